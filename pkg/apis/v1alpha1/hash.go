@@ -1,0 +1,60 @@
+package v1alpha1
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+)
+
+// HashVersion names the way in which Hash is computed. Hashes of different versions are never compared.
+const HashVersion = "v1"
+
+// machine is what of a spec ends up in a running instance. Selectors are not here: drift compares what they find,
+// so that widening one replaces nothing. A field added later must be omitted when unset, or every node drifts.
+type machine struct {
+	CompartmentID     string                       `json:"compartmentID,omitempty"`
+	AssignPublicIP    bool                         `json:"assignPublicIP,omitempty"`
+	Family            ImageFamily                  `json:"family"`
+	BootGB            int64                        `json:"bootGB"`
+	VPUsPerGB         int32                        `json:"vpusPerGB"`
+	KMSKeyID          string                       `json:"kmsKeyID,omitempty"`
+	EncryptInTransit  bool                         `json:"encryptInTransit,omitempty"`
+	Kubelet           Kubelet                      `json:"kubelet"`
+	UserData          string                       `json:"userData,omitempty"`
+	SSHAuthorizedKeys []string                     `json:"sshAuthorizedKeys,omitempty"`
+	Metadata          map[string]string            `json:"metadata,omitempty"`
+	FreeformTags      map[string]string            `json:"freeformTags,omitempty"`
+	DefinedTags       map[string]map[string]string `json:"definedTags,omitempty"`
+	AgentPlugins      []AgentPlugin                `json:"agentPlugins,omitempty"`
+	LaunchOptions     LaunchOptions                `json:"launchOptions"`
+}
+
+// Hash changes when the spec would build a different machine. Writing out a default, reordering keys or plugins,
+// or saving the user data with other line endings does not change it.
+func (in *OCINodeClass) Hash() string {
+	spec := in.Spec.WithDefaults()
+	slices.Sort(spec.SSHAuthorizedKeys)
+	slices.SortFunc(spec.AgentPlugins, func(a, b AgentPlugin) int { return strings.Compare(a.Name, b.Name) })
+	sum := sha256.Sum256(lo.Must(json.Marshal(machine{
+		CompartmentID:     spec.CompartmentID,
+		AssignPublicIP:    spec.AssignPublicIP,
+		Family:            spec.Image.Family,
+		BootGB:            spec.BootVolume.SizeGB(),
+		VPUsPerGB:         spec.BootVolume.VPUsPerGB,
+		KMSKeyID:          spec.BootVolume.KMSKeyID,
+		EncryptInTransit:  spec.BootVolume.EncryptInTransit,
+		Kubelet:           spec.Kubelet,
+		UserData:          strings.ReplaceAll(strings.TrimPrefix(spec.UserData, "\ufeff"), "\r\n", "\n"),
+		SSHAuthorizedKeys: spec.SSHAuthorizedKeys,
+		Metadata:          spec.Metadata,
+		FreeformTags:      spec.FreeformTags,
+		DefinedTags:       spec.DefinedTags,
+		AgentPlugins:      spec.AgentPlugins,
+		LaunchOptions:     spec.LaunchOptions,
+	})))
+	return hex.EncodeToString(sum[:12])
+}

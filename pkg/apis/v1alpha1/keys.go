@@ -1,0 +1,91 @@
+package v1alpha1
+
+import (
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+)
+
+// Node labels. NodePools and pods can select on all of them.
+const (
+	// LabelInstanceShape is the OCI shape without a size, such as VM.Standard.E5.Flex.
+	LabelInstanceShape = Group + "/instance-shape"
+	// LabelInstanceCPU is the number of vCPUs.
+	LabelInstanceCPU = Group + "/instance-cpu"
+	// LabelInstanceOCPUs is the number of OCPUs.
+	LabelInstanceOCPUs = Group + "/instance-ocpus"
+	// LabelInstanceMemory is the memory that is billed, in MiB.
+	LabelInstanceMemory = Group + "/instance-memory"
+	// LabelInstanceGPUCount is the number of GPUs. It is absent without any.
+	LabelInstanceGPUCount = Group + "/instance-gpu-count"
+	// LabelInstanceGPUManufacturer is nvidia or amd. It is absent without a GPU.
+	LabelInstanceGPUManufacturer = Group + "/instance-gpu-manufacturer"
+	// LabelInstanceBaseline is the Baseline of a burstable instance. It is absent on others.
+	LabelInstanceBaseline = Group + "/instance-baseline"
+	// LabelInstanceLocalNVMe is the total size of the local NVMe disks in GB. It is absent without any.
+	LabelInstanceLocalNVMe = Group + "/instance-local-nvme"
+	// LabelInstanceBareMetal is true or false.
+	LabelInstanceBareMetal = Group + "/instance-bare-metal"
+	// LabelCapacityReservationID is the last segment of the OCID of the reservation that a node uses.
+	LabelCapacityReservationID = Group + "/capacity-reservation-id"
+	// LabelCapacityReservationSlot names one shape and size within a reservation. Core keeps one count for each
+	// value of it, and an OCI reservation has a count for each of its configurations.
+	LabelCapacityReservationSlot = Group + "/capacity-reservation-slot"
+	// LabelFaultDomain is FAULT-DOMAIN-1 to -3, under the key that OCI's cloud controller manager uses.
+	LabelFaultDomain = "oci.oraclecloud.com/fault-domain"
+	// LabelNodeClass is the name of the OCINodeClass. Core sets it.
+	LabelNodeClass = Group + "/ocinodeclass"
+)
+
+// Annotations that the provider writes on NodeClaims.
+const (
+	// AnnotationNodeClassHash is the OCINodeClass's Hash at launch.
+	AnnotationNodeClassHash = Group + "/ocinodeclass-hash"
+	// AnnotationNodeClassHashVersion is the HashVersion at launch.
+	AnnotationNodeClassHashVersion = Group + "/ocinodeclass-hash-version"
+	// AnnotationLaunch records, as JSON, what was asked of OCI. It is written before the call.
+	AnnotationLaunch = Group + "/launch"
+	// AnnotationWorkRequestID is the OCID of the launch's work request.
+	AnnotationWorkRequestID = Group + "/work-request-id"
+	// AnnotationHourlyPrice is the list price of the instance in USD. It is absent when no price is known.
+	AnnotationHourlyPrice = Group + "/hourly-price"
+	// AnnotationFallbackFrom is the hourly spot price in USD, on an on-demand node that would have been spot
+	// had there been any.
+	AnnotationFallbackFrom = Group + "/fallback-from-price"
+)
+
+// Taints.
+const (
+	// TaintCordoned keeps new pods off a node under the Cordon policy. Its effect is NoSchedule.
+	TaintCordoned = Group + "/cordoned"
+	// TaintPreemptible is the taint that OKE puts on preemptible nodes. It stays only if the NodePool declares it.
+	TaintPreemptible = "oci.oraclecloud.com/oke-is-preemptible"
+)
+
+// Freeform tags that every instance is launched with. OCI allows no period in a key.
+const (
+	// TagCluster holds the cluster ID. An instance without it is never terminated.
+	TagCluster = "karpenter-oci/cluster"
+	// TagNodePool holds the name of the NodePool.
+	TagNodePool = "karpenter-oci/nodepool"
+	// TagNodeClass holds the name of the OCINodeClass.
+	TagNodeClass = "karpenter-oci/nodeclass"
+	// TagNodeClaim holds the UID of the NodeClaim.
+	TagNodeClaim = "karpenter-oci/nodeclaim-uid"
+)
+
+// TerminationFinalizer keeps an OCINodeClass until its last NodeClaim is gone.
+const TerminationFinalizer = Group + "/termination"
+
+// Core invents a value for any requirement whose key it does not know, and that value beats the provider's.
+func init() {
+	karpv1.WellKnownLabels.Insert(
+		LabelInstanceShape, LabelInstanceCPU, LabelInstanceOCPUs, LabelInstanceMemory,
+		LabelInstanceGPUCount, LabelInstanceGPUManufacturer, LabelInstanceBaseline,
+		LabelInstanceLocalNVMe, LabelInstanceBareMetal,
+		LabelCapacityReservationID, LabelCapacityReservationSlot, LabelFaultDomain,
+	)
+	karpv1.WellKnownLabelsForOfferings.Insert(LabelFaultDomain, LabelCapacityReservationID, LabelCapacityReservationSlot)
+	karpv1.RestrictedLabelDomains.Insert(Group)
+	cloudprovider.ReservationIDLabel = LabelCapacityReservationSlot
+	cloudprovider.ReservedCapacityLabels.Insert(LabelCapacityReservationID, LabelCapacityReservationSlot)
+}

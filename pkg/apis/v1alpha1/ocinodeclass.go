@@ -1,0 +1,306 @@
+package v1alpha1
+
+import (
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// OCINodeClass describes the OCI instances that a NodePool launches.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:path=ocinodeclasses,scope=Cluster,shortName=onc,categories=karpenter
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type OCINodeClass struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec OCINodeClassSpec `json:"spec"`
+	// +optional
+	Status OCINodeClassStatus `json:"status,omitzero"`
+}
+
+// OCINodeClassList is a list of OCINodeClasses.
+//
+// +kubebuilder:object:root=true
+type OCINodeClassList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []OCINodeClass `json:"items"`
+}
+
+// OCINodeClassSpec is what the user asks for.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.image) || !has(self.image.family) || self.image.family != 'Custom' || (has(self.userData) && size(self.userData) > 0)",message="image.family Custom needs userData that joins the node to the cluster"
+type OCINodeClassSpec struct {
+	// The subnets of the nodes. A launch uses one that serves its availability domain, and moves on when it is full.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=30
+	SubnetSelectorTerms []SelectorTerm `json:"subnetSelectorTerms"`
+	// The compartment of the instances. The default is the cluster's.
+	// +kubebuilder:validation:Pattern=`^ocid1\.(compartment|tenancy)\.[a-z0-9._-]+$`
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	CompartmentID string `json:"compartmentID,omitempty"`
+	// The network security groups of the nodes. OCI allows five.
+	// +kubebuilder:validation:MaxItems=30
+	// +optional
+	NetworkSecurityGroupSelectorTerms []SelectorTerm `json:"networkSecurityGroupSelectorTerms,omitempty"`
+	// Gives each node a public address. The subnets must be public.
+	// +optional
+	AssignPublicIP bool `json:"assignPublicIP,omitempty"`
+	// Where pods get their addresses. A cluster with VCN-native pod networking needs it; others ignore it.
+	// +optional
+	PodNetwork PodNetwork `json:"podNetwork,omitzero"`
+	// The operating system of the nodes.
+	// +optional
+	Image Image `json:"image,omitzero"`
+	// The sizes in which flexible shapes are offered.
+	// +optional
+	Flex Flex `json:"flex,omitzero"`
+	// The boot volume. The root file system is grown to fill it.
+	// +optional
+	BootVolume BootVolume `json:"bootVolume,omitzero"`
+	// Capacity reservations to offer under the capacity type `reserved`.
+	// +kubebuilder:validation:MaxItems=30
+	// +optional
+	CapacityReservationSelectorTerms []SelectorTerm `json:"capacityReservationSelectorTerms,omitempty"`
+	// Kubelet settings. Karpenter's prediction of a node's allocatable resources follows them.
+	// +optional
+	Kubelet Kubelet `json:"kubelet,omitzero"`
+	// A shell script, cloud-config or MIME multipart that runs before the node joins. With the image family
+	// `Custom` it is a Go template, and the whole of the user data.
+	// +kubebuilder:validation:MaxLength=262144
+	// +optional
+	UserData string `json:"userData,omitempty"`
+	// Public keys that may log in over SSH.
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=8192
+	// +optional
+	SSHAuthorizedKeys []string `json:"sshAuthorizedKeys,omitempty"`
+	// Further instance metadata. Keys that the provider sets itself are refused.
+	// +kubebuilder:validation:MaxProperties=100
+	// +optional
+	Metadata map[string]string `json:"metadata,omitempty"`
+	// Freeform tags of the instances: at most six, since OCI allows ten and the provider uses four.
+	// +optional
+	FreeformTags map[string]string `json:"freeformTags,omitempty"`
+	// Defined tags of the instances, by namespace and key. Both must exist in the tenancy.
+	// +optional
+	DefinedTags map[string]map[string]string `json:"definedTags,omitempty"`
+	// Oracle Cloud Agent plugins to turn on or off.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	AgentPlugins []AgentPlugin `json:"agentPlugins,omitempty"`
+	// Overrides of the image's launch options.
+	// +optional
+	LaunchOptions LaunchOptions `json:"launchOptions,omitzero"`
+	// How spot launches are spread.
+	// +optional
+	Spot Spot `json:"spot,omitzero"`
+	// What happens to a node that is due for maintenance or has drifted.
+	// +optional
+	Disruption Disruption `json:"disruption,omitzero"`
+}
+
+// SelectorTerm finds OCI resources by exactly one of id, name and tags. A list of terms selects what any of them finds.
+//
+// +kubebuilder:validation:XValidation:rule="[has(self.id), has(self.name), has(self.tags)].exists_one(x, x)",message="give exactly one of id, name and tags"
+// +kubebuilder:validation:XValidation:rule="!(has(self.id) && has(self.compartmentID))",message="compartmentID goes with name or tags; an id needs none"
+type SelectorTerm struct {
+	// The OCID.
+	// +kubebuilder:validation:Pattern=`^ocid1\.[a-z0-9._-]+$`
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	ID string `json:"id,omitempty"`
+	// The exact display name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	Name string `json:"name,omitempty"`
+	// Tags that must all be present. A key `namespace.key` is a defined tag; the value `*` matches any value.
+	// +kubebuilder:validation:MinProperties=1
+	// +kubebuilder:validation:MaxProperties=20
+	// +optional
+	Tags map[string]string `json:"tags,omitempty"`
+	// The compartment to search. The default is the NodeClass's and the cluster's.
+	// +kubebuilder:validation:Pattern=`^ocid1\.(compartment|tenancy)\.[a-z0-9._-]+$`
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	CompartmentID string `json:"compartmentID,omitempty"`
+}
+
+// PodNetwork is the network of VCN-native pods.
+type PodNetwork struct {
+	// The subnets of the pods.
+	// +kubebuilder:validation:MaxItems=30
+	// +optional
+	SubnetSelectorTerms []SelectorTerm `json:"subnetSelectorTerms,omitempty"`
+	// The network security groups of the pods. OCI allows five.
+	// +kubebuilder:validation:MaxItems=30
+	// +optional
+	NetworkSecurityGroupSelectorTerms []SelectorTerm `json:"networkSecurityGroupSelectorTerms,omitempty"`
+}
+
+// ImageFamily decides how a node is joined to the cluster.
+//
+// +kubebuilder:validation:Enum=OracleLinux;Ubuntu;Custom
+type ImageFamily string
+
+// The image families.
+const (
+	ImageFamilyOracleLinux ImageFamily = "OracleLinux"
+	ImageFamilyUbuntu      ImageFamily = "Ubuntu"
+	ImageFamilyCustom      ImageFamily = "Custom"
+)
+
+// Image chooses the images of the nodes.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.family) || self.family != 'Custom' || (has(self.selectorTerms) && size(self.selectorTerms) > 0)",message="family Custom needs selectorTerms that name the image"
+type Image struct {
+	// How the node is joined to the cluster. The default is `OracleLinux`.
+	// +optional
+	Family ImageFamily `json:"family,omitempty"`
+	// The images to use. Without any, nodes follow the newest OKE image for the cluster's version.
+	// +kubebuilder:validation:MaxItems=30
+	// +optional
+	SelectorTerms []SelectorTerm `json:"selectorTerms,omitempty"`
+	// How old an image must be before it is used, such as `168h`. It does not apply to an image selected by id.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]+)?(s|m|h)){1,3}$`
+	// +optional
+	MinAge metav1.Duration `json:"minAge,omitzero"`
+}
+
+// Baseline is the share of each OCPU that a burstable instance can always use.
+//
+// +kubebuilder:validation:Enum=BASELINE_1_8;BASELINE_1_2
+type Baseline string
+
+// The baselines, under OCI's names.
+const (
+	BaselineEighth Baseline = "BASELINE_1_8"
+	BaselineHalf   Baseline = "BASELINE_1_2"
+)
+
+// Flex is a grid of sizes. Each shape offers the part of it that lies within its limits.
+type Flex struct {
+	// The OCPU counts. The default is 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48 and 64.
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:Minimum=1
+	// +kubebuilder:validation:items:Maximum=1024
+	// +optional
+	OCPUs []int32 `json:"ocpus,omitempty"`
+	// The GB of memory for each vCPU. The default is 2, 4, 8 and 16.
+	// +kubebuilder:validation:MaxItems=8
+	// +kubebuilder:validation:items:Minimum=1
+	// +kubebuilder:validation:items:Maximum=1024
+	// +optional
+	MemoryPerVCPU []int32 `json:"memoryPerVCPU,omitempty"`
+	// Burstable variants to offer beside the full sizes. They are on-demand only.
+	// +kubebuilder:validation:MaxItems=2
+	// +optional
+	Baselines []Baseline `json:"baselines,omitempty"`
+}
+
+// BootVolume describes a node's boot volume.
+type BootVolume struct {
+	// From 50Gi, the default, to 32Ti. It is rounded up to whole Gi.
+	// +kubebuilder:validation:XValidation:rule="type(self) == string && quantity(self).compareTo(quantity('50Gi')) >= 0 && quantity(self).compareTo(quantity('32Ti')) <= 0",message="give a size from 50Gi to 32Ti, with its unit"
+	// +optional
+	Size *resource.Quantity `json:"size,omitempty"`
+	// Performance units: 10, the default, to 120 in steps of 10.
+	// +kubebuilder:validation:Minimum=10
+	// +kubebuilder:validation:Maximum=120
+	// +kubebuilder:validation:MultipleOf=10
+	// +optional
+	VPUsPerGB int32 `json:"vpusPerGB,omitempty"`
+	// The OCID of the Vault key that encrypts the volume. The default is a key that Oracle manages.
+	// +kubebuilder:validation:Pattern=`^(ocid1\.key\.[a-z0-9._-]+)?$`
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	KMSKeyID string `json:"kmsKeyID,omitempty"`
+	// Encrypts traffic to paravirtualized volumes. Bare metal has none, so it is not offered with this.
+	// +optional
+	EncryptInTransit bool `json:"encryptInTransit,omitempty"`
+}
+
+// AgentPlugin is the state of one Oracle Cloud Agent plugin.
+type AgentPlugin struct {
+	// The plugin's name as OCI spells it, such as `Bastion`.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=255
+	Name string `json:"name"`
+	// Whether it runs. The default is true.
+	// +optional
+	Enabled *bool `json:"enabled,omitempty"`
+}
+
+// LaunchOptions are OCI's launch options. What is left out comes from the image.
+type LaunchOptions struct {
+	// How the boot volume is attached.
+	// +kubebuilder:validation:Enum=ISCSI;SCSI;IDE;VFIO;PARAVIRTUALIZED
+	// +optional
+	BootVolumeType string `json:"bootVolumeType,omitempty"`
+	// How block volumes are attached.
+	// +kubebuilder:validation:Enum=ISCSI;SCSI;IDE;VFIO;PARAVIRTUALIZED
+	// +optional
+	RemoteDataVolumeType string `json:"remoteDataVolumeType,omitempty"`
+	// The firmware.
+	// +kubebuilder:validation:Enum=BIOS;UEFI_64
+	// +optional
+	Firmware string `json:"firmware,omitempty"`
+	// The kind of network interface.
+	// +kubebuilder:validation:Enum=E1000;VFIO;PARAVIRTUALIZED
+	// +optional
+	NetworkType string `json:"networkType,omitempty"`
+	// Whether volumes keep their device paths across reboots.
+	// +optional
+	ConsistentVolumeNaming *bool `json:"consistentVolumeNaming,omitempty"`
+}
+
+// Spot tunes the choice among spot pools.
+type Spot struct {
+	// Launches are spread over the pools that cost at most this much more than the cheapest. The default is 30.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000
+	// +optional
+	PriceTolerancePercent *int32 `json:"priceTolerancePercent,omitempty"`
+}
+
+// Policy is what to do with a node that should go.
+type Policy string
+
+// The policies.
+const (
+	// PolicyReplace launches a replacement and then drains the node.
+	PolicyReplace Policy = "Replace"
+	// PolicyCordon keeps new pods away, and removes the node once it is empty.
+	PolicyCordon Policy = "Cordon"
+	// PolicyIgnore does nothing.
+	PolicyIgnore Policy = "Ignore"
+)
+
+// Disruption holds the policies for advisory events.
+type Disruption struct {
+	// For OCI maintenance events. The default is `Replace`.
+	// +kubebuilder:validation:Enum=Replace;Cordon;Ignore
+	// +optional
+	Maintenance Policy `json:"maintenance,omitempty"`
+	// For drifted nodes. The default is `Replace`.
+	// +kubebuilder:validation:Enum=Replace;Cordon
+	// +optional
+	Drift Policy `json:"drift,omitempty"`
+	// How long before its maintenance window a node is drained, whatever runs on it. The default is `30m`.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]+)?(s|m|h)){1,3}$`
+	// +optional
+	DrainBefore *metav1.Duration `json:"drainBefore,omitempty"`
+	// Moves the maintenance of a node that is still waiting to a later window, where OCI allows it.
+	// +optional
+	PostponeMaintenance bool `json:"postponeMaintenance,omitempty"`
+}

@@ -1,0 +1,127 @@
+package v1alpha1
+
+import (
+	"github.com/awslabs/operatorpkg/status"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Conditions of an OCINodeClass. Ready needs all of them but ConditionNodesJoining.
+const (
+	// ConditionClusterReady says that the cluster was found and accepts self-managed nodes.
+	ConditionClusterReady = "ClusterReady"
+	// ConditionNetworkReady says that the subnets and security groups were found and fit together.
+	ConditionNetworkReady = "NetworkReady"
+	// ConditionImagesReady says that there is an image to launch.
+	ConditionImagesReady = "ImagesReady"
+	// ConditionShapesReady says that the shapes and reservations could be read.
+	ConditionShapesReady = "ShapesReady"
+	// ConditionSpecValid says that OCI's limits on tags, metadata and sizes are kept.
+	ConditionSpecValid = "SpecValid"
+	// ConditionLaunchesAccepted is false for a while after OCI refused a launch for a reason other than capacity.
+	ConditionLaunchesAccepted = "LaunchesAccepted"
+	// ConditionNodesJoining is false while instances keep starting without becoming nodes.
+	ConditionNodesJoining = "NodesJoining"
+)
+
+// OCINodeClassStatus is what the selectors found, and what cannot be launched at present.
+type OCINodeClassStatus struct {
+	// The subnets of the nodes.
+	// +optional
+	Subnets []Resource `json:"subnets,omitempty"`
+	// The network security groups of the nodes.
+	// +optional
+	NetworkSecurityGroups []Resource `json:"networkSecurityGroups,omitempty"`
+	// The subnets of VCN-native pods.
+	// +optional
+	PodSubnets []Resource `json:"podSubnets,omitempty"`
+	// The network security groups of VCN-native pods.
+	// +optional
+	PodNetworkSecurityGroups []Resource `json:"podNetworkSecurityGroups,omitempty"`
+	// The images. A launch uses the first that fits its shape.
+	// +optional
+	Images []Resource `json:"images,omitempty"`
+	// One entry for each configuration of each reservation.
+	// +optional
+	CapacityReservations []CapacityReservation `json:"capacityReservations,omitempty"`
+	// What is set aside at present: at most 200 entries, those that last longest.
+	// +optional
+	UnavailableOfferings []UnavailableOffering `json:"unavailableOfferings,omitempty"`
+	// Whether the NodeClass can be used, and if not, why.
+	// +optional
+	Conditions []status.Condition `json:"conditions,omitempty"`
+}
+
+// Resource is an OCI resource that a selector found.
+type Resource struct {
+	// The OCID.
+	ID string `json:"id"`
+	// The display name.
+	// +optional
+	Name string `json:"name,omitempty"`
+	// The zone, for a resource that is bound to one.
+	// +optional
+	Zone string `json:"zone,omitempty"`
+}
+
+// CapacityReservation is the part of a reservation that holds one instance type.
+type CapacityReservation struct {
+	Resource `json:",inline"`
+	// The instance type that is reserved.
+	InstanceType string `json:"instanceType"`
+	// The fault domain, if the reservation names one.
+	// +optional
+	FaultDomain string `json:"faultDomain,omitempty"`
+	// How many instances are reserved.
+	Reserved int32 `json:"reserved"`
+	// How many of them were in use at the last reading.
+	Used int32 `json:"used"`
+}
+
+// UnavailableOffering is something that will not be launched until a given time. A field that is left out
+// matches everything.
+type UnavailableOffering struct {
+	// The shape.
+	// +optional
+	Shape string `json:"shape,omitempty"`
+	// The zone.
+	// +optional
+	Zone string `json:"zone,omitempty"`
+	// The fault domain.
+	// +optional
+	FaultDomain string `json:"faultDomain,omitempty"`
+	// The capacity type.
+	// +optional
+	CapacityType string `json:"capacityType,omitempty"`
+	// Sizes with fewer OCPUs are still tried.
+	// +optional
+	MinOCPUs int32 `json:"minOCPUs,omitempty"`
+	// Sizes with less memory are still tried.
+	// +optional
+	MinMemoryGB int32 `json:"minMemoryGB,omitempty"`
+	// The subnet or reservation that is set aside.
+	// +optional
+	ResourceID string `json:"resourceID,omitempty"`
+	// Why, such as `OutOfCapacity`, `ServiceLimit` or `PreemptionStorm`.
+	Cause string `json:"cause"`
+	// What OCI said.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// When it will be tried again.
+	Until metav1.Time `json:"until"`
+}
+
+// StatusConditions gives access to the conditions, and keeps Ready in step with them.
+func (in *OCINodeClass) StatusConditions(opts ...status.ForOption) status.ConditionSet {
+	return status.NewReadyConditions(
+		ConditionClusterReady, ConditionNetworkReady, ConditionImagesReady, ConditionShapesReady,
+		ConditionSpecValid, ConditionLaunchesAccepted,
+	).For(in, opts...)
+}
+
+// GetConditions implements status.Object.
+func (in *OCINodeClass) GetConditions() []status.Condition { return in.Status.Conditions }
+
+// SetConditions implements status.Object.
+func (in *OCINodeClass) SetConditions(conditions []status.Condition) {
+	in.Status.Conditions = conditions
+}
