@@ -1,0 +1,35 @@
+// Package metrics declares the provider's counters. Every label has a small, fixed set of values, or names a
+// NodePool or a shape. Gauges are computed at scrape time by the controllers that own their data.
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	crmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+)
+
+// Prefix starts the name of every metric of the provider.
+const Prefix = "karpenter_oci_"
+
+// The counters.
+var (
+	Launches = counter("launches_total",
+		"Launch calls by outcome: Accepted, or the cause of failure. A late failure counts as Accepted and again under its cause.",
+		"outcome", "shape", "capacity_type")
+	Preemptions = counter("preemptions_total",
+		"Spot instances reclaimed, by how the provider learned of it: notice or poll.", "source", "shape", "zone")
+	StreamMessages = counter("stream_messages_total",
+		"Messages read from the event stream: handled, ignored or malformed.", "result")
+	Orphans = counter("orphans_terminated_total",
+		"Instances terminated because they had the cluster's tag and no NodeClaim.")
+	APICalls = counter("api_calls_total",
+		"Calls to OCI by result: ok, throttled, refused or failed.", "operation", "result")
+	APIWait = counter("api_wait_seconds_total",
+		"Time that calls to OCI spent waiting for the provider's own rate limit.", "operation")
+	PriceRefreshes = counter("price_refreshes_total",
+		"Attempts to refresh prices: ok or failed.", "result")
+)
+
+func counter(name, help string, labels ...string) *prometheus.CounterVec {
+	return promauto.With(crmetrics.Registry).NewCounterVec(prometheus.CounterOpts{Name: Prefix + name, Help: help}, labels)
+}

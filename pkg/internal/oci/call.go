@@ -1,0 +1,123 @@
+package oci
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"time"
+
+	"github.com/oracle/oci-go-sdk/v65/common"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
+)
+
+const (
+	// readAttempts bounds the tries of a call that is safe to repeat.
+	readAttempts = 4
+	// pageSize is the largest that every list operation accepts.
+	pageSize = 1000
+	// maxPages ends a list whose pages never do.
+	maxPages = 10_000
+)
+
+// once makes one call. If it was never sent, the error's class is Throttled.
+func once[Req, Resp any](ctx context.Context, c *Client, p *pacer, op string, sdk func(context.Context, Req) (Resp, error), req Req) (Resp, error) {
+	var none Resp
+	queued := time.Now()
+	err := p.wait(ctx)
+	metrics.APIWait.WithLabelValues(op).Add(time.Since(queued).Seconds())
+	if err != nil {
+		return none, &Error{Op: op, Class: Throttled, Message: "no time left to wait for the rate limit", cause: err}
+	}
+
+	sent := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	type result struct {
+		resp Resp
+		err  error
+	}
+	// The SDK races with itself when its context ends, and ignores the context while it renews a token. So it gets
+	// one that never ends, and the real one reaches the HTTP request through cancellable.
+	done := make(chan result, 1)
+	go func() {
+		resp, err := sdk(context.WithValue(context.WithoutCancel(ctx), realContext{}, ctx), req)
+		done <- result{resp, err}
+	}()
+	var r result
+	select {
+	case r = <-done:
+	case <-ctx.Done():
+		r.err = ctx.Err()
+	}
+
+	if r.err == nil {
+		p.answered()
+		metrics.APICalls.WithLabelValues(op, "ok").Inc()
+		return r.resp, nil
+	}
+	failure := wrap(op, r.err)
+	outcome := "refused"
+	switch failure.Class {
+	case Throttled:
+		p.throttled(sent)
+		outcome = "throttled"
+	case Uncertain:
+		outcome = "failed"
+	default:
+		p.answered()
+	}
+	metrics.APICalls.WithLabelValues(op, outcome).Inc()
+	return none, failure
+}
+
+// call makes a call that is safe to repeat, and repeats it a few times if the failure may pass.
+func call[Req, Resp any](ctx context.Context, c *Client, op string, sdk func(context.Context, Req) (Resp, error), req Req) (Resp, error) {
+	for attempt := 1; ; attempt++ {
+		resp, err := once(ctx, c, c.others, op, sdk, req)
+		if err == nil || !IsPassing(err) || attempt == readAttempts || !Pause(ctx, attempt) {
+			return resp, err
+		}
+	}
+}
+
+// list gathers every page, or fails: it never returns part of a list.
+func list[Item any](page func(token *string) (items []Item, next *string, err error)) ([]Item, error) {
+	var all []Item
+	var token *string
+	for range maxPages {
+		items, next, err := page(token)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, items...)
+		if next == nil || *next == "" {
+			return all, nil
+		}
+		token = next
+	}
+	return nil, fmt.Errorf("the list has more than %d pages", maxPages)
+}
+
+// Pause waits before the try that follows the given one, for longer each time. It reports false if ctx ended first.
+func Pause(ctx context.Context, attempt int) bool {
+	base := 100 * time.Millisecond << min(attempt, 5)
+	select {
+	case <-time.After(base + rand.N(base/2)):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+type realContext struct{}
+
+type cancellable struct{ next common.HTTPRequestDispatcher }
+
+func (d cancellable) Do(req *http.Request) (*http.Response, error) {
+	if ctx, ok := req.Context().Value(realContext{}).(context.Context); ok {
+		req = req.WithContext(ctx)
+	}
+	return d.next.Do(req)
+}

@@ -1,0 +1,108 @@
+package oci
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/oracle/oci-go-sdk/v65/core"
+	"github.com/samber/lo"
+)
+
+// Resource is what a selector can match on.
+type Resource struct {
+	ID           string
+	Name         string
+	FreeformTags map[string]string
+	DefinedTags  map[string]map[string]string
+}
+
+// Identity returns the resource itself, so that generic code can reach it in the types that embed it.
+func (r Resource) Identity() Resource { return r }
+
+func resourceFrom(id, name *string, freeform map[string]string, defined map[string]map[string]any) Resource {
+	return Resource{
+		ID: lo.FromPtr(id), Name: lo.FromPtr(name), FreeformTags: freeform,
+		DefinedTags: lo.MapValues(defined, func(tags map[string]any, _ string) map[string]string {
+			return lo.MapValues(tags, func(value any, _ string) string { return fmt.Sprint(value) })
+		}),
+	}
+}
+
+// Subnet is a subnet of a VCN.
+type Subnet struct {
+	Resource
+	VCNID string
+	// Domain is empty for a regional subnet.
+	Domain  string
+	CIDR    string
+	Private bool
+	IPv6    bool
+	Usable  bool
+}
+
+func subnetFrom(in core.Subnet) Subnet {
+	return Subnet{
+		Resource: resourceFrom(in.Id, in.DisplayName, in.FreeformTags, in.DefinedTags),
+		VCNID:    lo.FromPtr(in.VcnId),
+		Domain:   lo.FromPtr(in.AvailabilityDomain),
+		CIDR:     lo.FromPtr(in.CidrBlock),
+		Private:  lo.FromPtr(in.ProhibitPublicIpOnVnic),
+		IPv6:     lo.FromPtr(in.Ipv6CidrBlock) != "" || len(in.Ipv6CidrBlocks) > 0,
+		Usable:   !State(in.LifecycleState).Ended(),
+	}
+}
+
+// Subnets lists a compartment's subnets.
+func (c *Client) Subnets(ctx context.Context, compartmentID string) ([]Subnet, error) {
+	return list(func(page *string) ([]Subnet, *string, error) {
+		resp, err := call(ctx, c, "ListSubnets", c.network.ListSubnets, core.ListSubnetsRequest{CompartmentId: &compartmentID, Limit: new(pageSize), Page: page})
+		return convert(resp.Items, subnetFrom), resp.OpcNextPage, err
+	})
+}
+
+// Subnet reads one subnet.
+func (c *Client) Subnet(ctx context.Context, id string) (Subnet, error) {
+	resp, err := call(ctx, c, "GetSubnet", c.network.GetSubnet, core.GetSubnetRequest{SubnetId: &id})
+	return subnetFrom(resp.Subnet), err
+}
+
+// SubnetUse is the percentage of a subnet's IPv4 addresses that are taken, in its emptiest block.
+func (c *Client) SubnetUse(ctx context.Context, id string) (float64, error) {
+	resp, err := call(ctx, c, "GetSubnetCidrUtilization", c.network.GetSubnetCidrUtilization, core.GetSubnetCidrUtilizationRequest{SubnetId: &id})
+	use := lo.FilterMap(resp.IpInventoryCidrUtilizationSummary, func(s core.IpInventoryCidrUtilizationSummary, _ int) (float64, bool) {
+		return float64(lo.FromPtr(s.Utilization)), !strings.Contains(lo.FromPtr(s.Cidr), ":")
+	})
+	return lo.Min(use), err
+}
+
+// SecurityGroup is a network security group.
+type SecurityGroup struct {
+	Resource
+	VCNID  string
+	Usable bool
+}
+
+func securityGroupFrom(in core.NetworkSecurityGroup) SecurityGroup {
+	return SecurityGroup{
+		Resource: resourceFrom(in.Id, in.DisplayName, in.FreeformTags, in.DefinedTags),
+		VCNID:    lo.FromPtr(in.VcnId),
+		Usable:   !State(in.LifecycleState).Ended(),
+	}
+}
+
+// SecurityGroups lists a compartment's network security groups.
+func (c *Client) SecurityGroups(ctx context.Context, compartmentID string) ([]SecurityGroup, error) {
+	return list(func(page *string) ([]SecurityGroup, *string, error) {
+		resp, err := call(ctx, c, "ListNetworkSecurityGroups", c.network.ListNetworkSecurityGroups, core.ListNetworkSecurityGroupsRequest{
+			CompartmentId: &compartmentID, Limit: new(pageSize), Page: page,
+		})
+		return convert(resp.Items, securityGroupFrom), resp.OpcNextPage, err
+	})
+}
+
+// SecurityGroup reads one network security group.
+func (c *Client) SecurityGroup(ctx context.Context, id string) (SecurityGroup, error) {
+	resp, err := call(ctx, c, "GetNetworkSecurityGroup", c.network.GetNetworkSecurityGroup, core.GetNetworkSecurityGroupRequest{NetworkSecurityGroupId: &id})
+	return securityGroupFrom(resp.NetworkSecurityGroup), err
+}

@@ -1,0 +1,51 @@
+package oci
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/oracle/oci-go-sdk/v65/containerengine"
+	"github.com/samber/lo"
+)
+
+// Cluster is an OKE cluster.
+type Cluster struct {
+	CompartmentID string
+	VCNID         string
+	Version       string
+	// Endpoint is the API server's address inside the VCN, as host:port.
+	Endpoint  string
+	Enhanced  bool
+	VCNNative bool
+	DualStack bool
+}
+
+// Cluster reads an OKE cluster.
+func (c *Client) Cluster(ctx context.Context, id string) (Cluster, error) {
+	resp, err := call(ctx, c, "GetCluster", c.oke.GetCluster, containerengine.GetClusterRequest{ClusterId: &id})
+	endpoints := lo.FromPtr(resp.Endpoints)
+	return Cluster{
+		CompartmentID: lo.FromPtr(resp.CompartmentId),
+		VCNID:         lo.FromPtr(resp.VcnId),
+		Version:       lo.FromPtr(resp.KubernetesVersion),
+		Endpoint:      cmp.Or(lo.FromPtr(endpoints.PrivateEndpoint), lo.FromPtr(endpoints.Kubernetes)),
+		Enhanced:      resp.Type == containerengine.ClusterTypeEnhancedCluster,
+		VCNNative: slices.ContainsFunc(resp.ClusterPodNetworkOptions, func(o containerengine.ClusterPodNetworkOptionDetails) bool {
+			_, ok := o.(containerengine.OciVcnIpNativeClusterPodNetworkOptionDetails)
+			return ok
+		}),
+		DualStack: slices.Contains(lo.FromPtr(resp.Options).IpFamilies, containerengine.ClusterCreateOptionsIpFamiliesIpv6),
+	}, err
+}
+
+// NodeImages lists the IDs and names of the images that OKE offers for nodes. An empty clusterID asks for all.
+func (c *Client) NodeImages(ctx context.Context, clusterID, compartmentID string) ([]Resource, error) {
+	resp, err := call(ctx, c, "GetNodePoolOptions", c.oke.GetNodePoolOptions, containerengine.GetNodePoolOptionsRequest{
+		NodePoolOptionId: new(cmp.Or(clusterID, "all")), CompartmentId: &compartmentID, ShouldListAllPatchVersions: new(true),
+	})
+	return lo.FilterMap(resp.Sources, func(source containerengine.NodeSourceOption, _ int) (Resource, bool) {
+		image, ok := source.(containerengine.NodeSourceViaImageOption)
+		return Resource{ID: lo.FromPtr(image.ImageId), Name: lo.FromPtr(image.SourceName)}, ok
+	}), err
+}

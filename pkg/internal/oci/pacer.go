@@ -1,0 +1,66 @@
+package oci
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+const (
+	slowestRate = 0.5
+	// Each answer raises the rate by this factor, so it takes some 25 answers to win back a halving.
+	recovery = 1.03
+	// After this long without a 429 the full rate is tried again, however few calls there were.
+	calm = time.Minute
+)
+
+// pacer is a rate limit that finds OCI's own, which is not published: it halves on a 429 and creeps back.
+type pacer struct {
+	// turn admits one waiter at a time to the limiter. Otherwise a burst would book its slots at the old rate.
+	turn    chan struct{}
+	limiter *rate.Limiter
+	full    rate.Limit
+	burst   int
+
+	mu      sync.Mutex
+	lastCut time.Time
+}
+
+func newPacer(qps, burst int) *pacer {
+	return &pacer{turn: make(chan struct{}, 1), limiter: rate.NewLimiter(rate.Limit(qps), burst), full: rate.Limit(qps), burst: burst}
+}
+
+func (p *pacer) wait(ctx context.Context) error {
+	select {
+	case p.turn <- struct{}{}:
+		defer func() { <-p.turn }()
+		return p.limiter.Wait(ctx)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// throttled notes a 429. Calls that were already on their way at the last cut say nothing about the new rate.
+func (p *pacer) throttled(sent time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if sent.Before(p.lastCut) {
+		return
+	}
+	p.lastCut = time.Now()
+	p.limiter.SetLimit(max(p.limiter.Limit()/2, slowestRate))
+	p.limiter.SetBurst(1)
+}
+
+func (p *pacer) answered() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	next := p.limiter.Limit() * recovery
+	if next >= p.full || time.Since(p.lastCut) > calm {
+		next = p.full
+		p.limiter.SetBurst(p.burst)
+	}
+	p.limiter.SetLimit(next)
+}
