@@ -1,0 +1,138 @@
+version: "2"
+
+run:
+  timeout: 20m
+
+linters:
+  default: standard
+  enable: [depguard, errorlint, misspell, revive, unconvert, unparam]
+  settings:
+    revive:
+      rules:
+        - name: exported
+    depguard:
+      rules:
+        sdk:
+          files: ["$all", "!$test", "!**/pkg/internal/oci/**", "!**/test/**"]
+          deny:
+            - {pkg: github.com/oracle/oci-go-sdk, desc: only pkg/internal/oci talks to the SDK}
+        simulator:
+          files: ["**/test/ocisim/**"]
+          deny:
+            - {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg, desc: the simulator must not share the provider's mistakes}
+        product:
+          files: ["**/pkg/**", "!$test"]
+          deny:
+            - {pkg: github.com/karpenter-oci/karpenter-provider-oci/test, desc: the product does not depend on its tests}
+            - {pkg: github.com/karpenter-oci/karpenter-provider-oci/cmd, desc: imports run one way}
+        # Imports run one way. Each rule is a layer, from the top down, and denies the layers above it.
+        adapters:
+          files: ["**/pkg/cloudprovider/**", "**/pkg/internal/controllers/**", "!$test"]
+          deny:
+            - &operator {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/operator, desc: imports run one way}
+            - &cli {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/cli, desc: imports run one way}
+        actions:
+          files: ["**/pkg/internal/launch/**", "**/pkg/internal/instance/**", "**/pkg/internal/draingroup/**", "!$test"]
+          deny:
+            - *operator
+            - *cli
+            - &cloudprovider {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/cloudprovider, desc: imports run one way}
+            - &controllers {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers, desc: imports run one way}
+        decisions:
+          files: ["**/pkg/internal/placement/**", "**/pkg/internal/bootstrap/**", "**/pkg/internal/notice/**", "!$test"]
+          deny:
+            - *operator
+            - *cli
+            - *cloudprovider
+            - *controllers
+            - &launch {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch, desc: imports run one way}
+            - &instance {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance, desc: imports run one way}
+            - &draingroup {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup, desc: imports run one way}
+        offerings:
+          files: ["**/pkg/internal/offering/**", "!$test"]
+          deny:
+            - *operator
+            - *cli
+            - *cloudprovider
+            - *controllers
+            - *launch
+            - *instance
+            - *draingroup
+            - &placement {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement, desc: imports run one way}
+            - &bootstrap {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap, desc: imports run one way}
+            - &notice {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/notice, desc: imports run one way}
+        discovery:
+          files: ["**/pkg/internal/cluster/**", "**/pkg/internal/resolve/**", "!$test"]
+          deny:
+            - *operator
+            - *cli
+            - *cloudprovider
+            - *controllers
+            - *launch
+            - *instance
+            - *draingroup
+            - *placement
+            - *bootstrap
+            - *notice
+            - &offering {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering, desc: imports run one way}
+        catalog:
+          files: ["**/pkg/internal/catalog/**", "**/pkg/internal/unavailable/**", "!$test"]
+          deny:
+            - *operator
+            - *cli
+            - *cloudprovider
+            - *controllers
+            - *launch
+            - *instance
+            - *draingroup
+            - *placement
+            - *bootstrap
+            - *notice
+            - *offering
+            - &cluster {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster, desc: imports run one way}
+            - &resolve {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve, desc: imports run one way}
+        api:
+          files: ["**/pkg/internal/oci/**", "**/pkg/apis/**", "!$test"]
+          deny:
+            - *operator
+            - *cli
+            - *cloudprovider
+            - *controllers
+            - *launch
+            - *instance
+            - *draingroup
+            - *placement
+            - *bootstrap
+            - *notice
+            - *offering
+            - *cluster
+            - *resolve
+            - &catalog {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog, desc: imports run one way}
+            - &unavailable {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable, desc: imports run one way}
+        base:
+          files: ["**/pkg/internal/settings/**", "**/pkg/internal/metrics/**", "!$test"]
+          deny:
+            - *operator
+            - *cli
+            - *cloudprovider
+            - *controllers
+            - *launch
+            - *instance
+            - *draingroup
+            - *placement
+            - *bootstrap
+            - *notice
+            - *offering
+            - *cluster
+            - *resolve
+            - *catalog
+            - *unavailable
+            - &oci {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci, desc: imports run one way}
+            - &apis {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/apis, desc: imports run one way}
+
+formatters:
+  enable: [gofmt, goimports]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

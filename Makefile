@@ -1,0 +1,68 @@
+export GOTOOLCHAIN := go1.27.3
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+
+CONTROLLER_GEN_VERSION := v0.23.0
+GOLANGCI_LINT_VERSION := v2.15.0
+
+# Tools live outside the checkout, in the folder that Go's os.UserCacheDir names.
+ifeq ($(shell uname -s),Darwin)
+CACHE := $(HOME)/Library/Caches/karpenter-provider-oci
+else
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/karpenter-provider-oci
+endif
+CONTROLLER_GEN := $(CACHE)/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
+GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+CHECKERS := $(CACHE)/checkers
+export PATH := $(PATH):$(CHECKERS)
+
+CRDS := charts/karpenter-oci/files/crds
+# Further arguments of go test, such as TESTFLAGS='-v -run TestFallback'.
+TESTFLAGS ?=
+
+.PHONY: help build test test-unit test-e2e demo generate verify lint vet checkers
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/controller, bin/karpenter-oci and bin/ocilab
+	go build -o bin/ ./cmd/...
+
+test: test-unit ## Run the unit tests, then the end-to-end tests
+	@$(MAKE) --no-print-directory test-e2e
+
+test-unit: checkers ## Run the tests that need no lab
+	go test $(TESTFLAGS) $$(go list ./... | grep -v '/test/e2e$$')
+
+test-e2e: checkers ## Run the end-to-end tests in the lab
+	go test -count=1 -timeout 60m $(TESTFLAGS) ./test/e2e
+
+demo: build ## Watch spot fall back to on-demand in the lab
+	@exec bin/ocilab demo
+
+generate: $(CONTROLLER_GEN) ## Regenerate code, CRDs, the chart's settings and reference pages
+	"$(CONTROLLER_GEN)" object crd paths=./pkg/apis/... output:crd:dir=$(CRDS)
+	hack/copy-core-crds.sh $(CRDS)
+	go generate ./...
+
+verify: ## Check that generated files are current and go.mod is tidy
+	go mod tidy -diff
+	hack/verify-generated.sh
+
+lint: $(GOLANGCI_LINT) checkers ## Run golangci-lint and shellcheck
+	"$(GOLANGCI_LINT)" run ./...
+	shellcheck hack/*.sh .ci/run
+
+vet: ## Run go vet
+	go vet ./...
+
+checkers:
+	@hack/install-checkers.sh "$(CHECKERS)"
+
+$(CONTROLLER_GEN):
+	GOBIN="$(@D)" go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(CONTROLLER_GEN_VERSION)
+
+$(GOLANGCI_LINT):
+	GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
