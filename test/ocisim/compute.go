@@ -1,0 +1,228 @@
+package ocisim
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+func (in *instance) reply() reply { return ok(in.wire()).with("etag", strconv.Itoa(in.version)) }
+
+func (in *instance) wire() object {
+	req := in.Request
+	source := req.SourceDetails
+	source.SourceType, source.ImageID = "image", in.ImageID
+	o := object{
+		"id": in.ID, "displayName": in.Name, "compartmentId": in.CompartmentID, "region": regionKey,
+		"availabilityDomain": ADName(in.AD), "faultDomain": FaultDomainName(in.FaultDomain),
+		"lifecycleState": in.State, "timeCreated": stamp(in.Created), "timeMaintenanceRebootDue": stamp(in.rebootDue),
+		"shape": in.Shape, "imageId": in.ImageID, "sourceDetails": source, "capacityReservationId": orNull(in.ReservationID),
+		"freeformTags": orEmpty(in.FreeformTags), "definedTags": orEmpty(in.DefinedTags), "metadata": orEmpty(in.Metadata),
+		"extendedMetadata": orEmpty(req.ExtendedMetadata), "instanceOptions": req.InstanceOptions, "agentConfig": req.AgentConfig,
+		"availabilityConfig": req.AvailabilityConfig, "launchOptions": req.LaunchOptions, "isCrossNumaNode": in.extended(),
+		"shapeConfig": in.wireShapeConfig(),
+	}
+	if in.CapacityType == Spot {
+		o["preemptibleInstanceConfig"] = object{"preemptionAction": object{"type": "TERMINATE", "preserveBootVolume": false}}
+	}
+	return o
+}
+
+func (in *instance) wireShapeConfig() object {
+	sh := in.shape
+	if size, dense := find(denseSizes[sh.Name], func(d ShapeConfig) bool { return d.OCPUs == in.OCPUs }); dense {
+		sh.LocalDisks, sh.LocalDisksGB = size.NVMes, float64(size.NVMes)*6800
+	}
+	o := object{
+		"ocpus": in.OCPUs, "memoryInGBs": in.MemoryGB, "vcpus": int(in.OCPUs) * sh.VCPUsPerOCPU(),
+		"processorDescription": sh.Processor, "maxVnicAttachments": sh.vnics(in.OCPUs),
+		"gpus": sh.GPUs, "gpuDescription": orNull(sh.GPUDescription),
+		"localDisks": sh.LocalDisks, "localDisksTotalSizeInGBs": orNull(sh.LocalDisksGB),
+	}
+	if c := in.Request.ShapeConfig; c != nil {
+		o["baselineOcpuUtilization"] = orNull(c.Baseline)
+	}
+	return o
+}
+
+func orEmpty[M ~map[string]V, V any](m M) M {
+	if m == nil {
+		return M{}
+	}
+	return m
+}
+
+func (s *Sim) getInstance(c *call) reply {
+	in := s.byID[c.id]
+	if in == nil || time.Since(in.Created) < s.behaviours.GetLag {
+		return notFound()
+	}
+	return in.reply()
+}
+
+// listInstances lists the newest first. Its page token is a position from the oldest, which launches do not shift.
+func (s *Sim) listInstances(c *call) reply {
+	start, size, r := s.window(c)
+	if !r.refused() {
+		r = checkCompartment(c.query.Get("compartmentId"))
+	}
+	if r.refused() {
+		return r
+	}
+	position, step := cmp.Or(min(start, len(s.instances)), len(s.instances)), -1
+	if c.query.Get("sortOrder") == "ASC" {
+		position, step = max(start, 1), 1
+	}
+	visible := time.Now().Add(-s.behave().ListLag)
+	items := []object{}
+	for ; position >= 1 && position <= len(s.instances); position += step {
+		in := s.instances[position-1]
+		if in.Created.After(visible) || !c.wants("compartmentId", in.CompartmentID) || !c.wants("displayName", in.Name) ||
+			!c.wants("lifecycleState", string(in.State)) || !c.wants("availabilityDomain", ADName(in.AD)) ||
+			!c.wants("capacityReservationId", in.ReservationID) {
+			continue
+		}
+		if len(items) == size {
+			return ok(items).with("opc-next-page", fmt.Sprintf(pageToken, position))
+		}
+		items = append(items, in.wire())
+	}
+	return ok(items)
+}
+
+func (s *Sim) terminateInstance(c *call) reply {
+	in := s.byID[c.id]
+	if in == nil {
+		return notFound()
+	}
+	in.TerminateCalls++
+	if r := checkETag(c, in.version); r.refused() {
+		return r
+	}
+	if status := s.behave().TerminateAgainStatus; !in.Alive() {
+		switch {
+		case status == http.StatusConflict:
+			return busy(in)
+		case status == http.StatusNotFound && in.State == Terminated:
+			return notFound()
+		}
+	}
+	s.terminate(in, ByAPI)
+	return reply{status: http.StatusNoContent}
+}
+
+func checkETag(c *call, version int) reply {
+	if !admits(c.header.Get("if-match"), strconv.Itoa(version)) {
+		return refuse(http.StatusPreconditionFailed, "NoEtagMatch", "The resource has changed since the etag was read.")
+	}
+	return pass
+}
+
+func busy(in *instance) reply {
+	return refuse(http.StatusConflict, "Conflict", "instance %s is currently being modified, try again later", in.ID)
+}
+
+func (s *Sim) updateInstance(c *call) reply {
+	in := s.byID[c.id]
+	var update LaunchRequest
+	if in == nil {
+		return notFound()
+	}
+	if r := c.decode(&update); r.refused() {
+		return r
+	}
+	for _, r := range []reply{checkETag(c, in.version), s.checkTags(update.FreeformTags, update.DefinedTags)} {
+		if r.refused() {
+			return r
+		}
+	}
+	switch retag := update.FreeformTags != nil || update.DefinedTags != nil; {
+	case in.State != Running && in.State != Stopped:
+		return busy(in)
+	case update.Shape != "" || update.ShapeConfig != nil || update.Metadata != nil:
+		return invalid("The simulator updates only the name and the tags of an instance.")
+	case retag && in.CapacityType == Spot && !s.behaviours.PreemptibleTagsEditable:
+		return invalid("Only the name of a preemptible instance can be updated")
+	}
+	in.Name = cmp.Or(update.DisplayName, in.Name)
+	if update.FreeformTags != nil {
+		in.FreeformTags = update.FreeformTags
+	}
+	if update.DefinedTags != nil {
+		in.DefinedTags = update.DefinedTags
+	}
+	s.changed(in)
+	return in.reply()
+}
+
+func (s *Sim) instanceAction(c *call) reply {
+	in, action := s.byID[c.id], strings.ToUpper(c.query.Get("action"))
+	switch {
+	case in == nil:
+		return notFound()
+	case in.CapacityType == Spot:
+		return invalid("Action %s is not supported for preemptible instances", action)
+	}
+	token := "action/" + c.header.Get("opc-retry-token")
+	if s.tokens[token].instance == in {
+		return in.reply()
+	}
+	if in.State != Running && in.State != Stopped {
+		return busy(in)
+	}
+	switch action {
+	case "START":
+		if in.State == Stopped {
+			s.restart(in, Starting)
+		}
+	case "STOP", "SOFTSTOP":
+		in.rebootDue = time.Time{}
+		s.powerOff(in, Stopping)
+		s.whilePowerHolds(in, s.behave().TerminateDelay, func() { s.powerOff(in, Stopped) })
+	case "REBOOTMIGRATE":
+		s.dropMaintenance(in)
+		s.restart(in, Stopping)
+	case "RESET", "SOFTRESET", "DIAGNOSTICREBOOT", "SENDDIAGNOSTICINTERRUPT":
+		s.restart(in, Stopping)
+	default:
+		return invalid("Invalid action: %q", action)
+	}
+	if c.header.Get("opc-retry-token") != "" {
+		s.tokens[token] = tokenUse{instance: in}
+	}
+	in.Actions = append(slices.Clip(in.Actions), action)
+	return in.reply()
+}
+
+func (s *Sim) listAvailabilityDomains(c *call) reply {
+	var items []object
+	for ad := 1; ad <= s.ads; ad++ {
+		items = append(items, object{"name": ADName(ad), "id": "ocid1.availabilitydomain.oc1..aaaaaaaasim" + strconv.Itoa(ad), "compartmentId": c.query.Get("compartmentId")})
+	}
+	if r := checkCompartment(c.query.Get("compartmentId")); r.refused() {
+		return r
+	}
+	return ok(items)
+}
+
+func (s *Sim) listFaultDomains(c *call) reply {
+	ad := s.adNumber(c.query.Get("availabilityDomain"))
+	if r := checkCompartment(c.query.Get("compartmentId")); r.refused() {
+		return r
+	}
+	if ad == 0 {
+		return notFound()
+	}
+	var items []object
+	for fd := 1; fd <= faultDomains; fd++ {
+		items = append(items, object{
+			"name": FaultDomainName(fd), "id": fmt.Sprintf("ocid1.faultdomain.oc1..aaaaaaaasim%d%d", ad, fd),
+			"availabilityDomain": ADName(ad), "compartmentId": c.query.Get("compartmentId"),
+		})
+	}
+	return ok(items)
+}
