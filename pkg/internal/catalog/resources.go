@@ -1,0 +1,116 @@
+package catalog
+
+import (
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+)
+
+const (
+	mebibyte = 1 << 20
+	// podsPerVNIC is how many VCN-native pods each VNIC but the first can address.
+	podsPerVNIC = 31
+	// Oracle Linux keeps some 11.1 GiB of the boot volume for /boot and /var/oled.
+	bootOverheadMiB = 11776
+)
+
+// NodeConfig is what, beside the machine, decides a node's resources.
+type NodeConfig struct {
+	Kubelet      Kubelet
+	BootVolumeGB int64
+	VCNNative    bool
+}
+
+// GuestMemory predicts the bytes of memory that the kernel reports. It errs low: a pod that is promised more than
+// the node has would stay pending, and be given one useless node after another. The lines lie just above the
+// losses that users have published for each architecture.
+func (m Machine) GuestMemory() int64 {
+	lostMiB := 540 + 19*int64(m.MemoryGB)
+	if m.Shape.Arch == karpv1.ArchitectureArm64 {
+		lostMiB -= 100
+	}
+	return (int64(m.MemoryGB)*1024 - lostMiB) * mebibyte
+}
+
+// MaxPods is the most pods that the machine takes.
+func (c NodeConfig) MaxPods(m Machine) int {
+	pods := orDefault(c.Kubelet.MaxPods, 110)
+	if c.VCNNative {
+		pods = min(pods, max(m.VNICs()-1, 0)*podsPerVNIC)
+	}
+	if perCore := orDefault(c.Kubelet.PodsPerCore, 0); perCore > 0 {
+		pods = min(pods, perCore*m.VCPUs())
+	}
+	return pods
+}
+
+// Capacity is the node's capacity, given the bytes of memory that its kernel reports.
+func (c NodeConfig) Capacity(m Machine, memory int64) corev1.ResourceList {
+	rootMiB := (c.BootVolumeGB*1024 - bootOverheadMiB) * 99 / 100
+	capacity := corev1.ResourceList{
+		corev1.ResourceCPU:              *resource.NewQuantity(int64(m.VCPUs()), resource.DecimalSI),
+		corev1.ResourceMemory:           *resource.NewQuantity(memory, resource.BinarySI),
+		corev1.ResourceEphemeralStorage: mebibytes(rootMiB),
+		corev1.ResourcePods:             *resource.NewQuantity(int64(c.MaxPods(m)), resource.DecimalSI),
+	}
+	if m.Shape.GPUs > 0 {
+		capacity[corev1.ResourceName(m.Shape.GPUVendor.Resource())] = *resource.NewQuantity(int64(m.Shape.GPUs), resource.DecimalSI)
+	}
+	return capacity
+}
+
+// Overhead is what the kubelet holds back from a capacity. The bootstrap passes these same reservations to it.
+func (c NodeConfig) Overhead(m Machine, capacity corev1.ResourceList) *cloudprovider.InstanceTypeOverhead {
+	hard := c.Kubelet.HardEviction()
+	return &cloudprovider.InstanceTypeOverhead{
+		KubeReserved:   c.KubeReserved(m),
+		SystemReserved: c.SystemReserved(),
+		EvictionThreshold: corev1.ResourceList{
+			corev1.ResourceMemory:           threshold(hard["memory.available"], capacity.Memory()),
+			corev1.ResourceEphemeralStorage: threshold(hard["nodefs.available"], capacity.StorageEphemeral()),
+		},
+	}
+}
+
+// KubeReserved is OKE's reservation for the size, with the user's laid over it.
+func (c NodeConfig) KubeReserved(m Machine) corev1.ResourceList {
+	reserved := corev1.ResourceList{
+		corev1.ResourceCPU:    *resource.NewMilliQuantity(reservedMilliCPU(m.VCPUs()), resource.DecimalSI),
+		corev1.ResourceMemory: mebibytes(reservedMiB(m.MemoryGB)),
+	}
+	maps.Copy(reserved, c.Kubelet.kubeReserved)
+	return reserved
+}
+
+// SystemReserved is OKE's reservation, with the user's laid over it.
+func (c NodeConfig) SystemReserved() corev1.ResourceList {
+	reserved := corev1.ResourceList{
+		corev1.ResourceCPU:    *resource.NewMilliQuantity(100, resource.DecimalSI),
+		corev1.ResourceMemory: mebibytes(100),
+	}
+	maps.Copy(reserved, c.Kubelet.systemReserved)
+	return reserved
+}
+
+func reservedMilliCPU(vcpus int) int64 {
+	if first := []int64{60, 70, 80, 85, 90}; vcpus <= len(first) {
+		return first[vcpus-1]
+	}
+	return 90 + (int64(vcpus-5)*5+1)/2
+}
+
+func reservedMiB(memoryGB int) int64 {
+	var hundredths, from int
+	for _, band := range []struct{ toGB, percent int }{{4, 25}, {8, 20}, {16, 10}, {128, 6}, {memoryGB, 2}} {
+		hundredths += max(min(memoryGB, band.toGB)-from, 0) * 1024 * band.percent
+		from = band.toGB
+	}
+	return int64(hundredths+99) / 100
+}
+
+func mebibytes(n int64) resource.Quantity {
+	return *resource.NewQuantity(n*mebibyte, resource.BinarySI)
+}

@@ -1,0 +1,50 @@
+// Package resolve looks up what an OCINodeClass refers to, and keeps the result in memory so that scheduling,
+// launching and drift need no call to OCI.
+package resolve
+
+import (
+	"time"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+)
+
+// Class is one generation of an OCINodeClass with everything looked up. It never changes once it is in a Store.
+type Class struct {
+	Name       string
+	UID        types.UID
+	Generation int64
+	Hash       string
+	// Spec has its defaults filled in.
+	Spec *v1alpha1.OCINodeClassSpec
+	// Read is when the lookups began.
+	Read time.Time
+
+	Cluster       *cluster.Info
+	CompartmentID string
+	Node          catalog.NodeConfig
+	Network
+	Images []Image
+	Shapes []Shape
+	// Skipped are the shapes that OCI lists and the provider does not offer.
+	Skipped      []Skipped
+	Reservations []Reservation
+	// ReservationsErr is set if the reservations could not be read. They are then neither used nor seen as gone.
+	ReservationsErr error
+}
+
+// Resource names the class in the cache of what is set aside.
+func (c *Class) Resource() unavailable.Resource { return unavailable.NodeClass(c.UID, c.Generation) }
+
+// IDs returns the OCIDs of resources.
+func IDs[R identified](resources []R) []string {
+	return lo.Map(resources, func(r R, _ int) string { return r.Identity().ID })
+}
+
+type identified interface{ Identity() oci.Resource }

@@ -1,0 +1,109 @@
+package resolve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+)
+
+// maxSecurityGroups is OCI's limit for one VNIC.
+const maxSecurityGroups = 5
+
+// Network is where nodes and pods get their addresses.
+type Network struct {
+	Nodes Attachment
+	// Pods is empty unless pods are VCN-native.
+	Pods Attachment
+	// Zones are those that the subnets serve.
+	Zones []cluster.Zone
+}
+
+// Attachment is the subnets and security groups of one kind of VNIC.
+type Attachment struct {
+	Subnets        []oci.Subnet
+	SecurityGroups []oci.SecurityGroup
+}
+
+// In returns the subnets that serve a zone, in the order of the selector terms.
+func (a Attachment) In(zone cluster.Zone) []oci.Subnet {
+	return lo.Filter(a.Subnets, func(s oci.Subnet, _ int) bool { return s.Domain == "" || s.Domain == zone.Domain })
+}
+
+func (r *Resolver) network(ctx context.Context, c *Class) (Network, error) {
+	var n Network
+	var err error
+	if n.Nodes, err = r.attachment(ctx, c, "", c.Spec.SubnetSelectorTerms, c.Spec.NetworkSecurityGroupSelectorTerms); err != nil {
+		return n, err
+	}
+	if private, ok := lo.Find(n.Nodes.Subnets, func(s oci.Subnet) bool { return s.Private }); ok && c.Spec.AssignPublicIP {
+		return n, fmt.Errorf("assignPublicIP is set, but subnet %q is private: unset it, or select public subnets", private.Name)
+	}
+	if c.Cluster.VCNNative {
+		pods := c.Spec.PodNetwork
+		if len(pods.SubnetSelectorTerms) == 0 {
+			return n, errors.New("the cluster's pods are VCN-native: name their subnet in podNetwork.subnetSelectorTerms")
+		}
+		if n.Pods, err = r.attachment(ctx, c, "podNetwork.", pods.SubnetSelectorTerms, pods.NetworkSecurityGroupSelectorTerms); err != nil {
+			return n, err
+		}
+	}
+	n.Zones = lo.Filter(c.Cluster.Zones, func(zone cluster.Zone, _ int) bool {
+		return len(n.Nodes.In(zone)) > 0 && (!c.Cluster.VCNNative || len(n.Pods.In(zone)) > 0)
+	})
+	if len(n.Zones) == 0 {
+		return n, errors.New("no availability domain has both a node subnet and a pod subnet: select regional subnets")
+	}
+	return n, nil
+}
+
+func (r *Resolver) attachment(ctx context.Context, c *Class, prefix string, subnetTerms, groupTerms []v1alpha1.SelectorTerm) (Attachment, error) {
+	// Names such as "workers" repeat across the VCNs of a compartment.
+	inVCN := func(id string) bool { return c.Cluster.VCNID == "" || id == c.Cluster.VCNID }
+	var a Attachment
+	var err error
+	a.Subnets, err = finder[oci.Subnet]{
+		field: prefix + "subnetSelectorTerms", kind: "subnet", get: r.oci.Subnet, list: r.oci.Subnets,
+		usable: func(s oci.Subnet) bool { return s.Usable }, near: func(s oci.Subnet) bool { return inVCN(s.VCNID) },
+	}.all(ctx, c, subnetTerms)
+	if err != nil {
+		return a, err
+	}
+	groups := finder[oci.SecurityGroup]{
+		field: prefix + "networkSecurityGroupSelectorTerms", kind: "network security group", get: r.oci.SecurityGroup, list: r.oci.SecurityGroups,
+		usable: func(g oci.SecurityGroup) bool { return g.Usable }, near: func(g oci.SecurityGroup) bool { return inVCN(g.VCNID) },
+	}
+	// Each term must find a group: they all apply together, so a missing one is a missing rule, not a narrower choice.
+	byTerm, err := groups.byTerm(ctx, c, groupTerms)
+	if err != nil {
+		return a, err
+	}
+	if i := slices.IndexFunc(byTerm, func(found []oci.SecurityGroup) bool { return len(found) == 0 }); i >= 0 {
+		return a, groups.nothing(c, groupTerms[i:i+1])
+	}
+	a.SecurityGroups = lo.UniqBy(slices.Concat(byTerm...), func(g oci.SecurityGroup) string { return g.ID })
+	return a, a.check(prefix, c.Cluster.DualStack)
+}
+
+func (a Attachment) check(prefix string, dualStack bool) error {
+	if len(a.SecurityGroups) > maxSecurityGroups {
+		return fmt.Errorf("%snetworkSecurityGroupSelectorTerms find %d groups, and OCI allows %d: narrow them", prefix, len(a.SecurityGroups), maxSecurityGroups)
+	}
+	for _, subnet := range a.Subnets {
+		if dualStack && !subnet.IPv6 {
+			return fmt.Errorf("the cluster is dual stack, but subnet %q has no IPv6 prefix: add one, or select another subnet", subnet.Name)
+		}
+		for _, group := range a.SecurityGroups {
+			if group.VCNID != subnet.VCNID {
+				return fmt.Errorf("network security group %q and subnet %q are in different VCNs: select both from one", group.Name, subnet.Name)
+			}
+		}
+	}
+	return nil
+}

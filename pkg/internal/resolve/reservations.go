@@ -1,0 +1,95 @@
+package resolve
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+)
+
+// Reservation is the part of a capacity reservation that holds one machine.
+type Reservation struct {
+	oci.Resource
+	// Slot tells it from the reservation's other parts. It is a label value.
+	Slot           string
+	Zone           cluster.Zone
+	FaultDomain    string
+	Machine        catalog.Machine
+	Reserved, Used int
+}
+
+// Label is the reservation's OCID cut down to a label value.
+func (r Reservation) Label() string {
+	last := r.ID[strings.LastIndex(r.ID, ".")+1:]
+	return last[max(len(last)-63, 0):]
+}
+
+// reservations finding nothing is no error: a reservation that has ended must not stop the fallback from it.
+func (r *Resolver) reservations(ctx context.Context, c *Class) ([]Reservation, error) {
+	byTerm, err := finder[oci.Reservation]{
+		field: "capacityReservationSelectorTerms", kind: "capacity reservation", get: r.oci.Reservation, list: r.oci.Reservations,
+		usable: func(r oci.Reservation) bool { return r.Usable },
+	}.byTerm(ctx, c, c.Spec.CapacityReservationSelectorTerms)
+	if err != nil {
+		return nil, err
+	}
+	var parts []Reservation
+	for _, reservation := range lo.UniqBy(slices.Concat(byTerm...), func(r oci.Reservation) string { return r.ID }) {
+		if len(reservation.Slots) == 0 {
+			id := reservation.ID
+			if reservation, err = r.oci.Reservation(ctx, id); err != nil {
+				return nil, fmt.Errorf("reading capacity reservation %s: %w", id, err)
+			}
+		}
+		for _, slots := range reservation.Slots {
+			if part, ok := c.adopt(reservation, slots); ok {
+				parts = append(parts, part)
+			}
+		}
+	}
+	return parts, nil
+}
+
+// adopt offers a reserved size even if the grid lacks it. It reports false if the class cannot launch it at all.
+func (c *Class) adopt(reservation oci.Reservation, slots oci.ReservedSlots) (Reservation, bool) {
+	i := slices.IndexFunc(c.Shapes, func(s Shape) bool { return s.Name == slots.Shape })
+	if i < 0 {
+		return Reservation{}, false
+	}
+	shape := &c.Shapes[i]
+	zone, served := lo.Find(shape.Zones, func(z cluster.Zone) bool { return z.Domain == reservation.Domain })
+	machine, sold := shape.Sized(slots.OCPUs, slots.MemoryGB)
+	if !served || !sold {
+		return Reservation{}, false
+	}
+	if !slices.Contains(shape.Machines, machine) {
+		shape.Machines = append(shape.Machines, machine)
+	}
+	sum := sha256.Sum256([]byte(reservation.ID + " " + machine.Name() + " " + slots.FaultDomain))
+	return Reservation{
+		Resource: reservation.Resource, Slot: hex.EncodeToString(sum[:8]), Zone: zone, FaultDomain: slots.FaultDomain,
+		Machine: machine, Reserved: slots.Reserved, Used: slots.Used,
+	}, true
+}
+
+// KeepReservations carries over, as full, the reservations of an earlier reading. It is for a class whose own could
+// not be read, and which is not in a Store yet: without their instance types, core would replace their nodes.
+func (c *Class) KeepReservations(earlier *Class) {
+	for _, r := range earlier.Reservations {
+		part, ok := c.adopt(oci.Reservation{Resource: r.Resource, Domain: r.Zone.Domain}, oci.ReservedSlots{
+			Shape: r.Machine.Shape.Name, OCPUs: r.Machine.OCPUs, MemoryGB: r.Machine.MemoryGB, FaultDomain: r.FaultDomain,
+			Reserved: r.Reserved, Used: r.Reserved,
+		})
+		if ok {
+			c.Reservations = append(c.Reservations, part)
+		}
+	}
+}

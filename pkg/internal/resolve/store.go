@@ -1,0 +1,101 @@
+package resolve
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Store holds the last good Class of each NodeClass. The zero value is not usable: call NewStore.
+type Store struct {
+	patience time.Duration
+
+	mu      sync.RWMutex
+	classes map[string]*Class
+	// tried has the generation that was last looked up, with or without success.
+	tried map[string]int64
+	// asked has when each NodeClass that has not been tried was first wanted.
+	asked map[string]time.Time
+	// wake is closed and replaced on each change.
+	wake chan struct{}
+}
+
+// NewStore returns an empty Store. Await waits for at most patience.
+func NewStore(patience time.Duration) *Store {
+	return &Store{patience: patience, classes: map[string]*Class{}, tried: map[string]int64{}, asked: map[string]time.Time{}, wake: make(chan struct{})}
+}
+
+// Get returns the last good Class, or nil.
+func (s *Store) Get(name string) *Class {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.classes[name]
+}
+
+// All returns every Class.
+func (s *Store) All() []*Class {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Collect(maps.Values(s.classes))
+}
+
+// Await is Get, but waits a little if the given generation or a later one has not been looked up yet. Without that,
+// the first moments after a start would send pods past their preferred NodePool. All callers share one wait, so a
+// NodeClass that does not exist delays the others only once.
+func (s *Store) Await(ctx context.Context, name string, generation int64) *Class {
+	for {
+		s.mu.Lock()
+		class, wake := s.classes[name], s.wake
+		tried, ever := s.tried[name]
+		if ever && tried >= generation {
+			s.mu.Unlock()
+			return class
+		}
+		if s.asked[name].IsZero() {
+			s.asked[name] = time.Now()
+		}
+		left := s.patience - time.Since(s.asked[name])
+		s.mu.Unlock()
+		select {
+		case <-wake:
+		case <-time.After(left):
+			return class
+		case <-ctx.Done():
+			return class
+		}
+	}
+}
+
+// Put stores a good Class.
+func (s *Store) Put(class *Class) {
+	s.change(class.Name, func() { s.classes[class.Name], s.tried[class.Name] = class, class.Generation })
+}
+
+// Failed notes that a lookup failed. The last good Class stays, unless it is of an earlier object of that name.
+func (s *Store) Failed(class *Class) {
+	s.change(class.Name, func() {
+		s.tried[class.Name] = class.Generation
+		if last := s.classes[class.Name]; last != nil && last.UID != class.UID {
+			delete(s.classes, class.Name)
+		}
+	})
+}
+
+// Forget removes a NodeClass that was deleted.
+func (s *Store) Forget(name string) {
+	s.change(name, func() {
+		delete(s.classes, name)
+		delete(s.tried, name)
+	})
+}
+
+func (s *Store) change(name string, apply func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	apply()
+	delete(s.asked, name)
+	close(s.wake)
+	s.wake = make(chan struct{})
+}

@@ -1,0 +1,74 @@
+package unavailable
+
+import (
+	"fmt"
+	"maps"
+	"time"
+)
+
+// stormSize is how many preemptions within the storm window make a storm.
+const stormSize = 3
+
+// pool is what is known of the preemptions in one spot pool.
+type pool struct {
+	hold Obstacle
+	// preempted has the recent preemptions by instance, since one can be reported several times.
+	preempted map[string]time.Time
+	storms    int
+	stormEnd  time.Time
+}
+
+// Preempted notes that an instance of a spot pool was reclaimed, and holds the pool. It returns the hold, and
+// whether this instance was news.
+func (c *Cache) Preempted(key Key, instanceID string) (Obstacle, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now, t := c.clock.Now(), c.timing
+	p, _ := c.pools.get(key)
+	if _, seen := p.preempted[instanceID]; seen {
+		return p.hold, false
+	}
+	recent := map[string]time.Time{instanceID: now}
+	maps.Copy(recent, p.preempted)
+	maps.DeleteFunc(recent, func(_ string, at time.Time) bool { return now.Sub(at) > t.StormWindow })
+	p.preempted = recent
+
+	sinceStorm := now.Sub(p.stormEnd)
+	if sinceStorm > t.StormMaxHold {
+		p.storms = 0
+	}
+	switch {
+	case sinceStorm < 0:
+		// The pool's other nodes are going in the storm that already holds it.
+	case len(recent) >= stormSize || sinceStorm <= t.StormWindow:
+		// A pool that is reclaimed again as soon as it is tried has not recovered, however few nodes it had.
+		p.storms++
+		p.stormEnd = now.Add(doubled(t.StormHold, t.StormMaxHold, p.storms))
+		p.hold = Obstacle{Reason{PreemptionStorm, fmt.Sprintf("OCI keeps reclaiming this pool (storm %d)", p.storms)}, p.stormEnd}
+	default:
+		p.hold = Obstacle{Reason{Preempted, "OCI reclaimed an instance of this pool"}, now.Add(t.SpotHold)}
+	}
+	c.putPool(key, p, now)
+	return p.hold, true
+}
+
+// RestoreHold brings back a hold from before a restart, unless the pool is already held for longer.
+func (c *Cache) RestoreHold(key Key, hold Obstacle) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := c.clock.Now()
+	p, _ := c.pools.get(key)
+	if !hold.Until.After(now) || !hold.Until.After(p.hold.Until) {
+		return
+	}
+	p.hold = hold
+	if hold.Cause == PreemptionStorm {
+		p.storms, p.stormEnd = max(p.storms, 1), hold.Until
+	}
+	c.putPool(key, p, now)
+}
+
+func (c *Cache) putPool(key Key, p pool, now time.Time) {
+	c.pools.put(key, p, max(p.hold.Until.Sub(now), 0)+c.timing.StormMaxHold+c.timing.StormWindow)
+	c.touch()
+}

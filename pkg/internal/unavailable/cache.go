@@ -1,0 +1,152 @@
+package unavailable
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	gocache "github.com/patrickmn/go-cache"
+	"k8s.io/utils/clock"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+)
+
+// Mark sets aside the launches in its scope.
+type Mark struct {
+	Scope Scope
+	Obstacle
+}
+
+// record is a Mark and its history. It outlives the mark, so that a repeat can last longer.
+type record struct {
+	Mark
+	made    time.Time
+	strikes int
+}
+
+// Cache is safe for concurrent use. Readers take a View.
+type Cache struct {
+	clock  clock.PassiveClock
+	timing settings.Timing
+
+	mu sync.Mutex
+	// Each entry carries its own end, by the injected clock. The stores' own expiry only forgets history.
+	marks  store[Key, []record]
+	blocks store[Resource, block]
+	pools  store[Key, pool]
+
+	// view is nil after a change.
+	view    atomic.Pointer[View]
+	changed chan struct{}
+}
+
+// NewCache returns an empty cache.
+func NewCache(clk clock.PassiveClock, timing settings.Timing) *Cache {
+	return &Cache{
+		clock: clk, timing: timing, changed: make(chan struct{}, 1),
+		marks: newStore[Key, []record](), blocks: newStore[Resource, block](), pools: newStore[Key, pool](),
+	}
+}
+
+// Changed receives a value after one or more writes. It serves a single reader.
+func (c *Cache) Changed() <-chan struct{} { return c.changed }
+
+func (c *Cache) touch() {
+	c.view.Store(nil)
+	select {
+	case c.changed <- struct{}{}:
+	default:
+	}
+}
+
+// Mark notes a failure. If a live mark already covers its scope, the failure belongs to the same shortage, as
+// those of concurrent launches do, and changes nothing.
+func (c *Cache) Mark(scope Scope, reason Reason) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := c.clock.Now()
+	records, _ := c.marks.get(scope.Key)
+	strikes := 1
+	for _, r := range records {
+		if !r.Scope.Covers(Request(scope)) || r.Cause != reason.Cause {
+			continue
+		}
+		if r.Until.After(now) {
+			return
+		}
+		if c.remembers(r.Until, now) {
+			strikes = max(strikes, r.strikes+1)
+		}
+	}
+	records = slices.DeleteFunc(slices.Clone(records), func(r record) bool {
+		return r.Scope == scope && r.Cause == reason.Cause || !c.remembers(r.Until, now)
+	})
+	obstacle := Obstacle{Reason: reason, Until: now.Add(reason.Cause.lifetime(c.timing, strikes))}
+	c.putMarks(scope.Key, append(records, record{Mark: Mark{scope, obstacle}, made: now, strikes: strikes}), now)
+}
+
+// Succeeded notes that a launch made at the given time produced an instance. That disproves the earlier marks that
+// cover it, and ends their doubling. Later marks stand: this launch may have taken the last host.
+func (c *Cache) Succeeded(r Request, launched time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	records, _ := c.marks.get(r.Key)
+	kept := slices.DeleteFunc(slices.Clone(records), func(rec record) bool {
+		return rec.Scope.Covers(r) && rec.made.Before(launched)
+	})
+	if len(kept) != len(records) {
+		c.putMarks(r.Key, kept, c.clock.Now())
+	}
+}
+
+func (c *Cache) putMarks(key Key, records []record, now time.Time) {
+	last := now
+	for _, r := range records {
+		if r.Until.After(last) {
+			last = r.Until
+		}
+	}
+	c.marks.put(key, records, last.Sub(now)+c.memory())
+	c.touch()
+}
+
+// memory is how long after its end a failure still counts as the one before.
+func (c *Cache) memory() time.Duration { return 2 * c.timing.UnavailableMaxTTL }
+
+func (c *Cache) remembers(until, now time.Time) bool { return now.Sub(until) < c.memory() }
+
+type storeKey interface {
+	comparable
+	String() string
+}
+
+// store gives go-cache typed keys and values.
+type store[K storeKey, V any] struct{ cache *gocache.Cache }
+
+type entry[K storeKey, V any] struct {
+	key   K
+	value V
+}
+
+func newStore[K storeKey, V any]() store[K, V] {
+	return store[K, V]{gocache.New(gocache.NoExpiration, 10*time.Minute)}
+}
+
+func (s store[K, V]) get(key K) (V, bool) {
+	found, _ := s.cache.Get(key.String())
+	e, ok := found.(entry[K, V])
+	return e.value, ok
+}
+
+func (s store[K, V]) put(key K, value V, keep time.Duration) {
+	s.cache.Set(key.String(), entry[K, V]{key, value}, keep)
+}
+
+func (s store[K, V]) all(yield func(K, V) bool) {
+	for _, item := range s.cache.Items() {
+		if e, ok := item.Object.(entry[K, V]); ok && !yield(e.key, e.value) {
+			return
+		}
+	}
+}

@@ -1,0 +1,61 @@
+package unavailable
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Resource is something other than a pool that launches depend on.
+type Resource struct {
+	id         string
+	generation int64
+}
+
+// Tenancy stands for every launch.
+var Tenancy = Resource{id: "tenancy"}
+
+// OCID is a subnet or a reservation.
+func OCID(id string) Resource { return Resource{id: id} }
+
+// NodeClass is one generation of a NodeClass, so that an edit gets a fresh start.
+func NodeClass(uid types.UID, generation int64) Resource {
+	return Resource{id: string(uid), generation: generation}
+}
+
+func (r Resource) String() string { return fmt.Sprint(r.id, " ", r.generation) }
+
+type block struct {
+	Obstacle
+	made    time.Time
+	strikes int
+}
+
+// Block sets a resource aside, for longer on each repeat.
+func (c *Cache) Block(resource Resource, reason Reason) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := c.clock.Now()
+	last, _ := c.blocks.get(resource)
+	if last.Until.After(now) {
+		return
+	}
+	strikes := 1
+	if last.Cause == reason.Cause && c.remembers(last.Until, now) {
+		strikes = last.strikes + 1
+	}
+	lifetime := reason.Cause.lifetime(c.timing, strikes)
+	c.blocks.put(resource, block{Obstacle{reason, now.Add(lifetime)}, now, strikes}, lifetime+c.memory())
+	c.touch()
+}
+
+// Unblock notes that a launch made at the given time used the resource well. As with Succeeded, a later block stands.
+func (c *Cache) Unblock(resource Resource, launched time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if last, ok := c.blocks.get(resource); ok && last.made.Before(launched) {
+		c.blocks.cache.Delete(resource.String())
+		c.touch()
+	}
+}

@@ -1,0 +1,101 @@
+package unavailable
+
+import (
+	"slices"
+	"time"
+)
+
+// View is what is set aside at one moment. It never changes, and Cache.View returns the same one until something
+// is written or expires, so comparing pointers tells whether anything happened.
+type View struct {
+	marks   map[Key][]Mark
+	blocks  map[Resource]Obstacle
+	holds   map[Key]Obstacle
+	allSpot Obstacle
+	expires time.Time
+}
+
+// View returns the present state. It allocates nothing unless that has changed.
+func (c *Cache) View() *View {
+	if v := c.view.Load(); v != nil && (v.expires.IsZero() || c.clock.Now().Before(v.expires)) {
+		return v
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := c.clock.Now()
+	if v := c.view.Load(); v != nil && (v.expires.IsZero() || now.Before(v.expires)) {
+		return v
+	}
+	v := &View{marks: map[Key][]Mark{}, blocks: map[Resource]Obstacle{}, holds: map[Key]Obstacle{}}
+	for key, records := range c.marks.all {
+		for _, r := range records {
+			if v.admit(r.Until, now) {
+				v.marks[key] = append(v.marks[key], r.Mark)
+			}
+		}
+	}
+	for resource, b := range c.blocks.all {
+		if v.admit(b.Until, now) {
+			v.blocks[resource] = b.Obstacle
+		}
+	}
+	var stormEnds []time.Time
+	for key, p := range c.pools.all {
+		if !v.admit(p.hold.Until, now) {
+			continue
+		}
+		v.holds[key] = p.hold
+		if p.hold.Cause == PreemptionStorm {
+			stormEnds = append(stormEnds, p.hold.Until)
+		}
+	}
+	if len(stormEnds) >= 2 {
+		slices.SortFunc(stormEnds, time.Time.Compare)
+		v.allSpot = Obstacle{Reason{PreemptionStorm, "OCI keeps reclaiming two or more pools, so all spot is held"}, stormEnds[len(stormEnds)-2]}
+	}
+	c.view.Store(v)
+	return v
+}
+
+// admit reports whether something that ends at until is live, and if so ends the view no later than that.
+func (v *View) admit(until, now time.Time) bool {
+	if !until.After(now) {
+		return false
+	}
+	if v.expires.IsZero() || until.Before(v.expires) {
+		v.expires = until
+	}
+	return true
+}
+
+// Expires is when the first obstacle ends. It is zero if there is none.
+func (v *View) Expires() time.Time { return v.expires }
+
+// Marks returns the live marks of a pool. The caller must not change them.
+func (v *View) Marks(key Key) []Mark { return v.marks[key] }
+
+// Marked returns the mark that blocks a launch for longest, if any does.
+func (v *View) Marked(r Request) (Obstacle, bool) {
+	var longest Obstacle
+	for _, m := range v.marks[r.Key] {
+		if m.Scope.Covers(r) && m.Until.After(longest.Until) {
+			longest = m.Obstacle
+		}
+	}
+	return longest, !longest.Until.IsZero()
+}
+
+// Blocked returns what keeps a resource from being used, if anything does.
+func (v *View) Blocked(resource Resource) (Obstacle, bool) {
+	o, ok := v.blocks[resource]
+	return o, ok
+}
+
+// Held returns a spot pool's own hold, if it has one.
+func (v *View) Held(key Key) (Obstacle, bool) {
+	o, ok := v.holds[key]
+	return o, ok
+}
+
+// AllSpotHeld returns the hold on every spot pool, if there is one.
+func (v *View) AllSpotHeld() (Obstacle, bool) { return v.allSpot, !v.allSpot.Until.IsZero() }
