@@ -16,7 +16,26 @@ spec:
     singular: draingroup
   scope: Cluster
   versions:
-  - name: v1alpha1
+  - additionalPrinterColumns:
+    - jsonPath: .spec.maxConcurrent
+      name: Max
+      type: integer
+    - jsonPath: .status.members
+      name: Members
+      type: integer
+    - jsonPath: .status.down
+      name: Down
+      type: integer
+    - jsonPath: .status.waiting
+      name: Waiting
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
     schema:
       openAPIV3Schema:
         description: DrainGroup limits how many related nodes are down at once, across
@@ -46,60 +65,88 @@ spec:
                 description: Label keys. Each combination of their values has slots
                   of its own.
                 items:
+                  description: LabelKey is the key of a label.
+                  maxLength: 317
+                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                   type: string
+                  x-kubernetes-validations:
+                  - message: the part before the slash may have at most 253 characters
+                    rule: self.indexOf('/') <= 253
+                maxItems: 8
                 type: array
+                x-kubernetes-list-type: set
               maxConcurrent:
                 default: 1
                 description: No voluntary disruption starts while this many members
                   are down.
                 format: int32
+                minimum: 1
                 type: integer
               nodeSelector:
-                description: The nodes that are members.
+                description: The nodes that are members. Nodes that Karpenter does
+                  not manage count too.
                 properties:
                   matchExpressions:
-                    description: matchExpressions is a list of label selector requirements.
-                      The requirements are ANDed.
+                    description: Requirements that a member must meet.
                     items:
-                      description: |-
-                        A label selector requirement is a selector that contains values, a key, and an operator that
-                        relates the key and values.
+                      description: LabelRequirement relates one label to a set of
+                        values.
                       properties:
                         key:
-                          description: key is the label key that the selector applies
-                            to.
+                          description: The label's key.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
+                          x-kubernetes-validations:
+                          - message: the part before the slash may have at most 253
+                              characters
+                            rule: self.indexOf('/') <= 253
                         operator:
-                          description: |-
-                            operator represents a key's relationship to a set of values.
-                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          description: How the label relates to the values.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
                           type: string
                         values:
-                          description: |-
-                            values is an array of string values. If the operator is In or NotIn,
-                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
-                            the values array must be empty. This array is replaced during a strategic
-                            merge patch.
+                          description: The values, for `In` and `NotIn`.
                           items:
+                            description: LabelValue is the value of a label.
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                             type: string
+                          maxItems: 256
                           type: array
-                          x-kubernetes-list-type: atomic
                       required:
                       - key
                       - operator
                       type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values; Exists and DoesNotExist
+                          take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                          && size(self.values) > 0)
+                    maxItems: 32
                     type: array
-                    x-kubernetes-list-type: atomic
                   matchLabels:
                     additionalProperties:
+                      description: LabelValue is the value of a label.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                       type: string
-                    description: |-
-                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
-                      map is equivalent to an element of matchExpressions, whose key field is "key", the
-                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    description: Labels that a member must have.
+                    maxProperties: 32
                     type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a label key, such as tier or example.com/tier
+                      rule: self.all(k, k.indexOf('/') <= 253 && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                 type: object
-                x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: give matchLabels or matchExpressions; for all of Karpenter's
+                    nodes, use the key karpenter.sh/nodepool with the operator Exists
+                  rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions)
+                    && size(self.matchExpressions) > 0)
             required:
             - nodeSelector
             type: object
@@ -109,8 +156,8 @@ spec:
               conditions:
                 description: Whether the group is in force.
                 items:
-                  description: Condition aliases the upstream type and adds additional
-                    helper methods
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
                   properties:
                     lastTransitionTime:
                       description: |-
@@ -161,6 +208,85 @@ spec:
                   - reason
                   - status
                   - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              down:
+                description: How many members are being replaced, deleting, rebooting
+                  or not ready.
+                format: int32
+                type: integer
+              downNodes:
+                description: 'The members that are down: the first 50 by name.'
+                items:
+                  description: DrainGroupNode is a member that is down or waits.
+                  properties:
+                    bucket:
+                      description: Its values of the `groupBy` labels.
+                      type: string
+                    deadline:
+                      description: When it will be drained whether or not it has a
+                        slot.
+                      format: date-time
+                      type: string
+                    name:
+                      description: The node's name.
+                      type: string
+                    reason:
+                      description: Why it is down, or why it is due to go.
+                      type: string
+                    waitsFor:
+                      description: |-
+                        The nodes, at most ten, that hold the slots it needs in this group or another. If there are none, it
+                        is next, or its events say what else holds it.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - name
+                  - reason
+                  type: object
+                type: array
+              members:
+                description: How many nodes are members. A new node joins once it
+                  is initialized.
+                format: int32
+                type: integer
+              waiting:
+                description: How many members are due to go and have not started.
+                format: int32
+                type: integer
+              waitingNodes:
+                description: 'The members that wait: the first 50 by deadline.'
+                items:
+                  description: DrainGroupNode is a member that is down or waits.
+                  properties:
+                    bucket:
+                      description: Its values of the `groupBy` labels.
+                      type: string
+                    deadline:
+                      description: When it will be drained whether or not it has a
+                        slot.
+                      format: date-time
+                      type: string
+                    name:
+                      description: The node's name.
+                      type: string
+                    reason:
+                      description: Why it is down, or why it is due to go.
+                      type: string
+                    waitsFor:
+                      description: |-
+                        The nodes, at most ten, that hold the slots it needs in this group or another. If there are none, it
+                        is next, or its events say what else holds it.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - name
+                  - reason
                   type: object
                 type: array
             type: object

@@ -1,0 +1,13 @@
+package v1alpha1
+
+// Annotations that the provider writes on NodeClaims that are due to go. Times are in RFC 3339.
+const (
+	// AnnotationMaintenanceEvent is the OCID of the instance's next maintenance event.
+	AnnotationMaintenanceEvent = Group + "/maintenance-event"
+	// AnnotationMaintenanceWindow is when that maintenance may start. It is absent if OCI gives no time.
+	AnnotationMaintenanceWindow = Group + "/maintenance-window"
+	// AnnotationEmptySince is when the last pod left a node that the provider cordoned.
+	AnnotationEmptySince = Group + "/empty-since"
+	// AnnotationExpiresAt is when a DrainGroup's member expires. It appears when the member joins the queue.
+	AnnotationExpiresAt = Group + "/expires-at"
+)

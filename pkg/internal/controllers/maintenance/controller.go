@@ -1,0 +1,174 @@
+// Package maintenance polls OCI's maintenance events, records them on NodeClaims, postpones them where the policy
+// asks for it, and drains a node whose window is near.
+package maintenance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/awslabs/operatorpkg/reconciler"
+	"github.com/awslabs/operatorpkg/singleton"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	crmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/events"
+	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/notice"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+)
+
+// retryAfter is how soon a round is repeated when a NodeClaim could not be written.
+const retryAfter = 2 * time.Second
+
+var nodesDue = promauto.With(crmetrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
+	Name: metrics.Prefix + "maintenance_nodes", Help: "Nodes with a pending maintenance event, by their NodeClass's policy.",
+}, []string{"policy"})
+
+// Cloud is the part of OCI that the controller uses.
+type Cloud interface {
+	MaintenanceEvents(ctx context.Context, compartmentID string) ([]oci.MaintenanceEvent, error)
+	RescheduleMaintenance(ctx context.Context, id string, start time.Time) error
+}
+
+// Controller polls and enforces deadlines in one loop, so that each drain follows a fresh look at OCI, also after a restart.
+type Controller struct {
+	Kube  client.Client
+	Cloud Cloud
+	// Compartments returns every compartment that holds the cluster's instances.
+	Compartments func(context.Context) ([]string, error)
+	Clock        clock.Clock
+	Recorder     events.Recorder
+	Timing       settings.Timing
+
+	// moves holds the postponements that OCI accepted, by event.
+	moves map[string]move
+}
+
+// Register adds the controller to a manager.
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	return ctrl.NewControllerManagedBy(m).Named("oci.maintenance").WatchesRawSource(singleton.Source()).Complete(singleton.AsReconciler(c))
+}
+
+// Reconcile runs one round. It logs its errors, since returning one would put deadlines at the mercy of a backoff.
+func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
+	wait, err := c.round(ctx)
+	if err != nil {
+		log.FromContext(ctx).Error(err, "failed handling maintenance events")
+		wait = retryAfter
+	}
+	return reconciler.Result{RequeueAfter: wait}, nil
+}
+
+func (c *Controller) round(ctx context.Context) (wait time.Duration, err error) {
+	claims, policies, err := c.read(ctx)
+	if err != nil {
+		return 0, err
+	}
+	found := poll{complete: true}
+	if slices.ContainsFunc(claims, func(claim *karpv1.NodeClaim) bool { return policies.Of(claim).Maintenance != v1alpha1.PolicyIgnore }) {
+		found = c.poll(ctx)
+	}
+	// Core starts on a node as soon as it is annotated, so the most urgent comes first.
+	slices.SortStableFunc(claims, func(a, b *karpv1.NodeClaim) int {
+		return notice.CompareDeadlines(found.maintenance(a).Window, found.maintenance(b).Window)
+	})
+
+	var errs []error
+	counts := map[v1alpha1.Policy]int{}
+	wait = c.Timing.MaintenancePollInterval
+	for _, claim := range claims {
+		policy, m := policies.Of(claim), found.maintenance(claim)
+		if event, ok := found.next[claim.Status.ProviderID]; ok {
+			m = c.postpone(ctx, claim, event, policy)
+		}
+		if m.Pending() {
+			counts[policy.Maintenance]++
+		}
+		if left := m.DrainAt(policy).Sub(c.Clock.Now()); left > 0 {
+			wait = min(wait, left)
+		}
+		if err := c.handle(ctx, claim, m, policy); client.IgnoreNotFound(err) != nil {
+			errs = append(errs, fmt.Errorf("NodeClaim %s: %w", claim.Name, err))
+		}
+	}
+	for _, policy := range []v1alpha1.Policy{v1alpha1.PolicyReplace, v1alpha1.PolicyCordon, v1alpha1.PolicyIgnore} {
+		nodesDue.WithLabelValues(string(policy)).Set(float64(counts[policy]))
+	}
+	return wait, errors.Join(errs...)
+}
+
+// read returns the launched claims of this provider.
+func (c *Controller) read(ctx context.Context) ([]*karpv1.NodeClaim, draingroup.Policies, error) {
+	var list karpv1.NodeClaimList
+	if err := c.Kube.List(ctx, &list); err != nil {
+		return nil, nil, fmt.Errorf("listing NodeClaims: %w", err)
+	}
+	policies, err := draingroup.ReadPolicies(ctx, c.Kube)
+	return lo.Filter(lo.ToSlicePtr(list.Items), func(claim *karpv1.NodeClaim, _ int) bool {
+		return claim.Status.ProviderID != "" && claim.Spec.NodeClassRef != nil && claim.Spec.NodeClassRef.Group == v1alpha1.Group
+	}), policies, err
+}
+
+func (c *Controller) handle(ctx context.Context, claim *karpv1.NodeClaim, m notice.Maintenance, policy v1alpha1.Disruption) error {
+	if err := c.record(ctx, claim, m, policy); err != nil {
+		return err
+	}
+	if drainAt := m.DrainAt(policy); drainAt.IsZero() || c.Clock.Now().Before(drainAt) {
+		return nil
+	}
+	// This also bounds a drain that is already under way.
+	if err := nodeclaimutils.TightenTerminationTimestampAnnotation(ctx, c.Kube, claim, m.Window); err != nil {
+		return fmt.Errorf("setting its termination time: %w", err)
+	}
+	if !claim.DeletionTimestamp.IsZero() {
+		return nil
+	}
+	if err := c.Kube.Delete(ctx, claim); err != nil {
+		return fmt.Errorf("deleting it: %w", err)
+	}
+	c.publish(ctx, claim, corev1.EventTypeWarning, "MaintenanceDeadline",
+		"Draining ahead of the queue: pods that are left will be deleted in time for the window at "+m.Window.Format(time.RFC3339))
+	return nil
+}
+
+func (c *Controller) record(ctx context.Context, claim *karpv1.NodeClaim, m notice.Maintenance, policy v1alpha1.Disruption) error {
+	before := notice.MaintenanceOf(claim)
+	if before.Equal(m) {
+		return nil
+	}
+	stored := claim.DeepCopy()
+	m.Annotate(claim)
+	if err := c.Kube.Patch(ctx, claim, client.MergeFrom(stored)); err != nil {
+		return fmt.Errorf("recording its maintenance: %w", err)
+	}
+	if !m.Pending() {
+		c.publish(ctx, claim, corev1.EventTypeNormal, "MaintenanceCleared", fmt.Sprintf("Maintenance event %s is no longer pending", before.EventID))
+		return nil
+	}
+	when := lo.Ternary(m.Window.IsZero(), "has no window yet", "starts at "+m.Window.Format(time.RFC3339))
+	c.publish(ctx, claim, corev1.EventTypeNormal, "MaintenanceScheduled", fmt.Sprintf("Maintenance event %s %s; the policy is %s", m.EventID, when, policy.Maintenance))
+	return nil
+}
+
+func (c *Controller) publish(ctx context.Context, claim *karpv1.NodeClaim, eventType, reason, message string) {
+	log.FromContext(ctx).Info(message, "NodeClaim", claim.Name)
+	c.Recorder.Publish(events.Event{
+		InvolvedObject: claim, Type: eventType, Reason: reason, Message: message, DedupeValues: []string{string(claim.UID), message},
+	})
+}

@@ -1,0 +1,123 @@
+package draingroup
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
+)
+
+type consolidatorKind int
+
+const (
+	emptiness consolidatorKind = iota
+	multiNode
+	singleNode
+)
+
+// declineFor is how long a node is left alone after its move proved not worth making. It equals the longest that core
+// waits before it reconsiders consolidation.
+const declineFor = 5 * time.Minute
+
+// consolidator wraps a method that saves money. These sleep for 15 seconds between choosing and returning a command.
+type consolidator struct {
+	disruption.Method
+	gate   *Gate
+	kind   consolidatorKind
+	totals map[string]disruption.NodePoolTotals
+	// hidden is the provider IDs that core was last kept from seeing.
+	hidden   sets.Set[string]
+	declined map[string]time.Time
+}
+
+func newConsolidator(gate *Gate, method disruption.Method, kind consolidatorKind) *consolidator {
+	return &consolidator{Method: method, gate: gate, kind: kind, declined: map[string]time.Time{}}
+}
+
+// SetNodePoolTotals passes on what the Balanced policy scores a move against.
+func (m *consolidator) SetNodePoolTotals(totals map[string]disruption.NodePoolTotals) {
+	m.totals = totals
+	if setter, ok := m.Method.(disruption.NodePoolTotalsSetter); ok {
+		setter.SetNodePoolTotals(totals)
+	}
+}
+
+// ComputeCommands shows core only what may go, and counts again once core has slept.
+func (m *consolidator) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate) ([]disruption.Command, error) {
+	v, err := m.gate.look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	shown := m.show(v, budgets, candidates)
+	m.reconsider(candidates, shown)
+	if len(shown) == 0 {
+		return nil, nil
+	}
+	commands, err := m.Method.ComputeCommands(ctx, budgets, shown...)
+	if err != nil || len(commands) == 0 {
+		return nil, err
+	}
+	if v, err = m.gate.look(ctx); err != nil {
+		return nil, err
+	}
+	chosen := lo.FlatMap(commands, func(c disruption.Command, _ int) []*disruption.Candidate { return c.Candidates })
+	allowed := sets.New(v.admit(chosen, func(c *disruption.Candidate) bool { return !v.cordoned(c) })...)
+	return lo.FilterMap(commands, func(command disruption.Command, _ int) (disruption.Command, bool) {
+		left := keep(command.Candidates, allowed.Has)
+		if m.kind == emptiness {
+			command.Candidates = left
+			return command, len(left) > 0
+		}
+		// The replacement was sized for all of the command's nodes.
+		return command, len(left) == len(command.Candidates) && m.worthwhile(ctx, command)
+	}), nil
+}
+
+func (m *consolidator) show(v *view, budgets map[string]int, candidates []*disruption.Candidate) []*disruption.Candidate {
+	maps.DeleteFunc(m.declined, func(_ string, at time.Time) bool { return m.gate.Clock.Since(at) > declineFor })
+	shown := keep(candidates, func(c *disruption.Candidate) bool { return !v.cordoned(c) && m.declined[c.ProviderID()].IsZero() })
+	if m.kind == singleNode || !slices.ContainsFunc(shown, v.member) {
+		return v.withRoom(shown, false)
+	}
+	// Slots go in core's own order, and not to a node that its NodePool's budget will keep anyway. Such a node is
+	// still shown if it needs no slot, so that core knows that a budget is in the way.
+	slices.SortStableFunc(shown, func(a, b *disruption.Candidate) int {
+		return cmp.Or(cmp.Compare(b.SavingsRatio(), a.SavingsRatio()), cmp.Compare(a.Name(), b.Name()))
+	})
+	withinBudget := spend(budgets)
+	return v.admit(shown, func(c *disruption.Candidate) bool { return withinBudget(c) || !v.member(c) })
+}
+
+// reconsider wakes core when a hidden node comes into view. Core stops looking once it has found nothing to do, and
+// does not know that a group was edited, a member recovered or a cordon was lifted.
+func (m *consolidator) reconsider(all, shown []*disruption.Candidate) {
+	id := func(c *disruption.Candidate, _ int) string { return c.ProviderID() }
+	visible := lo.Map(shown, id)
+	if m.hidden.HasAny(visible...) {
+		m.gate.Cluster.MarkUnconsolidated()
+	}
+	m.hidden = sets.New(lo.Map(all, id)...).Delete(visible...)
+}
+
+// worthwhile frees a command from exhausted spot, and reports whether it still pays.
+func (m *consolidator) worthwhile(ctx context.Context, command disruption.Command) bool {
+	if !pinnedToExhaustedSpot(command) {
+		return true
+	}
+	if unpin(command) {
+		// Core scored the pinned replacement as free, since it had no offering to price it by.
+		if approved, _ := disruption.EvaluateBalancedMove(ctx, command, m.totals); approved {
+			return true
+		}
+	}
+	// Core returns the first move that it finds, so this one would hide all others.
+	for _, c := range command.Candidates {
+		m.declined[c.ProviderID()] = m.gate.Clock.Now()
+	}
+	return false
+}

@@ -1,0 +1,132 @@
+package draingroup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	"sigs.k8s.io/karpenter/pkg/events"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+)
+
+// Gate makes core's disruption methods obey DrainGroups and the Cordon policy.
+//
+// It needs no lock and stores no slot: core runs one method at a time, and marks a command's nodes in its cluster
+// state before it runs the next.
+type Gate struct {
+	Kube     client.Client
+	Cluster  *state.Cluster
+	Clock    clock.Clock
+	Recorder events.Recorder
+	Timing   settings.Timing
+}
+
+// Wrap returns the methods that core's loop should run in place of the given ones. It refuses a method that it does
+// not know, since each must be held back in its own way.
+func (g *Gate) Wrap(methods []disruption.Method) ([]disruption.Method, error) {
+	var wrapped []disruption.Method
+	for _, method := range methods {
+		switch method.(type) {
+		case *disruption.Repair:
+			wrapped = append(wrapped, newReplacer(g, method, repair))
+		case *disruption.StaticDrift:
+			wrapped = append(wrapped, newReplacer(g, method, staticDrift))
+		case *disruption.Drift:
+			wrapped = append(wrapped, newReplacer(g, method, drift))
+		case *disruption.Emptiness:
+			wrapped = append(wrapped, vacater{g}, newConsolidator(g, method, emptiness))
+		case *disruption.MultiNodeConsolidation:
+			wrapped = append(wrapped, newConsolidator(g, method, multiNode))
+		case *disruption.SingleNodeConsolidation:
+			wrapped = append(wrapped, newConsolidator(g, method, singleNode))
+		default:
+			return nil, fmt.Errorf("DrainGroups cannot hold back the disruption method %T: build with the Karpenter version that the provider requires", method)
+		}
+	}
+	return wrapped, nil
+}
+
+// view is the cluster at one moment. Its maps are by provider ID.
+type view struct {
+	groups   Groups
+	policies Policies
+	nodes    map[string]Node
+	claims   map[string]*karpv1.NodeClaim
+}
+
+func (g *Gate) look(ctx context.Context) (*view, error) {
+	groups, err := readGroups(ctx, g.Kube)
+	if err != nil {
+		return nil, err
+	}
+	policies, err := ReadPolicies(ctx, g.Kube)
+	if err != nil {
+		return nil, err
+	}
+	v := &view{groups: groups, policies: policies, nodes: map[string]Node{}, claims: map[string]*karpv1.NodeClaim{}}
+	for n := range g.Cluster.Nodes() {
+		v.claims[n.ProviderID()] = n.NodeClaim
+		if node, ok := NodeFrom(n); ok {
+			v.nodes[n.ProviderID()] = node
+		}
+	}
+	return v, nil
+}
+
+func (v *view) slots(forRepair bool) *Slots {
+	return CountSlots(v.groups, lo.Values(v.nodes), forRepair)
+}
+
+// claim is newer than the candidate's own copy, which dates from before the method slept.
+func (v *view) claim(c *disruption.Candidate) *karpv1.NodeClaim {
+	return lo.CoalesceOrEmpty(v.claims[c.ProviderID()], c.NodeClaim)
+}
+
+func (v *view) cordoned(c *disruption.Candidate) bool {
+	return v.policies.CordonReason(v.claim(c)) != ""
+}
+
+func (v *view) member(c *disruption.Candidate) bool {
+	node, ok := v.nodes[c.ProviderID()]
+	return ok && v.groups.Contain(node.Labels)
+}
+
+// withRoom returns the candidates of which any one could go.
+func (v *view) withRoom(candidates []*disruption.Candidate, forRepair bool) []*disruption.Candidate {
+	slots := v.slots(forRepair)
+	return keep(candidates, func(c *disruption.Candidate) bool {
+		return !v.member(c) || slots.HasRoom(v.nodes[c.ProviderID()])
+	})
+}
+
+// admit returns candidates that could all go together, favouring the first.
+func (v *view) admit(candidates []*disruption.Candidate, allowed func(*disruption.Candidate) bool) []*disruption.Candidate {
+	slots := v.slots(false)
+	return keep(candidates, func(c *disruption.Candidate) bool {
+		node, member := v.nodes[c.ProviderID()], v.member(c)
+		if member && !slots.HasRoom(node) || !allowed(c) {
+			return false
+		}
+		return !member || slots.Take(node)
+	})
+}
+
+// spend returns a test that uses up a NodePool's budget, one node for each call.
+func spend(budgets map[string]int) func(*disruption.Candidate) bool {
+	spent := map[string]int{}
+	return func(c *disruption.Candidate) bool {
+		spent[c.NodePool.Name]++
+		return spent[c.NodePool.Name] <= budgets[c.NodePool.Name]
+	}
+}
+
+func keep(candidates []*disruption.Candidate, wanted func(*disruption.Candidate) bool) []*disruption.Candidate {
+	return slices.DeleteFunc(slices.Clone(candidates), func(c *disruption.Candidate) bool { return !wanted(c) })
+}

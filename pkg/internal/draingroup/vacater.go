@@ -1,0 +1,43 @@
+package draingroup
+
+import (
+	"context"
+	"time"
+
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+)
+
+// vacater removes cordoned nodes that have emptied. It is a method of core's loop, and not part of the controller
+// that cordons, so that it cannot race with another method for a slot.
+type vacater struct{ gate *Gate }
+
+// ShouldDisrupt picks the nodes that have been cordoned and empty for long enough.
+func (m vacater) ShouldDisrupt(_ context.Context, c *disruption.Candidate) bool {
+	since, err := time.Parse(time.RFC3339, c.NodeClaim.Annotations[v1alpha1.AnnotationEmptySince])
+	return err == nil && c.IsEmpty() && m.gate.Clock.Since(since) >= m.gate.Timing.EmptyFor
+}
+
+// ComputeCommands deletes as many of them as groups and budgets allow.
+func (m vacater) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate) ([]disruption.Command, error) {
+	v, err := m.gate.look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	going := v.admit(keep(candidates, v.cordoned), spend(budgets))
+	if len(going) == 0 {
+		return nil, nil
+	}
+	return []disruption.Command{{Candidates: going}}, nil
+}
+
+// Reason puts the removal under the budget that would apply under the Replace policy.
+func (vacater) Reason() karpv1.DisruptionReason { return karpv1.DisruptionReasonDrifted }
+
+// Class makes core honour do-not-disrupt.
+func (vacater) Class() string { return disruption.GracefulDisruptionClass }
+
+// ConsolidationType is empty, as for every method that is not consolidation.
+func (vacater) ConsolidationType() string { return "" }
