@@ -77,7 +77,7 @@ func (p *loopProvider) GetInstanceTypes(context.Context, *karpv1.NodePool) ([]*c
 			Name: name, Capacity: loopCapacity(name), Overhead: &cloudprovider.InstanceTypeOverhead{},
 			Requirements: scheduling.NewRequirements(one(corev1.LabelInstanceTypeStable, name), one(corev1.LabelTopologyZone, "z"),
 				one(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand)),
-			Offerings: cloudprovider.Offerings{offering(karpv1.CapacityTypeOnDemand, price, true), offering(karpv1.CapacityTypeSpot, price/2, p.spot)},
+			Offerings: cloudprovider.Offerings{offering(karpv1.CapacityTypeOnDemand, price, true), offering(karpv1.CapacityTypeSpot, price*0.6, p.spot)},
 		}
 	}), nil
 }

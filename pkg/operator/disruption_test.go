@@ -258,3 +258,13 @@ func TestExpiryOfAFormerMemberReplacesNothing(t *testing.T) {
 	lo.Must0(l.kube.Delete(l.ctx, &v1alpha1.DrainGroup{ObjectMeta: metav1.ObjectMeta{Name: "tier"}}))
 	l.expectGoing()
 }
+
+// Spot saves 40%, which is below the bar for disrupting a whole NodePool. Core needs the totals to see that.
+func TestBalancedPolicyStillRejectsSmallSavings(t *testing.T) {
+	l := newLoop(t)
+	l.provider.spot = true
+	l.add(loopNode{name: "eager", consolidatable: true}, loopNode{name: "balanced", consolidatable: true, editPool: func(pool *karpv1.NodePool) {
+		pool.Spec.Disruption.ConsolidationPolicy = karpv1.ConsolidationPolicyBalanced
+	}})
+	l.expectGoing("eager")
+}
