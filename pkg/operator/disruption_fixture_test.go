@@ -149,10 +149,10 @@ func (l *loop) create(objects ...client.Object) {
 	}
 }
 
-// group makes a group of the nodes that have its name as a label.
-func (l *loop) group(name string, limit int32, groupBy ...v1alpha1.LabelKey) {
-	l.create(&v1alpha1.DrainGroup{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.DrainGroupSpec{
-		NodeSelector: v1alpha1.NodeSelector{MatchLabels: map[string]v1alpha1.LabelValue{name: "true"}}, MaxConcurrent: &limit, GroupBy: groupBy,
+// group makes the group "tier".
+func (l *loop) group(limit int32, groupBy ...v1alpha1.LabelKey) {
+	l.create(&v1alpha1.DrainGroup{ObjectMeta: metav1.ObjectMeta{Name: "tier"}, Spec: v1alpha1.DrainGroupSpec{
+		NodeSelector: v1alpha1.NodeSelector{MatchLabels: map[string]v1alpha1.LabelValue{"tier": "true"}}, MaxConcurrent: &limit, GroupBy: groupBy,
 	}})
 }
 

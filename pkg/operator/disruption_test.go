@@ -49,7 +49,7 @@ func TestEveryMethodOfTheRealLoopKeepsToTheGroup(t *testing.T) {
 	for name, node := range loopMethods {
 		t.Run(name, func(t *testing.T) {
 			l := newLoop(t)
-			l.group("tier", 2)
+			l.group(2)
 			l.addLike(node, "a", "b", "c", "d")
 			l.finish(l.expectCount(2)[0])
 			l.expectCount(2)
@@ -109,7 +109,7 @@ func TestNothingIsDisruptedWhileGroupsCannotBeRead(t *testing.T) {
 
 func TestBucketsAndOutsidersDoNotWaitForEachOther(t *testing.T) {
 	l := newLoop(t)
-	l.group("tier", 1, "shard")
+	l.group(1, "shard")
 	l.addLike(loopNode{drifted: "Drifted", labels: map[string]string{"shard": "x"}}, "x1", "x2")
 	l.addLike(loopNode{drifted: "Drifted", labels: map[string]string{"shard": "y"}}, "y1", "y2")
 	l.addLike(loopNode{drifted: "Drifted", labels: map[string]string{"tier": "false"}}, "z1", "z2")
@@ -120,7 +120,7 @@ func TestMemberThatFailsDuringTheSleepStopsTheCommand(t *testing.T) {
 	for _, name := range []string{"emptiness", "consolidation"} {
 		t.Run(name, func(t *testing.T) {
 			l := newLoop(t)
-			l.group("tier", 1)
+			l.group(1)
 			l.addLike(loopMethods[name], "a")
 			// This one is protected, so that repair leaves it.
 			l.add(loopNode{name: "b", protected: true})
@@ -136,7 +136,7 @@ func TestMemberThatFailsDuringTheSleepStopsTheCommand(t *testing.T) {
 
 func TestConsolidationLooksAgainWhenAMemberRecovers(t *testing.T) {
 	l := newLoop(t)
-	l.group("tier", 1)
+	l.group(1)
 	l.add(
 		loopNode{name: "large", instanceType: "large", consolidatable: true},
 		loopNode{name: "sick", notReady: true, protected: true},
@@ -150,7 +150,7 @@ func TestConsolidationLooksAgainWhenAMemberRecovers(t *testing.T) {
 
 func TestMultiNodeConsolidationTakesNoMoreThanTheFreeSlots(t *testing.T) {
 	l := newLoop(t)
-	l.group("tier", 2)
+	l.group(2)
 	l.add(loopNode{name: "spare", instanceType: "large", labels: map[string]string{"tier": "false"}})
 	l.addLike(loopNode{consolidatable: true, editPod: anyPool}, "a", "b", "c", "d")
 	if going := l.expectCount(2); len(l.commands()[going[0]].Candidates) != 2 {
@@ -162,7 +162,7 @@ func TestClosedBudgetDoesNotUseUpTheSlot(t *testing.T) {
 	for name, node := range loopMethods {
 		t.Run(name, func(t *testing.T) {
 			l := newLoop(t)
-			l.group("tier", 1)
+			l.group(1)
 			frozen := node
 			frozen.editPool = func(pool *karpv1.NodePool) { pool.Spec.Disruption.Budgets[0].Nodes = "0" }
 			l.addLike(frozen, "a", "b", "d")
@@ -174,7 +174,7 @@ func TestClosedBudgetDoesNotUseUpTheSlot(t *testing.T) {
 
 func TestMemberWhoseReplacementFailedGoesToTheBack(t *testing.T) {
 	l := newLoop(t)
-	l.group("tier", 1)
+	l.group(1)
 	l.addLike(loopNode{drifted: "Drifted"}, "a", "b")
 	l.expectGoing("a")
 	l.fail("a")
@@ -185,7 +185,7 @@ func TestMemberWhoseReplacementFailedGoesToTheBack(t *testing.T) {
 
 func TestEarliestDeadlineGoesFirst(t *testing.T) {
 	l := newLoop(t)
-	l.group("tier", 1)
+	l.group(1)
 	l.add(
 		loopNode{name: "drifted", drifted: "Drifted", empty: true},
 		loopNode{name: "late", drifted: "MaintenanceDue", annotations: l.maintenanceIn(72 * time.Hour)},
@@ -234,7 +234,7 @@ func TestCordonedNodeIsHiddenFromDriftAndConsolidation(t *testing.T) {
 func TestCordonedNodesGoOnceEmptyAndWithinTheGroup(t *testing.T) {
 	l := newLoop(t)
 	l.policy(v1alpha1.Disruption{Drift: v1alpha1.PolicyCordon})
-	l.group("tier", 1)
+	l.group(1)
 	since := map[string]string{v1alpha1.AnnotationEmptySince: l.clock.Now().Format(time.RFC3339)}
 	l.addLike(loopNode{drifted: "Drifted", empty: true, annotations: since}, "a", "b")
 	l.add(loopNode{name: "busy-again", drifted: "Drifted", annotations: since}, loopNode{name: "released", empty: true, annotations: since})
@@ -253,7 +253,7 @@ func TestCordonedNodesGoOnceEmptyAndWithinTheGroup(t *testing.T) {
 
 func TestExpiryOfAFormerMemberReplacesNothing(t *testing.T) {
 	l := newLoop(t)
-	l.group("tier", 1)
+	l.group(1)
 	l.add(loopNode{name: "a", drifted: "ExpiryDue"})
 	lo.Must0(l.kube.Delete(l.ctx, &v1alpha1.DrainGroup{ObjectMeta: metav1.ObjectMeta{Name: "tier"}}))
 	l.expectGoing()
