@@ -98,6 +98,9 @@ type UnavailableOffering struct {
 	// Sizes with less memory are still tried.
 	// +optional
 	MinMemoryGB int32 `json:"minMemoryGB,omitempty"`
+	// Sizes that are not burstable are still tried.
+	// +optional
+	BurstableOnly bool `json:"burstableOnly,omitempty"`
 	// The subnet or reservation that is set aside.
 	// +optional
 	ResourceID string `json:"resourceID,omitempty"`

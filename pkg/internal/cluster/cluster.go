@@ -97,6 +97,9 @@ func (s *Source) Get(ctx context.Context) (*Info, error) {
 	return info, nil
 }
 
+// ID returns the ID that marks the cluster's instances.
+func (s *Source) ID() string { return s.given.ID }
+
 // CompartmentID returns the default compartment of instances. It asks OCI only until it has had one answer.
 func (s *Source) CompartmentID(ctx context.Context) (string, error) {
 	if s.given.CompartmentID != "" {

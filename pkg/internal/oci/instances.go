@@ -10,6 +10,7 @@ import (
 	"github.com/oracle/oci-go-sdk/v65/core"
 	"github.com/oracle/oci-go-sdk/v65/workrequests"
 	"github.com/samber/lo"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 )
 
 // State is an instance's lifecycle state.
@@ -40,6 +41,18 @@ type Instance struct {
 	State         State
 	Created       time.Time
 	Tags          map[string]string
+}
+
+// CapacityType is how the instance was bought, in Karpenter's words.
+func (i Instance) CapacityType() string {
+	switch {
+	case i.Preemptible:
+		return karpv1.CapacityTypeSpot
+	case i.ReservationID != "":
+		return karpv1.CapacityTypeReserved
+	default:
+		return karpv1.CapacityTypeOnDemand
+	}
 }
 
 func instanceFrom(in core.Instance) Instance {

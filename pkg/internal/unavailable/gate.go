@@ -28,7 +28,8 @@ type waiter struct {
 	admit chan struct{}
 }
 
-// Pass is the right to make one launch. Only the first of its methods to be called has an effect.
+// Pass is the right to make one launch. Only the first of its methods to be called has an effect, and the zero
+// value belongs to no gate.
 type Pass struct {
 	gate *Gate
 	key  Key
@@ -90,6 +91,9 @@ func (p *Pass) Refused() { p.leave(func(l *lane) { l.open = false }) }
 func (p *Pass) Leave() { p.leave(func(*lane) {}) }
 
 func (p *Pass) leave(change func(*lane)) {
+	if p.gate == nil {
+		return
+	}
 	p.once.Do(func() {
 		p.gate.update(p.key, func(l *lane) {
 			l.inside--

@@ -1,6 +1,7 @@
 package unavailable
 
 import (
+	"maps"
 	"slices"
 	"time"
 )
@@ -99,3 +100,9 @@ func (v *View) Held(key Key) (Obstacle, bool) {
 
 // AllSpotHeld returns the hold on every spot pool, if there is one.
 func (v *View) AllSpotHeld() (Obstacle, bool) { return v.allSpot, !v.allSpot.Until.IsZero() }
+
+// SameFor reports whether two views agree on all that bears on a pool.
+func (v *View) SameFor(other *View, key Key) bool {
+	return slices.Equal(v.marks[key], other.marks[key]) && v.holds[key] == other.holds[key] &&
+		v.allSpot == other.allSpot && maps.Equal(v.blocks, other.blocks)
+}

@@ -821,6 +821,9 @@ spec:
                     UnavailableOffering is something that will not be launched until a given time. A field that is left out
                     matches everything.
                   properties:
+                    burstableOnly:
+                      description: Sizes that are not burstable are still tried.
+                      type: boolean
                     capacityType:
                       description: The capacity type.
                       type: string

@@ -1,0 +1,33 @@
+# Spot where there is any, and on-demand where there is none.
+apiVersion: karpenter.k8s.oci/v1alpha1
+kind: OCINodeClass
+metadata:
+  name: default
+spec:
+  subnetSelectorTerms:
+    - name: workers
+---
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata:
+  name: default
+spec:
+  template:
+    spec:
+      nodeClassRef: {group: karpenter.k8s.oci, kind: OCINodeClass, name: default}
+      requirements:
+        - key: karpenter.sh/capacity-type
+          operator: In
+          values: [spot, on-demand]
+        - key: karpenter.k8s.oci/instance-shape
+          operator: In
+          values: [VM.Standard.E4.Flex, VM.Standard.E5.Flex, VM.Standard.E6.Flex]
+        # Karpenter fills the largest size that it may use, so this sets how much one node carries.
+        - key: karpenter.k8s.oci/instance-ocpus
+          operator: Lt
+          values: ["9"]
+  limits:
+    cpu: 1000
+  disruption:
+    consolidationPolicy: WhenEmptyOrUnderutilized
+    consolidateAfter: 1m

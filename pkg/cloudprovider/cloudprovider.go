@@ -1,0 +1,118 @@
+// Package cloudprovider implements Karpenter's CloudProvider for Oracle Cloud Infrastructure.
+//
+// A CloudProvider depends on the provider's controllers, which keep its view of OCI current. So get one from
+// operator.New, decorate it if you like, and pass the result to that Operator's Start.
+package cloudprovider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
+)
+
+// CloudProvider launches and terminates OCI instances for NodeClaims. It is safe for concurrent use.
+type CloudProvider struct {
+	s       *services.Services
+	advisor *draingroup.Advisor
+}
+
+var _ core.CloudProvider = (*CloudProvider)(nil)
+
+// New is for package operator, which alone can build its argument.
+func New(s *services.Services) *CloudProvider {
+	return &CloudProvider{s: s, advisor: draingroup.NewAdvisor(s.Kube, s.Clock, s.Timing)}
+}
+
+// Name returns "oci".
+func (*CloudProvider) Name() string { return "oci" }
+
+// GetSupportedNodeClasses returns the OCINodeClass.
+func (*CloudProvider) GetSupportedNodeClasses() []status.Object {
+	return []status.Object{&v1alpha1.OCINodeClass{}}
+}
+
+// GetInstanceTypes returns every shape and size that the NodePool's NodeClass offers, available or not. It answers
+// from memory. The caller may reorder the slice, and must not change the types.
+func (c *CloudProvider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodePool) ([]*core.InstanceType, error) {
+	if pool == nil || pool.Spec.Template.Spec.NodeClassRef == nil {
+		return nil, errors.New("instance types depend on the NodeClass: give a NodePool with a nodeClassRef")
+	}
+	class, err := c.class(ctx, pool.Spec.Template.Spec.NodeClassRef.Name)
+	if err != nil {
+		return nil, err
+	}
+	wish := offering.WishOf(pool)
+	return c.s.Offerings.Snapshot(class, wish).For(wish), nil
+}
+
+// class returns the last good reading of a NodeClass, even if that is not ready now: its nodes still need prices.
+func (c *CloudProvider) class(ctx context.Context, name string) (*resolve.Class, error) {
+	if class := c.s.Classes.Await(ctx, name, 0); class != nil {
+		return class, nil
+	}
+	return nil, fmt.Errorf("OCINodeClass %s is missing or has never been ready: see `kubectl describe ocinodeclass %s`", name, name)
+}
+
+// Get returns the instance with the given provider ID. It answers not-found only when that is proven.
+func (c *CloudProvider) Get(ctx context.Context, providerID string) (*karpv1.NodeClaim, error) {
+	found, err := c.s.Inventory.Get(ctx, providerID)
+	if err != nil {
+		return nil, notFoundIfGone(err)
+	}
+	return describe(found), nil
+}
+
+// List returns all of the cluster's instances, or an error: never a part of them.
+func (c *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
+	live, err := c.s.Inventory.Live(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return lo.MapToSlice(live, func(_ string, found oci.Instance) *karpv1.NodeClaim { return describe(found) }), nil
+}
+
+// Delete terminates the claim's instance. An instance without the cluster's tag is left alone, and is not found.
+func (c *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) error {
+	return notFoundIfGone(c.s.Inventory.Terminate(ctx, claim.Status.ProviderID))
+}
+
+func notFoundIfGone(err error) error {
+	if errors.Is(err, instance.ErrGone) {
+		return core.NewNodeClaimNotFoundError(err)
+	}
+	return err
+}
+
+// describe gives what can be told of a claim from its instance alone.
+func describe(found oci.Instance) *karpv1.NodeClaim {
+	return &karpv1.NodeClaim{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: found.Name, CreationTimestamp: metav1.NewTime(found.Created),
+			Labels: lo.OmitByValues(map[string]string{
+				karpv1.NodePoolLabelKey:     found.Tags[v1alpha1.TagNodePool],
+				v1alpha1.LabelNodeClass:     found.Tags[v1alpha1.TagNodeClass],
+				v1alpha1.LabelInstanceShape: found.Shape,
+				corev1.LabelTopologyZone:    cluster.ZoneName(found.Domain),
+				v1alpha1.LabelFaultDomain:   found.FaultDomain,
+				karpv1.CapacityTypeLabelKey: found.CapacityType(),
+			}, []string{""}),
+		},
+		Status: karpv1.NodeClaimStatus{ProviderID: found.ID, ImageID: found.ImageID},
+	}
+}

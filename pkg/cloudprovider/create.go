@@ -1,0 +1,105 @@
+package cloudprovider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+)
+
+// Create launches an instance for the claim, falling back through zones, shapes and capacity types within its
+// requirements. It returns as soon as OCI accepts one. Calling it again for the same claim gives the same instance.
+//
+// If nothing can be launched it returns an insufficient-capacity error, and from then on GetInstanceTypes shows
+// all that failed as unavailable.
+func (c *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1.NodeClaim, error) {
+	defer c.s.Watchdog.Watch("the launch of "+claim.Name, c.s.Timing.LaunchTimeout+2*c.s.Timing.RequestTimeout)()
+	class, err := c.readyClass(ctx, claim.Spec.NodeClassRef.Name)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := c.s.Chooser.Plan(ctx, claim, class)
+	if err != nil {
+		return nil, err
+	}
+	order := launch.Order{UID: claim.UID, Name: claim.Name, Labels: claim.Labels, Taints: slices.Concat(claim.Spec.Taints, claim.Spec.StartupTaints)}
+	if record, ok := placement.RecordOf(claim); ok {
+		order.Recorded = &record
+	}
+
+	result, failures, err := c.s.Launcher.Launch(ctx, order, plan)
+	switch {
+	case errors.Is(err, launch.ErrNoCapacity):
+		return nil, core.NewInsufficientCapacityError(hopeless(err, failures, plan))
+	case errors.Is(err, launch.ErrRejected):
+		return nil, core.NewNodeClassNotReadyError(err)
+	case err != nil:
+		return nil, core.NewCreateError(err, "WaitingForOCI", err.Error())
+	}
+	c.report(ctx, claim, result, failures, plan)
+	return launched(claim, result, plan), nil
+}
+
+func (c *CloudProvider) readyClass(ctx context.Context, name string) (*resolve.Class, error) {
+	var nodeClass v1alpha1.OCINodeClass
+	err := c.s.Kube.Get(ctx, client.ObjectKey{Name: name}, &nodeClass)
+	if apierrors.IsNotFound(err) || err == nil && !nodeClass.DeletionTimestamp.IsZero() {
+		return nil, core.NewNodeClassNotReadyError(fmt.Errorf("OCINodeClass %s does not exist, or is being deleted", name))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading OCINodeClass %s: %w", name, err)
+	}
+	if ready := nodeClass.StatusConditions().Get(status.ConditionReady); ready.IsFalse() && ready.ObservedGeneration == nodeClass.Generation {
+		return nil, core.NewNodeClassNotReadyError(fmt.Errorf("OCINodeClass %s: %s", name, ready.Message))
+	}
+	class := c.s.Classes.Await(ctx, name, nodeClass.Generation)
+	if class == nil || class.UID != nodeClass.UID || class.Generation < nodeClass.Generation {
+		return nil, core.NewNodeClassNotReadyError(fmt.Errorf("what OCINodeClass %s refers to has not been found: see its status", name))
+	}
+	return class, nil
+}
+
+func launched(claim *karpv1.NodeClaim, result *launch.Result, plan *placement.Plan) *karpv1.NodeClaim {
+	p := result.Placement
+	out := claim.DeepCopy()
+	out.Labels = lo.Assign(out.Labels, p.Labels())
+	if faultDomain := lo.CoalesceOrEmpty(result.FaultDomain, p.FaultDomain); faultDomain != "" {
+		out.Labels[v1alpha1.LabelFaultDomain] = faultDomain
+	}
+	out.Annotations = lo.Assign(out.Annotations, map[string]string{
+		v1alpha1.AnnotationLaunch:               result.Record.Annotation(),
+		v1alpha1.AnnotationNodeClassHash:        result.Record.ClassHash,
+		v1alpha1.AnnotationNodeClassHashVersion: v1alpha1.HashVersion,
+	})
+	if result.WorkRequestID != "" {
+		out.Annotations[v1alpha1.AnnotationWorkRequestID] = result.WorkRequestID
+	}
+	if p.Entry.Machine.Shape.Priced() {
+		out.Annotations[v1alpha1.AnnotationHourlyPrice] = usd(p.Snapshot.Prices.Billed(p.Entry.Machine, p.Slot.CapacityType))
+		if price, missed := plan.MissedSpot(p); missed {
+			out.Annotations[v1alpha1.AnnotationFallbackFrom] = usd(price)
+		}
+	}
+	out.Status.ProviderID, out.Status.ImageID = result.ID, result.Record.ImageID
+	out.Status.Capacity, out.Status.Allocatable = p.Type.Capacity.DeepCopy(), p.Type.Allocatable().DeepCopy()
+	return out
+}
+
+// usd rounds to a millionth, which hides the rounding of unit prices.
+func usd(price float64) string {
+	rounded := lo.Must(strconv.ParseFloat(strconv.FormatFloat(price, 'f', 6, 64), 64))
+	return strconv.FormatFloat(rounded, 'f', -1, 64)
+}

@@ -1,0 +1,47 @@
+package bootstrap
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+)
+
+// claimAllowance is the room in the metadata that a NodeClass must leave for a claim's taints.
+const claimAllowance = 1000
+
+var (
+	sshPublicKey = regexp.MustCompile(`(^|\s)(ssh|ecdsa|sk)-\S+\s+AAAA[A-Za-z0-9+/=]+(\s|$)`)
+	// specimen stands for any machine: sizes differ by a few bytes of arguments.
+	specimen = catalog.Machine{Shape: &catalog.Shape{Shape: oci.Shape{Name: "VM.Standard2.24", VNICs: 24}, VCPUsPerOCPU: 2}, OCPUs: 24, MemoryGB: 320}
+)
+
+// Check reports, before any launch, all that OCI or cloud-init would refuse in a class's tags, metadata and user data.
+func Check(class *resolve.Class) error {
+	errs := []error{checkTags(class)}
+	for _, key := range slices.Sorted(maps.Keys(class.Spec.Metadata)) {
+		switch field, own := ownKeys[strings.ToLower(strings.TrimSpace(key))]; {
+		case own && field != "":
+			errs = append(errs, fmt.Errorf("metadata has %s, which the provider sets: use %s instead", key, field))
+		case own:
+			errs = append(errs, fmt.Errorf("metadata has %s, which the provider sets: remove it", key))
+		case key == "" || len(key) > 255:
+			errs = append(errs, fmt.Errorf("metadata has the key %.40q: OCI allows 1 to 255 characters", key))
+		}
+	}
+	// The key is not quoted, since the likeliest mistake is to paste the private one.
+	if i := slices.IndexFunc(sshKeys(class.Spec.SSHAuthorizedKeys), func(key string) bool { return !sshPublicKey.MatchString(key) }); i >= 0 {
+		errs = append(errs, fmt.Errorf("key %d of sshAuthorizedKeys is not an OpenSSH public key: give the line from the .pub file", i+1))
+	}
+	node := Node{Class: class, Machine: specimen, PodSubnetID: lo.FirstOrEmpty(resolve.IDs(class.Pods.Subnets))}
+	_, err := node.metadata(maxMetadataBytes - claimAllowance)
+	return errors.Join(append(errs, err)...)
+}

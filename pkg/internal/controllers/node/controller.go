@@ -1,0 +1,103 @@
+// Package node undoes what OKE does to a new node behind Karpenter's back, and learns the node's real memory.
+package node
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/awslabs/operatorpkg/reasonable"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
+)
+
+// Controller reconciles the Nodes of the provider's claims.
+type Controller struct{ s *services.Services }
+
+// NewController returns a Controller.
+func NewController(s *services.Services) *Controller { return &Controller{s: s} }
+
+// Register implements controller.Controller.
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	return ctrl.NewControllerManagedBy(m).Named("node.oke").
+		For(&corev1.Node{}).
+		Watches(&karpv1.NodeClaim{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
+			if claim, ok := o.(*karpv1.NodeClaim); ok && claim.Status.NodeName != "" {
+				return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: claim.Status.NodeName}}}
+			}
+			return nil
+		})).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 20, RateLimiter: reasonable.RateLimiter()}).
+		Complete(reconcile.AsReconciler(m.GetClient(), c))
+}
+
+// Reconcile implements reconcile.ObjectReconciler.
+func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcile.Result, error) {
+	if node.Spec.ProviderID == "" || !node.DeletionTimestamp.IsZero() {
+		return reconcile.Result{}, nil
+	}
+	claims, err := instance.Claims(ctx, c.s.Kube, nodeclaimutils.ForProviderID(node.Spec.ProviderID))
+	if err != nil || len(claims) != 1 {
+		return reconcile.Result{}, err
+	}
+	if o, ok := observe(node, claims[0]); ok {
+		c.s.Offerings.Observe(o)
+	}
+	stored := node.DeepCopy()
+	mend(node, claims[0])
+	if equality.Semantic.DeepEqual(stored, node) {
+		return reconcile.Result{}, nil
+	}
+	// After a conflict, the change that caused it brings the node back here.
+	err = c.s.Kube.Patch(ctx, node, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
+	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+		return reconcile.Result{}, fmt.Errorf("restoring the node's labels and taints: %w", err)
+	}
+	return reconcile.Result{}, nil
+}
+
+// okeTaints are those that OKE may add unasked. Core cannot foresee them, so the pod that a node was bought for
+// would not run on it. Whoever wants one declares it in the NodePool.
+var okeTaints = []string{v1alpha1.TaintPreemptible, catalog.NVIDIA.Resource(), catalog.AMD.Resource()}
+
+func mend(node *corev1.Node, claim *karpv1.NodeClaim) {
+	// The cloud controller manager writes the bare shape, for which core has no price and so consolidates nothing.
+	// It also keeps copying the beta label onto the stable one, so both must be right.
+	if name := claim.Labels[corev1.LabelInstanceTypeStable]; name != "" {
+		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelInstanceTypeStable, name)
+		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelInstanceType, name)
+	}
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+		declared := func(t corev1.Taint) bool { return t.MatchTaint(&taint) }
+		return slices.Contains(okeTaints, taint.Key) && taint.Effect == corev1.TaintEffectNoSchedule &&
+			!slices.ContainsFunc(claim.Spec.Taints, declared) && !slices.ContainsFunc(claim.Spec.StartupTaints, declared)
+	})
+}
+
+// observe counts as missing any memory that the node holds back beyond what was predicted, such as huge pages.
+func observe(node *corev1.Node, claim *karpv1.NodeClaim) (offering.Observation, bool) {
+	record, ok := placement.RecordOf(claim)
+	capacity, allocatable := node.Status.Capacity.Memory().Value(), node.Status.Allocatable.Memory().Value()
+	overhead := claim.Status.Capacity.Memory().Value() - claim.Status.Allocatable.Memory().Value()
+	return offering.Observation{
+		ClassHash: record.ClassHash, ImageID: record.ImageID, InstanceType: record.InstanceType, MemoryGB: record.MemoryGB,
+		Bytes: min(capacity, allocatable+overhead),
+	}, ok && capacity > 0 && allocatable > 0
+}

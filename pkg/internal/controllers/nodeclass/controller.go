@@ -1,0 +1,178 @@
+// Package nodeclass looks up what each OCINodeClass refers to, reports the result in its status, and keeps it from
+// being deleted while it has nodes.
+package nodeclass
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/awslabs/operatorpkg/reasonable"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
+)
+
+// settle gathers a burst of failed launches into one change of status.
+const settle = time.Second
+
+// Controller reconciles OCINodeClasses.
+type Controller struct {
+	s *services.Services
+
+	mu       sync.Mutex
+	readings map[string]reading
+}
+
+// reading is the outcome of the latest lookup of a NodeClass.
+type reading struct {
+	class    *resolve.Class
+	problems resolve.Problems
+	next     time.Time
+}
+
+// NewController returns a Controller.
+func NewController(s *services.Services) *Controller {
+	return &Controller{s: s, readings: map[string]reading{}}
+}
+
+// Register implements controller.Controller.
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	return ctrl.NewControllerManagedBy(m).Named("ocinodeclass").
+		For(&v1alpha1.OCINodeClass{}).
+		WatchesRawSource(source.Func(c.followCache)).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 20, RateLimiter: reasonable.RateLimiter()}).
+		Complete(c)
+}
+
+func (c *Controller) followCache(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-c.s.Unavailable.Changed():
+				for _, class := range c.s.Classes.All() {
+					queue.AddAfter(reconcile.Request{NamespacedName: client.ObjectKey{Name: class.Name}}, settle)
+				}
+			}
+		}
+	}()
+	return nil
+}
+
+// Reconcile implements reconcile.Reconciler.
+func (c *Controller) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	nodeClass := &v1alpha1.OCINodeClass{}
+	if err := c.s.Kube.Get(ctx, req.NamespacedName, nodeClass); apierrors.IsNotFound(err) {
+		c.forget(req.Name)
+		return reconcile.Result{}, nil
+	} else if err != nil {
+		return reconcile.Result{}, fmt.Errorf("reading the OCINodeClass: %w", err)
+	}
+	result, err := c.reconcile(ctx, nodeClass)
+	if apierrors.IsConflict(err) {
+		return reconcile.Result{RequeueAfter: settle}, nil
+	}
+	return result, client.IgnoreNotFound(err)
+}
+
+func (c *Controller) reconcile(ctx context.Context, nodeClass *v1alpha1.OCINodeClass) (reconcile.Result, error) {
+	if stored := nodeClass.DeepCopy(); nodeClass.DeletionTimestamp.IsZero() && controllerutil.AddFinalizer(nodeClass, v1alpha1.TerminationFinalizer) {
+		if err := c.s.Kube.Patch(ctx, nodeClass, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})); err != nil {
+			return reconcile.Result{}, fmt.Errorf("adding the finalizer: %w", err)
+		}
+	}
+	if !nodeClass.DeletionTimestamp.IsZero() {
+		if released, err := c.release(ctx, nodeClass); released || err != nil {
+			return reconcile.Result{}, err
+		}
+	}
+
+	// A NodeClass that is being deleted is still read: its remaining nodes need their instance types.
+	r := c.read(ctx, nodeClass)
+	stored := nodeClass.DeepCopy()
+	view := c.s.Unavailable.View()
+	c.describe(nodeClass, r, view)
+	if !equality.Semantic.DeepEqual(stored.Status, nodeClass.Status) {
+		if err := c.s.Kube.Status().Patch(ctx, nodeClass, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})); err != nil {
+			return reconcile.Result{}, fmt.Errorf("writing the status: %w", err)
+		}
+	}
+
+	wait := r.next.Sub(c.s.Clock.Now())
+	if expires := view.Expires(); !expires.IsZero() {
+		wait = min(wait, expires.Sub(c.s.Clock.Now()))
+	}
+	if !nodeClass.DeletionTimestamp.IsZero() {
+		wait = min(wait, c.s.Timing.BusyPollInterval)
+	}
+	return reconcile.Result{RequeueAfter: max(wait, settle)}, nil
+}
+
+// read looks the NodeClass up again if it has been edited or its time has come.
+func (c *Controller) read(ctx context.Context, nodeClass *v1alpha1.OCINodeClass) reading {
+	c.mu.Lock()
+	last, seen := c.readings[nodeClass.Name]
+	c.mu.Unlock()
+	if seen && last.class.UID == nodeClass.UID && last.class.Generation == nodeClass.Generation && c.s.Clock.Now().Before(last.next) {
+		return last
+	}
+	if !seen {
+		restoreHolds(c.s.Unavailable, nodeClass)
+	}
+
+	class, problems := c.s.Resolver.Resolve(ctx, nodeClass)
+	if problems.Cluster == nil {
+		problems.Spec = errors.Join(problems.Spec, bootstrap.Check(class))
+	}
+	t, good := c.s.Timing, c.s.Classes.Get(nodeClass.Name)
+	r := reading{class: class, problems: problems, next: c.s.Clock.Now().Add(min(t.RecheckInterval, t.RefreshInterval))}
+	switch {
+	case problems.Err() == nil:
+		if class.ReservationsErr != nil && good != nil {
+			class.KeepReservations(good)
+		}
+		c.s.Classes.Put(class)
+		if len(class.Spec.CapacityReservationSelectorTerms) == 0 {
+			r.next = c.s.Clock.Now().Add(t.RefreshInterval)
+		}
+	case problems.Passing() && good != nil && good.UID == class.UID && good.Generation == class.Generation:
+		// An outage or a 429 says nothing about the NodeClass, and launches may still be getting through.
+		log.FromContext(ctx).Error(problems.Err(), "keeping the last good reading of the OCINodeClass")
+		r.class, r.problems = good, resolve.Problems{}
+	default:
+		c.s.Classes.Failed(class)
+		if problems.Passing() {
+			r.next = c.s.Clock.Now().Add(min(t.RecheckInterval, t.BusyPollInterval))
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.readings[nodeClass.Name] = r
+	return r
+}
+
+func (c *Controller) forget(name string) {
+	c.s.Classes.Forget(name)
+	c.s.Offerings.Forget(name)
+	c.s.Joins.Joined(name)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.readings, name)
+}

@@ -1,0 +1,42 @@
+package nodeclass
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/events"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
+)
+
+// release lets a deleted NodeClass go if no NodeClaim uses it. It deletes none: that is for their NodePool's owner.
+func (c *Controller) release(ctx context.Context, nodeClass *v1alpha1.OCINodeClass) (bool, error) {
+	claims, err := instance.Claims(ctx, c.s.Kube)
+	if err != nil {
+		return false, err
+	}
+	users := lo.FilterMap(claims, func(claim *karpv1.NodeClaim, _ int) (string, bool) {
+		return claim.Name, claim.Spec.NodeClassRef.Name == nodeClass.Name
+	})
+	if len(users) > 0 {
+		c.s.Recorder.Publish(events.Event{
+			InvolvedObject: nodeClass, Type: corev1.EventTypeNormal, Reason: "WaitingForNodeClaims", DedupeValues: []string{string(nodeClass.UID)},
+			Message: fmt.Sprintf("Kept while %d NodeClaims use it, such as %s. Delete their NodePool, or point it at another NodeClass.",
+				len(users), strings.Join(lo.Slice(users, 0, 3), ", ")),
+		})
+		return false, nil
+	}
+	if stored := nodeClass.DeepCopy(); controllerutil.RemoveFinalizer(nodeClass, v1alpha1.TerminationFinalizer) {
+		if err := c.s.Kube.Patch(ctx, nodeClass, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})); err != nil {
+			return false, fmt.Errorf("removing the finalizer: %w", err)
+		}
+	}
+	return true, nil
+}

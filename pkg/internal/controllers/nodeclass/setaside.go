@@ -1,0 +1,71 @@
+package nodeclass
+
+import (
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+)
+
+// mostListed keeps the status far below the size limit of an object.
+const mostListed = 200
+
+// setAside lists what in the view bears on the class.
+func setAside(class *resolve.Class, view *unavailable.View) []v1alpha1.UnavailableOffering {
+	var list []v1alpha1.UnavailableOffering
+	add := func(entry v1alpha1.UnavailableOffering, o unavailable.Obstacle, applies bool) {
+		if applies {
+			entry.Cause, entry.Message, entry.Until = string(o.Cause), o.Message, metav1.NewTime(o.Until.Truncate(time.Second))
+			list = append(list, entry)
+		}
+	}
+	for _, resource := range []unavailable.Resource{unavailable.Tenancy, class.Resource()} {
+		o, blocked := view.Blocked(resource)
+		add(v1alpha1.UnavailableOffering{}, o, blocked)
+	}
+	for _, id := range lo.Uniq(slices.Concat(resolve.IDs(class.Nodes.Subnets), resolve.IDs(class.Pods.Subnets), resolve.IDs(class.Reservations))) {
+		o, blocked := view.Blocked(unavailable.OCID(id))
+		add(v1alpha1.UnavailableOffering{ResourceID: id}, o, blocked)
+	}
+	o, held := view.AllSpotHeld()
+	add(v1alpha1.UnavailableOffering{CapacityType: karpv1.CapacityTypeSpot}, o, held)
+
+	images := resolve.IDs(class.Images)
+	for _, shape := range class.Shapes {
+		for _, zone := range shape.Zones {
+			for _, capacityType := range []string{karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand, karpv1.CapacityTypeReserved} {
+				key := unavailable.NewKey(shape.Name, zone.Name, capacityType)
+				entry := v1alpha1.UnavailableOffering{Shape: shape.Name, Zone: zone.Name, CapacityType: capacityType}
+				o, held := view.Held(key)
+				add(entry, o, held)
+				for _, m := range view.Marks(key) {
+					entry.FaultDomain, entry.MinOCPUs, entry.MinMemoryGB = m.Scope.FaultDomain, int32(m.Scope.Size.OCPUs), int32(m.Scope.Size.MemoryGB)
+					entry.BurstableOnly = m.Scope.Burstable
+					add(entry, m.Obstacle, (m.Scope.CompartmentID == "" || m.Scope.CompartmentID == class.CompartmentID) &&
+						(m.Scope.ImageID == "" || slices.Contains(images, m.Scope.ImageID)))
+				}
+			}
+		}
+	}
+	if len(list) > mostListed {
+		slices.SortStableFunc(list, func(a, b v1alpha1.UnavailableOffering) int { return b.Until.Compare(a.Until.Time) })
+	}
+	return lo.Slice(list, 0, mostListed)
+}
+
+// restoreHolds reads back the holds on spot pools after a restart. Other marks are not worth it: each comes back
+// at the cost of one refused call, while a forgotten hold costs a node and its pods.
+func restoreHolds(cache *unavailable.Cache, nodeClass *v1alpha1.OCINodeClass) {
+	for _, entry := range nodeClass.Status.UnavailableOfferings {
+		if cause := unavailable.Cause(entry.Cause); entry.Shape != "" && (cause == unavailable.Preempted || cause == unavailable.PreemptionStorm) {
+			cache.RestoreHold(unavailable.NewKey(entry.Shape, entry.Zone, entry.CapacityType),
+				unavailable.Obstacle{Reason: unavailable.Reason{Cause: cause, Message: entry.Message}, Until: entry.Until.Time})
+		}
+	}
+}

@@ -1,0 +1,99 @@
+package nodeclass
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+)
+
+func (c *Controller) describe(nodeClass *v1alpha1.OCINodeClass, r reading, view *unavailable.View) {
+	class, s := r.class, &nodeClass.Status
+	s.Subnets, s.PodSubnets = subnets(class.Nodes), subnets(class.Pods)
+	s.NetworkSecurityGroups, s.PodNetworkSecurityGroups = securityGroups(class.Nodes), securityGroups(class.Pods)
+	s.Images = lo.Map(class.Images, func(i resolve.Image, _ int) v1alpha1.Resource { return v1alpha1.Resource{ID: i.ID, Name: i.Name} })
+	s.CapacityReservations = lo.Map(class.Reservations, func(r resolve.Reservation, _ int) v1alpha1.CapacityReservation {
+		return v1alpha1.CapacityReservation{
+			Resource: v1alpha1.Resource{ID: r.ID, Name: r.Name, Zone: r.Zone.Name}, InstanceType: r.Machine.Name(),
+			FaultDomain: r.FaultDomain, Reserved: int32(r.Reserved), Used: int32(r.Used),
+		}
+	})
+	s.UnavailableOfferings = setAside(class, view)
+	c.setConditions(nodeClass.StatusConditions(status.WithClock(c.s.Clock)), r, view)
+}
+
+func (c *Controller) setConditions(conditions status.ConditionSet, r reading, view *unavailable.View) {
+	var firstReason string
+	var messages []string
+	fail := func(condition, reason, message string) {
+		message = lo.Ellipsis(strings.ReplaceAll(message, "\n", "; "), 4000)
+		conditions.SetFalse(condition, reason, message)
+		firstReason, messages = lo.CoalesceOrEmpty(firstReason, reason), append(messages, message)
+	}
+	for _, part := range []struct {
+		condition, reason, note string
+		err                     error
+	}{
+		{v1alpha1.ConditionClusterReady, "ClusterUnusable", "", r.problems.Cluster},
+		{v1alpha1.ConditionSpecValid, "SpecInvalid", "", r.problems.Spec},
+		{v1alpha1.ConditionNetworkReady, "NetworkUnusable", "", r.problems.Network},
+		{v1alpha1.ConditionImagesReady, "NoImage", "", r.problems.Images},
+		{v1alpha1.ConditionShapesReady, "NoShape", shapesNote(r.class), r.problems.Shapes},
+	} {
+		switch {
+		case oci.IsPassing(part.err):
+			fail(part.condition, "OCIUnavailable", oci.Explain(part.err))
+		case part.err != nil:
+			fail(part.condition, part.reason, oci.Explain(part.err))
+		case r.problems.Cluster != nil:
+			conditions.SetUnknownWithReason(part.condition, "WaitingForCluster", "not looked at until ClusterReady is true")
+		default:
+			conditions.SetTrueWithReason(part.condition, part.condition, part.note)
+		}
+	}
+
+	if o, blocked := view.Blocked(r.class.Resource()); blocked && o.Cause == unavailable.LaunchRejected {
+		fail(v1alpha1.ConditionLaunchesAccepted, string(o.Cause), fmt.Sprintf("%s. Launches are tried again at %s", strings.TrimRight(o.Message, ". "), o.Until.UTC().Format("15:04:05 MST")))
+	} else {
+		conditions.SetTrue(v1alpha1.ConditionLaunchesAccepted)
+	}
+	if message, failing := c.s.Joins.Failing(r.class); failing {
+		conditions.SetFalse(v1alpha1.ConditionNodesJoining, string(unavailable.NotJoining), message)
+	} else {
+		conditions.SetTrue(v1alpha1.ConditionNodesJoining)
+	}
+	// Core copies Ready's message to the NodePool, so it must give the cause and not a list of conditions.
+	if len(messages) > 0 {
+		conditions.SetFalse(status.ConditionReady, firstReason, strings.Join(messages, "; "))
+	}
+}
+
+func shapesNote(class *resolve.Class) string {
+	var notes []string
+	if class.ReservationsErr != nil {
+		notes = append(notes, "reservations are not in use: "+oci.Explain(class.ReservationsErr))
+	} else if len(class.Spec.CapacityReservationSelectorTerms) > 0 && len(class.Reservations) == 0 {
+		notes = append(notes, "capacityReservationSelectorTerms find no reservation that this NodeClass can launch into")
+	}
+	for _, skipped := range class.Skipped {
+		notes = append(notes, fmt.Sprintf("%s is not offered: %v", skipped.Shape, skipped.Why))
+	}
+	return strings.Join(notes, "; ")
+}
+
+func subnets(a resolve.Attachment) []v1alpha1.Resource {
+	return lo.Map(a.Subnets, func(s oci.Subnet, _ int) v1alpha1.Resource {
+		return v1alpha1.Resource{ID: s.ID, Name: s.Name, Zone: cluster.ZoneName(s.Domain)}
+	})
+}
+
+func securityGroups(a resolve.Attachment) []v1alpha1.Resource {
+	return lo.Map(a.SecurityGroups, func(g oci.SecurityGroup, _ int) v1alpha1.Resource { return v1alpha1.Resource{ID: g.ID, Name: g.Name} })
+}

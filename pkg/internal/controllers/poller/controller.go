@@ -1,0 +1,120 @@
+// Package poller compares OCI's instances with the NodeClaims. It finds launches that failed after they were
+// accepted, instances that never join or that died, and instances that have no claim.
+package poller
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
+)
+
+// Controller polls. It is not safe for concurrent use.
+type Controller struct {
+	s        *services.Services
+	progress map[types.UID]*progress
+}
+
+// progress is how far a claim has been seen to get. After a restart the clocks start again, which only delays.
+type progress struct {
+	running, podNetworkFailing time.Time
+	joined, proven             bool
+}
+
+// NewController returns a Controller.
+func NewController(s *services.Services) *Controller {
+	return &Controller{s: s, progress: map[types.UID]*progress{}}
+}
+
+// Register implements controller.Controller.
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	return periodic.Add(m, "instance.poller", min(c.s.Timing.BusyPollInterval, c.s.Timing.PollInterval), c.Poll)
+}
+
+// Poll makes one round. It lists instances only if one is starting or ending, or the poll interval has passed.
+func (c *Controller) Poll(ctx context.Context) error {
+	const limit = 2 * instance.ListTimeout
+	defer c.s.Watchdog.Watch("the instance poll", limit)()
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+
+	claims, err := instance.Claims(ctx, c.s.Kube)
+	if err != nil {
+		return err
+	}
+	claims = slices.DeleteFunc(claims, func(claim *karpv1.NodeClaim) bool { return claim.Status.ProviderID == "" })
+	c.progress = lo.SliceToMap(claims, func(claim *karpv1.NodeClaim) (types.UID, *progress) {
+		return claim.UID, lo.CoalesceOrEmpty(c.progress[claim.UID], &progress{})
+	})
+	var errs []error
+	if c.due(claims) {
+		errs = append(errs, c.compare(ctx, claims))
+	}
+	return errors.Join(append(errs, c.followJoins(ctx, claims))...)
+}
+
+func (c *Controller) due(claims []*karpv1.NodeClaim) bool {
+	last := c.s.Inventory.Last()
+	return c.s.Clock.Since(last.Began) >= c.s.Timing.PollInterval || slices.ContainsFunc(claims, func(claim *karpv1.NodeClaim) bool {
+		booting := c.progress[claim.UID].running.IsZero() && !is(claim, karpv1.ConditionTypeRegistered)
+		return booting || c.ending(claim, last)
+	})
+}
+
+// ending leaves out a claim that is only draining, which can last for days.
+func (c *Controller) ending(claim *karpv1.NodeClaim, last *instance.Listing) bool {
+	if claim.DeletionTimestamp.IsZero() {
+		return false
+	}
+	deadline, err := time.Parse(time.RFC3339, claim.Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey])
+	return is(claim, karpv1.ConditionTypeInstanceTerminating) || last.Instances[claim.Status.ProviderID].State == oci.Terminating ||
+		err == nil && deadline.Sub(c.s.Clock.Now()) < c.s.Timing.PreemptionNotice
+}
+
+// compare acts only on what it has read. A compartment that could not be listed changes nothing for its claims.
+func (c *Controller) compare(ctx context.Context, claims []*karpv1.NodeClaim) error {
+	listing, err := c.s.Inventory.List(ctx)
+	if err != nil {
+		return err
+	}
+	errs := []error{listing.Err()}
+	var losses []instance.Loss
+	var dead []*karpv1.NodeClaim
+	for _, claim := range claims {
+		found, err := c.s.Inventory.Find(ctx, listing, claim)
+		switch p := c.progress[claim.UID]; {
+		case errors.Is(err, instance.ErrGone):
+			// It may only have lost its tag. Core removes the claim if the node is unwell too.
+		case err != nil:
+			log.FromContext(ctx).V(1).Info("could not find the instance", "NodeClaim", claim.Name, "cause", err.Error())
+		case found.State.Ended():
+			if loss, lost := c.loss(ctx, claim, found); lost {
+				losses = append(losses, loss)
+			}
+			if found.State == oci.Terminated {
+				dead = append(dead, claim)
+			}
+		case found.State != oci.Provisioning && p.running.IsZero():
+			p.running = c.s.Clock.Now()
+		}
+	}
+	// Pods go first: core lets a dead node go as soon as its claim is deleted, and would leave them and their volumes.
+	return errors.Join(append(errs, c.freePods(ctx, dead), c.s.Reclaimer.GiveUp(ctx, losses), c.collectOrphans(ctx, listing, claims))...)
+}
+
+// is reads a condition without StatusConditions, which would write to the cache's copy of the claim.
+func is(claim *karpv1.NodeClaim, conditionType string) bool {
+	return slices.ContainsFunc(claim.Status.Conditions, func(c status.Condition) bool { return c.Type == conditionType && c.IsTrue() })
+}

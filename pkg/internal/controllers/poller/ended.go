@@ -1,0 +1,94 @@
+package poller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
+)
+
+// loss works out why a claim's instance has ended, and marks its pool. It reports false if the claim is going
+// already, or if the answer is not in yet.
+func (c *Controller) loss(ctx context.Context, claim *karpv1.NodeClaim, ended oci.Instance) (instance.Loss, bool) {
+	loss := instance.Loss{Claim: claim, Deadline: c.s.Clock.Now()}
+	if !claim.DeletionTimestamp.IsZero() {
+		return loss, false
+	}
+	if !is(claim, karpv1.ConditionTypeRegistered) {
+		outcome, err := c.s.Cloud.LaunchOutcome(ctx, ended, claim.Annotations[v1alpha1.AnnotationWorkRequestID])
+		if ended.State != oci.Terminated && (oci.IsPassing(err) || err == nil && !outcome.Finished) {
+			return loss, false
+		}
+		if err != nil || !outcome.Finished {
+			// Without a mark, the next claim would be the same launch.
+			outcome.Failure = &oci.Error{Op: "LaunchInstance", Class: oci.Failed, Message: "the instance ended before it joined, and its work request gave no reason"}
+		}
+		record, recorded := placement.RecordOf(claim)
+		if class := c.s.Classes.Await(ctx, claim.Spec.NodeClassRef.Name, 0); outcome.Failure != nil && recorded && class != nil {
+			reason := c.s.Marker.Mark(class, record, outcome.Failure)
+			loss.Reason, loss.Message = "LaunchFailed", fmt.Sprintf("OCI accepted %s, and then failed it: %s (%s)", record, reason.Cause, reason.Message)
+			if outcome.Failure.Class == oci.Failed {
+				c.s.Joins.Failed(class, record, "OCI failed the launch: "+reason.Message)
+			}
+			return loss, true
+		}
+	}
+	loss.Reason, loss.Message = "InstanceEnded", "The instance was terminated from outside Karpenter."
+	if ended.Preemptible {
+		loss.Reason, loss.Message = "Preempted", "The instance ended without a notice. "+c.s.Reclaimer.Hold(claim, "poll")
+	}
+	return loss, true
+}
+
+// freePods lets the pods and volumes of terminated instances move at once. No kubelet is left to confirm that the
+// pods have stopped, so Kubernetes would keep them for minutes, and a StatefulSet would wait as long.
+func (c *Controller) freePods(ctx context.Context, dead []*karpv1.NodeClaim) error {
+	errs := make([]error, len(dead))
+	workqueue.ParallelizeUntil(ctx, 20, len(dead), func(i int) {
+		if name := dead[i].Status.NodeName; name != "" {
+			if err := client.IgnoreNotFound(c.freeNode(ctx, name, dead[i].Status.ProviderID)); err != nil {
+				errs[i] = fmt.Errorf("freeing the pods of node %s: %w", name, err)
+			}
+		}
+	})
+	return errors.Join(errs...)
+}
+
+func (c *Controller) freeNode(ctx context.Context, name, providerID string) error {
+	// A node is named for its address, which a new instance may have been given by now. So read it afresh.
+	node := &corev1.Node{}
+	if err := c.s.Live.Get(ctx, client.ObjectKey{Name: name}, node); err != nil || node.Spec.ProviderID != providerID {
+		return err
+	}
+	// This taint makes Kubernetes detach the node's volumes without waiting for them to be unmounted.
+	if !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService }) {
+		stored := node.DeepCopy()
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute})
+		if err := c.s.Kube.Patch(ctx, node, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})); err != nil {
+			return err
+		}
+	}
+	var pods corev1.PodList
+	if err := c.s.Kube.List(ctx, &pods, client.MatchingFields{"spec.nodeName": name}); err != nil {
+		return err
+	}
+	var errs []error
+	for i := range pods.Items {
+		// A DaemonSet's pod would only come back, and a finished one is a record that its Job needs.
+		if pod := &pods.Items[i]; !podutils.IsOwnedByDaemonSet(pod) && !podutils.IsTerminal(pod) {
+			errs = append(errs, client.IgnoreNotFound(c.s.Kube.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})))
+		}
+	}
+	return errors.Join(errs...)
+}

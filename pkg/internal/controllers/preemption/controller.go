@@ -1,0 +1,97 @@
+// Package preemption reads OCI's preemption notices from a stream, and starts the drain and the replacement at once.
+package preemption
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/notice"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
+)
+
+// Controller consumes the stream.
+type Controller struct {
+	s      *services.Services
+	reader *oci.StreamReader
+	// unhandled has been read and not yet acted on. Reading again would commit it.
+	unhandled []notice.Preemption
+}
+
+// NewController returns a Controller. Each cluster reads as a group of its own, so several can share a stream.
+func NewController(s *services.Services) *Controller {
+	group := fmt.Sprintf("karpenter-%.8x", sha256.Sum256([]byte(s.Cluster.ID)))
+	return &Controller{s: s, reader: s.Cloud.StreamReader(s.StreamID, group, s.Timing.PreemptionNotice)}
+}
+
+// Register implements controller.Controller. Without a stream it does nothing.
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	if c.s.StreamID == "" {
+		return nil
+	}
+	return periodic.Add(m, "preemption", c.s.Timing.StreamPollInterval, c.Poll)
+}
+
+// Poll handles messages until the stream has no more.
+func (c *Controller) Poll(ctx context.Context) error {
+	for {
+		if err := c.handle(ctx); err != nil {
+			return err
+		}
+		c.unhandled = nil
+		messages, err := c.reader.Read(ctx)
+		if err != nil {
+			return fmt.Errorf("reading preemption notices from settings.streamID: %w", err)
+		}
+		if len(messages) == 0 {
+			return nil
+		}
+		for _, message := range messages {
+			switch preemption, ok, err := notice.ParsePreemption(message); {
+			case err != nil:
+				log.FromContext(ctx).V(1).Info("skipped a message", "cause", err.Error())
+				metrics.StreamMessages.WithLabelValues("malformed").Inc()
+			case ok:
+				c.unhandled = append(c.unhandled, preemption)
+			default:
+				metrics.StreamMessages.WithLabelValues("ignored").Inc()
+			}
+		}
+	}
+}
+
+func (c *Controller) handle(ctx context.Context) error {
+	var losses []instance.Loss
+	now := c.s.Clock.Now()
+	for _, preemption := range c.unhandled {
+		claims, err := instance.Claims(ctx, c.s.Kube, nodeclaimutils.ForProviderID(preemption.InstanceID))
+		if err != nil {
+			return err
+		}
+		// A notice whose time has passed is left to the poller, which sees whether the instance really ended.
+		deadline := preemption.Deadline(now, c.s.Timing.PreemptionNotice)
+		if len(claims) == 0 || claims[0].Labels[karpv1.CapacityTypeLabelKey] != karpv1.CapacityTypeSpot || !deadline.After(now) {
+			continue
+		}
+		losses = append(losses, instance.Loss{
+			Claim: claims[0], Deadline: deadline, Reason: "Preempted",
+			Message: fmt.Sprintf("OCI ends the instance at %s. %s", deadline.UTC().Format(time.RFC3339), c.s.Reclaimer.Hold(claims[0], "notice")),
+		})
+	}
+	if err := c.s.Reclaimer.GiveUp(ctx, losses); err != nil {
+		return err
+	}
+	metrics.StreamMessages.WithLabelValues("handled").Add(float64(len(losses)))
+	metrics.StreamMessages.WithLabelValues("ignored").Add(float64(len(c.unhandled) - len(losses)))
+	return nil
+}

@@ -1,0 +1,78 @@
+// Package prices refreshes the price table from a list in Oracle's format.
+package prices
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
+)
+
+// fetchTimeout allows for a slow public server.
+const fetchTimeout = time.Minute
+
+// Controller refreshes prices.
+type Controller struct {
+	s         *services.Services
+	refreshed time.Time
+}
+
+// NewController returns a Controller.
+func NewController(s *services.Services) *Controller { return &Controller{s: s} }
+
+// Register implements controller.Controller. Without a URL it does nothing.
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	if c.s.PriceListURL == "" {
+		return nil
+	}
+	return periodic.Add(m, "prices", min(c.s.Timing.RefreshInterval, c.s.Timing.PriceRefreshInterval), c.Refresh)
+}
+
+// Refresh reads the list if the last good reading is old. After any failure the prices stay as they were.
+func (c *Controller) Refresh(ctx context.Context) error {
+	if c.s.Clock.Since(c.refreshed) < c.s.Timing.PriceRefreshInterval {
+		return nil
+	}
+	if err := c.fetch(ctx); err != nil {
+		metrics.PriceRefreshes.WithLabelValues("failed").Inc()
+		// The URL of a mirror may hold a token.
+		if withURL, ok := errors.AsType[*url.Error](err); ok {
+			err = withURL.Err
+		}
+		return fmt.Errorf("keeping the last good prices, since settings.priceListURL failed: %w", err)
+	}
+	metrics.PriceRefreshes.WithLabelValues("ok").Inc()
+	c.refreshed = c.s.Clock.Now()
+	return nil
+}
+
+func (c *Controller) fetch(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.s.PriceListURL, nil)
+	if err != nil {
+		return err
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("it answered %s", resp.Status)
+	}
+	updated, err := c.s.Offerings.Prices().Updated(resp.Body)
+	if err != nil {
+		return err
+	}
+	c.s.Offerings.SetPrices(updated)
+	return nil
+}

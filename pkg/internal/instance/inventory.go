@@ -1,0 +1,168 @@
+// Package instance knows which of OCI's instances are the cluster's, and is the only place that terminates one.
+package instance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+)
+
+// ListTimeout bounds one listing of all compartments.
+const ListTimeout = 3 * time.Minute
+
+// Cluster is what an Inventory needs to know of the cluster.
+type Cluster interface {
+	ID() string
+	CompartmentID(context.Context) (string, error)
+}
+
+// Inventory is safe for concurrent use.
+type Inventory struct {
+	oci     *oci.Client
+	kube    client.Reader
+	cluster Cluster
+	classes *resolve.Store
+	clock   clock.PassiveClock
+	timing  settings.Timing
+
+	// listing admits one caller at a time, so that those who wait can share the next result.
+	listing chan struct{}
+
+	mu   sync.Mutex
+	last *Listing
+	// ending has when each instance was asked to terminate.
+	ending map[string]time.Time
+}
+
+// NewInventory returns an Inventory.
+func NewInventory(client *oci.Client, kube client.Reader, cluster Cluster, classes *resolve.Store, clk clock.PassiveClock, timing settings.Timing) *Inventory {
+	return &Inventory{
+		oci: client, kube: kube, cluster: cluster, classes: classes, clock: clk, timing: timing,
+		listing: make(chan struct{}, 1), last: &Listing{}, ending: map[string]time.Time{},
+	}
+}
+
+// Listing is the cluster's instances, terminated ones included. It never changes.
+type Listing struct {
+	Began     time.Time
+	Instances map[string]oci.Instance
+	// read has the outcome for each compartment. One that cannot be read does not spoil the others.
+	read map[string]error
+}
+
+// Err joins the errors of the compartments that could not be read.
+func (l *Listing) Err() error {
+	var errs []error
+	for _, id := range slices.Sorted(maps.Keys(l.read)) {
+		errs = append(errs, l.read[id])
+	}
+	return errors.Join(errs...)
+}
+
+// covers returns nil if the listing has read all of a compartment. If which one is not known, it must have read all.
+func (l *Listing) covers(compartmentID string) error {
+	if err, tried := l.read[compartmentID]; tried {
+		return err
+	}
+	if compartmentID != "" {
+		return fmt.Errorf("compartment %s has not been listed yet", compartmentID)
+	}
+	return l.Err()
+}
+
+// List returns a listing that began no earlier than this call.
+func (v *Inventory) List(ctx context.Context) (*Listing, error) {
+	asked := v.clock.Now()
+	ctx, cancel := context.WithTimeout(ctx, ListTimeout)
+	defer cancel()
+	select {
+	case v.listing <- struct{}{}:
+		defer func() { <-v.listing }()
+	case <-ctx.Done():
+		return nil, fmt.Errorf("waiting to list instances: %w", ctx.Err())
+	}
+	if last := v.Last(); last.Began.After(asked) {
+		return last, nil
+	}
+
+	l := &Listing{Began: v.clock.Now(), Instances: map[string]oci.Instance{}, read: map[string]error{}}
+	compartments, err := v.Compartments(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range compartments {
+		instances, err := v.oci.Instances(ctx, id, "")
+		if l.read[id] = err; err != nil {
+			l.read[id] = fmt.Errorf("listing the instances of compartment %s: %w", id, err)
+		}
+		for _, instance := range instances {
+			if v.owns(instance) {
+				l.Instances[instance.ID] = instance
+			}
+		}
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.last = l
+	maps.DeleteFunc(v.ending, func(_ string, at time.Time) bool { return l.Began.Sub(at) > v.timing.ListLag })
+	return l, nil
+}
+
+// Last returns the latest listing, which is empty until there has been one.
+func (v *Inventory) Last() *Listing {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.last
+}
+
+// Compartments returns each compartment that may hold an instance of the cluster.
+func (v *Inventory) Compartments(ctx context.Context) ([]string, error) {
+	base, err := v.cluster.CompartmentID(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ids := map[string]bool{base: true}
+	for _, class := range v.classes.All() {
+		ids[class.CompartmentID] = true
+	}
+	// A NodeClass may have moved on from where its nodes, or its orphans, still are.
+	claims, err := Claims(ctx, v.kube)
+	if err != nil {
+		return nil, err
+	}
+	for _, claim := range claims {
+		if record, ok := placement.RecordOf(claim); ok {
+			ids[record.CompartmentID] = true
+		}
+	}
+	for _, instance := range v.Last().Instances {
+		if !instance.State.Ended() {
+			ids[instance.CompartmentID] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(ids)), nil
+}
+
+func (v *Inventory) owns(instance oci.Instance) bool {
+	return instance.Tags[v1alpha1.TagCluster] == v.cluster.ID()
+}
+
+// ID returns the OCID in a provider ID. It reports false for one of another cloud.
+func ID(providerID string) (string, bool) {
+	id := strings.TrimPrefix(providerID, "oci://")
+	return id, strings.HasPrefix(id, "ocid1.instance.")
+}

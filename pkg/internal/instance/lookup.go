@@ -1,0 +1,148 @@
+package instance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
+)
+
+// ErrGone means that the cluster provably has no such instance. No failed read ever gives it.
+var ErrGone = errors.New("the cluster has no such instance")
+
+// errTooNew is for an instance that OCI accepted and does not show yet.
+var errTooNew = errors.New("the instance is too new to be visible")
+
+// Get returns an instance that has not finished terminating. A recent listing answers if it can, so that calls to
+// OCI grow with pages and not with nodes.
+func (v *Inventory) Get(ctx context.Context, providerID string) (oci.Instance, error) {
+	id, ok := ID(providerID)
+	if !ok {
+		return oci.Instance{}, ErrGone
+	}
+	last := v.Last()
+	instance, listed := last.Instances[id]
+	var err error
+	if !listed || v.clock.Since(last.Began) > 2*v.timing.PollInterval {
+		instance, err = v.read(ctx, id, nil)
+	}
+	if err == nil && instance.State == oci.Terminated {
+		err = ErrGone
+	}
+	return instance, err
+}
+
+// read asks for one instance. OCI answers 404 to a broken policy too, so that counts only if a listing agrees.
+func (v *Inventory) read(ctx context.Context, id string, listing *Listing) (oci.Instance, error) {
+	instance, err := v.oci.Instance(ctx, id)
+	if err == nil && !v.owns(instance) {
+		return oci.Instance{}, fmt.Errorf("%w: %s lacks the cluster's tag, and is left alone", ErrGone, id)
+	}
+	if !oci.Is(err, oci.NotFound) {
+		return instance, err
+	}
+	claims, err := Claims(ctx, v.kube, nodeclaimutils.ForProviderID(id))
+	if err != nil {
+		return oci.Instance{}, err
+	}
+	var record placement.Record
+	if len(claims) > 0 {
+		record, _ = placement.RecordOf(claims[0])
+	}
+	if listing == nil {
+		if listing, err = v.List(ctx); err != nil {
+			return oci.Instance{}, err
+		}
+	}
+	if instance, ok := listing.Instances[id]; ok {
+		return instance, nil
+	}
+	if err := listing.covers(record.CompartmentID); err != nil {
+		return oci.Instance{}, err
+	}
+	if v.tooNew(record, listing) {
+		return oci.Instance{}, errTooNew
+	}
+	return oci.Instance{}, ErrGone
+}
+
+// tooNew allows for a launch that took as long as it may to be accepted.
+func (v *Inventory) tooNew(record placement.Record, listing *Listing) bool {
+	return listing.Began.Sub(record.Time) < v.timing.ListLag+v.timing.LaunchTimeout
+}
+
+// Find returns a claim's instance in any state. If the listing lacks it, it is asked for by itself before it is
+// called gone: the list may lag, or someone may have moved the instance.
+func (v *Inventory) Find(ctx context.Context, listing *Listing, claim *karpv1.NodeClaim) (oci.Instance, error) {
+	id, ok := ID(claim.Status.ProviderID)
+	if !ok {
+		return oci.Instance{}, ErrGone
+	}
+	if instance, ok := listing.Instances[id]; ok {
+		return instance, nil
+	}
+	record, _ := placement.RecordOf(claim)
+	if v.tooNew(record, listing) {
+		return oci.Instance{ID: id, Name: claim.Name, CompartmentID: record.CompartmentID, State: oci.Provisioning}, nil
+	}
+	if err := listing.covers(record.CompartmentID); err != nil {
+		return oci.Instance{}, err
+	}
+	return v.read(ctx, id, listing)
+}
+
+// Live returns every instance of the cluster that has not ended, or an error. Core deletes the claims that it lacks.
+func (v *Inventory) Live(ctx context.Context) (map[string]oci.Instance, error) {
+	claims, err := Claims(ctx, v.kube)
+	if err != nil {
+		return nil, err
+	}
+	listing, err := v.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := listing.Err(); err != nil {
+		return nil, err
+	}
+	live := maps.Clone(listing.Instances)
+	for _, claim := range claims {
+		switch instance, err := v.Find(ctx, listing, claim); {
+		case err == nil:
+			live[instance.ID] = instance
+		case !errors.Is(err, ErrGone):
+			return nil, err
+		}
+	}
+	maps.DeleteFunc(live, func(_ string, instance oci.Instance) bool { return instance.State.Ended() })
+	return live, nil
+}
+
+// Terminate ends an instance of the cluster. It returns nil while that is under way, and ErrGone once it is done.
+func (v *Inventory) Terminate(ctx context.Context, providerID string) error {
+	instance, err := v.Get(ctx, providerID)
+	if err != nil || instance.State == oci.Terminating {
+		return err
+	}
+	v.mu.Lock()
+	asked := v.clock.Since(v.ending[instance.ID]) < v.timing.ListLag
+	v.mu.Unlock()
+	if asked {
+		return nil
+	}
+	if err := v.oci.Terminate(ctx, instance.ID); err != nil {
+		// Which status OCI gives for an instance that has already ended is not known.
+		if again, readErr := v.oci.Instance(ctx, instance.ID); readErr != nil || !again.State.Ended() {
+			return err
+		}
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.ending[instance.ID] = v.clock.Now()
+	return nil
+}

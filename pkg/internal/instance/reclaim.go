@@ -1,0 +1,84 @@
+package instance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/retry"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/events"
+	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+)
+
+// Loss is a claim whose instance is ending, or is of no use.
+type Loss struct {
+	Claim *karpv1.NodeClaim
+	// Deadline is when its pods must be gone, whatever protects them.
+	Deadline        time.Time
+	Reason, Message string
+}
+
+// Reclaimer gives up lost claims. It goes past budgets, groups and node repair, none of which can hold OCI back.
+type Reclaimer struct {
+	Kube     client.Client
+	Live     client.Reader
+	Cache    *unavailable.Cache
+	Recorder events.Recorder
+}
+
+// Hold keeps launches out of the pool of a spot claim that OCI is reclaiming, and says so for its event. Hold every
+// pool before giving up any claim, or the first replacement could land in the last pool.
+func (r Reclaimer) Hold(claim *karpv1.NodeClaim, source string) string {
+	shape, zone := claim.Labels[v1alpha1.LabelInstanceShape], claim.Labels[corev1.LabelTopologyZone]
+	hold, news := r.Cache.Preempted(unavailable.NewKey(shape, zone, karpv1.CapacityTypeSpot), claim.Status.ProviderID)
+	if news {
+		metrics.Preemptions.WithLabelValues(source, shape, zone).Inc()
+	}
+	text := fmt.Sprintf("Spot %s in %s is held until %s (%s).", shape, zone, hold.Until.UTC().Format(time.RFC3339), hold.Cause)
+	if all, held := r.Cache.View().AllSpotHeld(); held {
+		text += fmt.Sprintf(" All spot is held until %s.", all.Until.UTC().Format(time.RFC3339))
+	}
+	return text
+}
+
+// GiveUp deletes the claims, all at once. Core then taints their nodes, drains them and launches for their pods.
+func (r Reclaimer) GiveUp(ctx context.Context, losses []Loss) error {
+	errs := make([]error, len(losses))
+	workqueue.ParallelizeUntil(ctx, 50, len(losses), func(i int) {
+		if err := client.IgnoreNotFound(r.giveUp(ctx, losses[i])); err != nil {
+			errs[i] = fmt.Errorf("giving up NodeClaim %s: %w", losses[i].Claim.Name, err)
+		}
+	})
+	return errors.Join(errs...)
+}
+
+func (r Reclaimer) giveUp(ctx context.Context, loss Loss) error {
+	claim := loss.Claim.DeepCopy()
+	r.Recorder.Publish(events.Event{
+		InvolvedObject: loss.Claim, Type: corev1.EventTypeWarning, Reason: loss.Reason, Message: loss.Message, DedupeValues: []string{string(claim.UID)},
+	})
+	stale := false
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		if stale {
+			claim = &karpv1.NodeClaim{}
+			if err := r.Live.Get(ctx, client.ObjectKeyFromObject(loss.Claim), claim); err != nil || claim.UID != loss.Claim.UID {
+				return err
+			}
+		}
+		stale = true
+		return nodeclaimutils.TightenTerminationTimestampAnnotation(ctx, r.Kube, claim, loss.Deadline)
+	})
+	if err != nil || claim.UID != loss.Claim.UID || !claim.DeletionTimestamp.IsZero() {
+		return err
+	}
+	return r.Kube.Delete(ctx, claim, client.Preconditions{UID: &claim.UID})
+}

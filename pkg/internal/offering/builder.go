@@ -1,0 +1,79 @@
+// Package offering builds Karpenter's instance types from a resolved NodeClass and the cache of what is
+// unavailable. It serves them from memory, and does no I/O.
+package offering
+
+import (
+	"sync"
+
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+)
+
+// Builder is safe for concurrent use.
+type Builder struct {
+	cache *unavailable.Cache
+
+	mu      sync.Mutex
+	prices  *catalog.Prices
+	memory  learnedMemory
+	taken   *ledger
+	classes map[string]*built
+}
+
+// built is what was last made for one NodeClass.
+type built struct {
+	catalog *Catalog
+	// plain ignores holds on spot pools, and held shows them as unavailable.
+	plain, held *Snapshot
+}
+
+// NewBuilder returns a Builder with the built-in prices.
+func NewBuilder(cache *unavailable.Cache) *Builder {
+	return &Builder{cache: cache, prices: catalog.BuiltInPrices(), memory: newLearnedMemory(), taken: &ledger{}, classes: map[string]*built{}}
+}
+
+// Snapshot returns the class's instance types as a NodePool with the given wish sees them. Spot pools that are being
+// reclaimed are unavailable only if it can use on-demand instead: otherwise the breaker would be the outage.
+func (b *Builder) Snapshot(class *resolve.Class, pool Wish) *Snapshot {
+	holds := pool.Allows(karpv1.CapacityTypeOnDemand)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	last := b.classes[class.Name]
+	if last == nil || last.catalog.Class != class {
+		last = &built{catalog: newCatalog(class, b.prices, &b.memory)}
+		b.classes[class.Name] = last
+	}
+	snapshot := &last.plain
+	if holds {
+		snapshot = &last.held
+	}
+	if view := b.cache.View(); *snapshot == nil || (*snapshot).View != view || (*snapshot).taken != b.taken {
+		*snapshot = newSnapshot(last.catalog, view, b.taken, holds, *snapshot)
+	}
+	return *snapshot
+}
+
+// Prices returns the prices in use.
+func (b *Builder) Prices() *catalog.Prices {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.prices
+}
+
+// SetPrices replaces the prices.
+func (b *Builder) SetPrices(prices *catalog.Prices) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.prices = prices
+	clear(b.classes)
+}
+
+// Forget drops what was built for a NodeClass that was deleted.
+func (b *Builder) Forget(name string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.classes, name)
+}

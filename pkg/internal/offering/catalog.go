@@ -1,0 +1,209 @@
+package offering
+
+import (
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+)
+
+// FaultDomains are the same in every availability domain.
+var FaultDomains = []string{"FAULT-DOMAIN-1", "FAULT-DOMAIN-2", "FAULT-DOMAIN-3"}
+
+const blockVolumeDriver = "blockvolume.csi.oraclecloud.com"
+
+// Catalog is the part of a NodeClass's instance types that does not depend on what is available.
+type Catalog struct {
+	Class  *resolve.Class
+	Prices *catalog.Prices
+	// Entries has the types with a known price first.
+	Entries []*Entry
+	priced  int
+}
+
+// Entry is one instance type.
+type Entry struct {
+	Name    string
+	Machine catalog.Machine
+	// Image is nil if none of the class's runs on the machine.
+	Image *resolve.Image
+	// Slots are in the order of the type's offerings.
+	Slots []*Slot
+	// Labels are those that every node of the type has.
+	Labels map[string]string
+
+	requirements scheduling.Requirements
+	capacity     corev1.ResourceList
+	overhead     *cloudprovider.InstanceTypeOverhead
+	volumeLimits map[string]int
+}
+
+// Slot is where and how an offering is launched. The sizes of a shape share their slots.
+type Slot struct {
+	Key          unavailable.Key
+	Zone         cluster.Zone
+	FaultDomain  string
+	CapacityType string
+	// Reservation is nil unless the capacity type is reserved.
+	Reservation *resolve.Reservation
+	// Subnets and PodSubnets serve the zone.
+	Subnets, PodSubnets []oci.Subnet
+	Requirements        scheduling.Requirements
+}
+
+// Request describes a launch of the entry into one of its slots.
+func (c *Catalog) Request(e *Entry, s *Slot) unavailable.Request {
+	r := unavailable.Request{
+		Key: s.Key, Size: unavailable.Size{OCPUs: e.Machine.OCPUs, MemoryGB: e.Machine.MemoryGB},
+		FaultDomain: s.FaultDomain, CompartmentID: c.Class.CompartmentID, Burstable: e.Machine.Baseline != "",
+	}
+	if e.Image != nil {
+		r.ImageID = e.Image.ID
+	}
+	return r
+}
+
+func newCatalog(class *resolve.Class, prices *catalog.Prices, memory *learnedMemory) *Catalog {
+	c := &Catalog{Class: class, Prices: prices}
+	var unpriced []*Entry
+	for _, shape := range class.Shapes {
+		spot, onDemand := slots(class, shape, karpv1.CapacityTypeSpot), slots(class, shape, karpv1.CapacityTypeOnDemand)
+		for _, machine := range shape.Machines {
+			e := &Entry{Name: machine.Name(), Machine: machine, Image: class.ImageFor(machine), Slots: reservedSlots(class, machine)}
+			if machine.Preemptible() {
+				e.Slots = append(e.Slots, spot...)
+			}
+			e.Slots = append(e.Slots, onDemand...)
+			e.Labels = labels(class, machine)
+			e.requirements = requirements(e)
+			e.capacity = class.Node.Capacity(machine, memory.predict(class, e))
+			e.overhead = class.Node.Overhead(machine, e.capacity)
+			e.volumeLimits = map[string]int{blockVolumeDriver: machine.VolumeLimit()}
+			if shape.Priced() {
+				c.Entries = append(c.Entries, e)
+			} else {
+				unpriced = append(unpriced, e)
+			}
+		}
+	}
+	c.priced = len(c.Entries)
+	c.Entries = append(c.Entries, unpriced...)
+	return c
+}
+
+func slots(class *resolve.Class, shape resolve.Shape, capacityType string) []*Slot {
+	var all []*Slot
+	for _, zone := range shape.Zones {
+		for _, faultDomain := range FaultDomains {
+			all = append(all, newSlot(class, shape.Name, Slot{Zone: zone, FaultDomain: faultDomain, CapacityType: capacityType}))
+		}
+	}
+	return all
+}
+
+func reservedSlots(class *resolve.Class, machine catalog.Machine) []*Slot {
+	var all []*Slot
+	for i := range class.Reservations {
+		r := &class.Reservations[i]
+		if r.Machine == machine {
+			all = append(all, newSlot(class, machine.Shape.Name, Slot{Zone: r.Zone, FaultDomain: r.FaultDomain, CapacityType: karpv1.CapacityTypeReserved, Reservation: r}))
+		}
+	}
+	return all
+}
+
+func newSlot(class *resolve.Class, shape string, s Slot) *Slot {
+	s.Key = unavailable.NewKey(shape, s.Zone.Name, s.CapacityType)
+	s.Subnets, s.PodSubnets = class.Nodes.In(s.Zone), class.Pods.In(s.Zone)
+	s.Requirements = scheduling.NewRequirements()
+	labels := s.Labels()
+	for _, key := range slotKeys {
+		s.Requirements[key] = requirement(key, labels)
+	}
+	// A reservation that names no fault domain is in whichever OCI likes, so it cannot serve a pod that needs one.
+	s.Requirements[v1alpha1.LabelFaultDomain] = requirement(v1alpha1.LabelFaultDomain, map[string]string{v1alpha1.LabelFaultDomain: s.FaultDomain})
+	return &s
+}
+
+// Labels are those that the slot gives a node, apart from the fault domain, which only OCI's answer settles.
+func (s *Slot) Labels() map[string]string {
+	labels := map[string]string{corev1.LabelTopologyZone: s.Zone.Name, karpv1.CapacityTypeLabelKey: s.CapacityType}
+	if s.Reservation != nil {
+		labels[v1alpha1.LabelCapacityReservationID] = s.Reservation.Label()
+		labels[v1alpha1.LabelCapacityReservationSlot] = s.Reservation.Slot
+	}
+	return labels
+}
+
+func labels(class *resolve.Class, m catalog.Machine) map[string]string {
+	labels := map[string]string{
+		corev1.LabelInstanceTypeStable:  m.Name(),
+		corev1.LabelArchStable:          m.Shape.Arch,
+		corev1.LabelOSStable:            string(corev1.Linux),
+		corev1.LabelTopologyRegion:      class.Cluster.Region,
+		v1alpha1.LabelInstanceShape:     m.Shape.Name,
+		v1alpha1.LabelInstanceCPU:       strconv.Itoa(m.VCPUs()),
+		v1alpha1.LabelInstanceOCPUs:     strconv.Itoa(m.OCPUs),
+		v1alpha1.LabelInstanceMemory:    strconv.Itoa(m.MemoryGB * 1024),
+		v1alpha1.LabelInstanceBareMetal: strconv.FormatBool(m.Shape.BareMetal),
+	}
+	if m.Shape.GPUs > 0 {
+		labels[v1alpha1.LabelInstanceGPUCount] = strconv.Itoa(m.Shape.GPUs)
+		labels[v1alpha1.LabelInstanceGPUManufacturer] = string(m.Shape.GPUVendor)
+	}
+	if m.Baseline != "" {
+		labels[v1alpha1.LabelInstanceBaseline] = string(m.Baseline)
+	}
+	if gb := m.LocalDiskGB(); gb > 0 {
+		labels[v1alpha1.LabelInstanceLocalNVMe] = strconv.Itoa(gb)
+	}
+	return labels
+}
+
+var (
+	slotKeys = []string{corev1.LabelTopologyZone, karpv1.CapacityTypeLabelKey, v1alpha1.LabelCapacityReservationID, v1alpha1.LabelCapacityReservationSlot}
+	// optionalKeys must be declared absent where they do not apply: to core, a key that is left out matches anything.
+	optionalKeys = []string{
+		v1alpha1.LabelInstanceGPUCount, v1alpha1.LabelInstanceGPUManufacturer, v1alpha1.LabelInstanceBaseline,
+		v1alpha1.LabelInstanceLocalNVMe, corev1.LabelWindowsBuild,
+	}
+)
+
+func requirement(key string, labels map[string]string) *scheduling.Requirement {
+	if labels[key] == "" {
+		return scheduling.NewRequirement(key, corev1.NodeSelectorOpDoesNotExist)
+	}
+	return scheduling.NewRequirement(key, corev1.NodeSelectorOpIn, labels[key])
+}
+
+func requirements(e *Entry) scheduling.Requirements {
+	all := scheduling.NewLabelRequirements(e.Labels)
+	for _, key := range optionalKeys {
+		all[key] = requirement(key, e.Labels)
+	}
+	// Core takes its topology domains from these, so they list every value, available or not.
+	all[v1alpha1.LabelFaultDomain] = scheduling.NewRequirement(v1alpha1.LabelFaultDomain, corev1.NodeSelectorOpIn, FaultDomains...)
+	zones := scheduling.NewRequirement(corev1.LabelTopologyZone, corev1.NodeSelectorOpIn)
+	capacityTypes := scheduling.NewRequirement(karpv1.CapacityTypeLabelKey, corev1.NodeSelectorOpIn)
+	for _, s := range e.Slots {
+		zones.Insert(s.Zone.Name)
+		capacityTypes.Insert(s.CapacityType)
+	}
+	all[zones.Key], all[capacityTypes.Key] = zones, capacityTypes
+	// A type with a reservation also has offerings without one, so its offerings alone speak for those keys.
+	if !capacityTypes.Has(karpv1.CapacityTypeReserved) {
+		for key := range cloudprovider.ReservedCapacityLabels {
+			all[key] = requirement(key, nil)
+		}
+	}
+	return all
+}

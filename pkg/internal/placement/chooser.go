@@ -1,0 +1,113 @@
+package placement
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+)
+
+// Overlays applies NodeOverlays. Core's decorator does so only for GetInstanceTypes, and not for Create.
+type Overlays interface {
+	Apply(nodePool string, t *cloudprovider.InstanceType) (*cloudprovider.InstanceType, error)
+}
+
+// Chooser makes Plans. It is safe for concurrent use.
+type Chooser struct {
+	kube     client.Reader
+	builder  *offering.Builder
+	overlays Overlays
+
+	// mu makes reading the fleet and adding to it one step, so that concurrent launches see each other.
+	mu sync.Mutex
+	// intents has where each claim is headed, until its labels say where it is.
+	intents map[types.UID]*intent
+}
+
+type intent struct {
+	member
+	// slot is set while a launch into a reservation has not been answered.
+	slot string
+}
+
+// NewChooser returns a Chooser. It expects kube to read from a cache.
+func NewChooser(kube client.Reader, builder *offering.Builder, overlays Overlays) *Chooser {
+	return &Chooser{kube: kube, builder: builder, overlays: overlays, intents: map[types.UID]*intent{}}
+}
+
+// Plan starts choosing for one claim.
+func (c *Chooser) Plan(ctx context.Context, claim *karpv1.NodeClaim, class *resolve.Class) (*Plan, error) {
+	own := offering.Wish{Requirements: claim.Spec.Requirements, Labels: claim.Labels}
+	p := &Plan{
+		chooser: c, class: class, uid: claim.UID, nodePool: claim.Labels[karpv1.NodePoolLabelKey],
+		own: own, pool: own, requests: claim.Spec.Resources.Requests, tried: map[target]bool{},
+		requirements: scheduling.NewNodeSelectorRequirementsWithMinValues(claim.Spec.Requirements...),
+	}
+	p.requirements.Add(scheduling.NewLabelRequirements(claim.Labels).Values()...)
+	if p.nodePool != "" {
+		var pool karpv1.NodePool
+		switch err := c.kube.Get(ctx, client.ObjectKey{Name: p.nodePool}, &pool); {
+		case err == nil:
+			p.pool = offering.WishOf(&pool)
+		case client.IgnoreNotFound(err) != nil:
+			return nil, fmt.Errorf("reading NodePool %s: %w", p.nodePool, err)
+		}
+	}
+	return p, nil
+}
+
+// fleet adds up a NodePool's nodes and launches, without the given claim's. It comes from the claims themselves,
+// so it is right after a restart. The caller holds mu.
+func (c *Chooser) fleet(ctx context.Context, nodePool string, self types.UID) (fleet, error) {
+	f := newFleet()
+	for uid, in := range c.intents {
+		if in.slot != "" && uid != self {
+			f.reserving[in.slot]++
+		}
+	}
+	var claims karpv1.NodeClaimList
+	if err := c.kube.List(ctx, &claims, client.UnsafeDisableDeepCopy); err != nil {
+		return f, fmt.Errorf("listing NodeClaims: %w", err)
+	}
+	pending := map[types.UID]bool{self: true}
+	for i := range claims.Items {
+		claim := &claims.Items[i]
+		m, placed := memberOf(claim)
+		if in := c.intents[claim.UID]; in != nil && !placed {
+			m, placed, pending[claim.UID] = in.member, true, true
+		}
+		if placed && claim.UID != self && claim.DeletionTimestamp.IsZero() && claim.Labels[karpv1.NodePoolLabelKey] == nodePool {
+			f.add(m)
+		}
+	}
+	for uid := range c.intents {
+		if !pending[uid] {
+			delete(c.intents, uid)
+		}
+	}
+	return f, nil
+}
+
+func memberOf(claim *karpv1.NodeClaim) (member, bool) {
+	if claim.Status.ProviderID == "" {
+		return member{}, false
+	}
+	labels := claim.Labels
+	vcpus, err := strconv.Atoi(labels[v1alpha1.LabelInstanceCPU])
+	return member{
+		key:  unavailable.NewKey(labels[v1alpha1.LabelInstanceShape], labels[corev1.LabelTopologyZone], labels[karpv1.CapacityTypeLabelKey]),
+		zone: labels[corev1.LabelTopologyZone], faultDomain: labels[v1alpha1.LabelFaultDomain], vcpus: vcpus,
+	}, err == nil
+}

@@ -1,0 +1,104 @@
+// Package placement decides where a NodeClaim is launched next: which type, zone and capacity type, given what is
+// available and where the NodePool's other nodes are.
+package placement
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/samber/lo"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+)
+
+// Placement is one instance type and one of its offerings. The launch request, the node's labels and the mark after
+// a failure all come from it, so they cannot disagree.
+type Placement struct {
+	Snapshot *offering.Snapshot
+	Entry    *offering.Entry
+	Slot     *offering.Slot
+	// Type has the NodePool's overlays applied.
+	Type *cloudprovider.InstanceType
+	// Price is the offering's, with overlays.
+	Price float64
+	// FaultDomain is the one to ask for. Empty leaves it to OCI, which can then use any that has room.
+	FaultDomain           string
+	SubnetID, PodSubnetID string
+}
+
+// Labels returns the node's labels, apart from the fault domain.
+func (p Placement) Labels() map[string]string { return lo.Assign(p.Entry.Labels, p.Slot.Labels()) }
+
+// Stale reports whether its pool has had a failure or a hold since it was chosen.
+func (p Placement) Stale(now *unavailable.View) bool {
+	return now != p.Snapshot.View && !now.SameFor(p.Snapshot.View, p.Slot.Key)
+}
+
+// Record returns what is kept on the NodeClaim about a launch of the placement.
+func (p Placement) Record(now time.Time) Record {
+	class, m := p.Snapshot.Class, p.Entry.Machine
+	r := Record{
+		Time: now.UTC(), InstanceType: p.Entry.Name, Shape: m.Shape.Name, OCPUs: m.OCPUs, MemoryGB: m.MemoryGB, Baseline: m.Baseline,
+		Zone: p.Slot.Zone.Name, FaultDomain: p.FaultDomain, CapacityType: p.Slot.CapacityType,
+		CompartmentID: class.CompartmentID, ImageID: p.Entry.Image.ID, ClassHash: class.Hash,
+		SubnetID: p.SubnetID, SecurityGroups: resolve.IDs(class.Nodes.SecurityGroups),
+		PodSubnetID: p.PodSubnetID, PodSecurityGroups: resolve.IDs(class.Pods.SecurityGroups),
+	}
+	if p.Slot.Reservation != nil {
+		r.ReservationID = p.Slot.Reservation.ID
+	}
+	return r
+}
+
+// Record is a Placement as it is stored in an annotation. Users' clusters hold it, so fields can only be added.
+type Record struct {
+	// Time is when the launch was first asked for.
+	Time              time.Time         `json:"time"`
+	InstanceType      string            `json:"instanceType"`
+	Shape             string            `json:"shape"`
+	OCPUs             int               `json:"ocpus"`
+	MemoryGB          int               `json:"memoryGB"`
+	Baseline          v1alpha1.Baseline `json:"baseline,omitempty"`
+	Zone              string            `json:"zone"`
+	FaultDomain       string            `json:"faultDomain,omitempty"`
+	CapacityType      string            `json:"capacityType"`
+	ReservationID     string            `json:"reservationID,omitempty"`
+	CompartmentID     string            `json:"compartmentID"`
+	ImageID           string            `json:"imageID"`
+	ClassHash         string            `json:"nodeClassHash"`
+	SubnetID          string            `json:"subnetID"`
+	SecurityGroups    []string          `json:"networkSecurityGroupIDs,omitempty"`
+	PodSubnetID       string            `json:"podSubnetID,omitempty"`
+	PodSecurityGroups []string          `json:"podNetworkSecurityGroupIDs,omitempty"`
+}
+
+// RecordOf reads a claim's Record. It reports false if no launch has been asked for.
+func RecordOf(claim *karpv1.NodeClaim) (Record, bool) {
+	var r Record
+	err := json.Unmarshal([]byte(claim.Annotations[v1alpha1.AnnotationLaunch]), &r)
+	return r, err == nil && r.InstanceType != ""
+}
+
+// Annotation is the value to store.
+func (r Record) Annotation() string { return string(lo.Must(json.Marshal(r))) }
+
+// Request describes the launch to the cache.
+func (r Record) Request() unavailable.Request {
+	return unavailable.Request{
+		Key: unavailable.NewKey(r.InstanceType, r.Zone, r.CapacityType), Size: unavailable.Size{OCPUs: r.OCPUs, MemoryGB: r.MemoryGB},
+		FaultDomain: r.FaultDomain, CompartmentID: r.CompartmentID, ImageID: r.ImageID, Burstable: r.Baseline != "",
+	}
+}
+
+func (r Record) String() string {
+	if r.FaultDomain != "" {
+		return fmt.Sprintf("%s %s in %s %s", r.CapacityType, r.InstanceType, r.Zone, r.FaultDomain)
+	}
+	return fmt.Sprintf("%s %s in %s", r.CapacityType, r.InstanceType, r.Zone)
+}

@@ -1,0 +1,211 @@
+package placement
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+)
+
+// Plan gives one claim's placements, one after another. It keeps the claim's requirements to itself.
+type Plan struct {
+	chooser      *Chooser
+	class        *resolve.Class
+	uid          types.UID
+	nodePool     string
+	own, pool    offering.Wish
+	requirements scheduling.Requirements
+	requests     corev1.ResourceList
+	tried        map[target]bool
+
+	// fits and allowed were worked out for this catalog. They do not depend on what is available.
+	catalog *offering.Catalog
+	fits    []fit
+	allowed map[*offering.Slot]bool
+}
+
+// fit is a type that meets the claim's requirements and has room for its pods.
+type fit struct {
+	index    int
+	overlaid *cloudprovider.InstanceType
+}
+
+// target is what one launch call is aimed at.
+type target struct {
+	key                       unavailable.Key
+	faultDomain, reservation  string
+	instanceType, subnet, pod string
+}
+
+func (p Placement) pool() target {
+	t := target{key: p.Slot.Key, faultDomain: p.FaultDomain}
+	if p.Slot.Reservation != nil {
+		t.reservation = p.Slot.Reservation.Slot
+	}
+	return t
+}
+
+func (p Placement) target() target {
+	t := p.pool()
+	t.instanceType, t.subnet, t.pod = p.Entry.Name, p.SubnetID, p.PodSubnetID
+	return t
+}
+
+// Next returns the best placement as things stand now, and counts it towards the NodePool's spread. In a hurry, it
+// passes over spot if there is anything else.
+func (p *Plan) Next(ctx context.Context, hurry bool) (Placement, bool, error) {
+	candidates := p.candidates(p.snapshot())
+	c := p.chooser
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f, err := c.fleet(ctx, p.nodePool, p.uid)
+	if err != nil {
+		return Placement{}, false, err
+	}
+	candidates = slices.DeleteFunc(candidates, func(candidate Placement) bool {
+		r := candidate.Slot.Reservation
+		return r != nil && f.reserving[r.Slot] >= candidate.Snapshot.Free(r)
+	})
+	if len(candidates) == 0 {
+		return Placement{}, false, nil
+	}
+	rank(candidates, f, *p.class.Spec.Spot.PriceTolerancePercent)
+	best := 0
+	if hurry {
+		best = max(slices.IndexFunc(candidates, func(c Placement) bool { return c.Slot.CapacityType != karpv1.CapacityTypeSpot }), 0)
+	}
+	p.intend(candidates[best])
+	return candidates[best], true, nil
+}
+
+// intend needs the chooser's lock.
+func (p *Plan) intend(chosen Placement) {
+	p.chooser.intents[p.uid] = &intent{
+		member: member{key: chosen.Slot.Key, zone: chosen.Slot.Zone.Name, faultDomain: chosen.FaultDomain, vcpus: chosen.Entry.Machine.VCPUs()},
+		slot:   chosen.pool().reservation,
+	}
+}
+
+// Failed keeps a placement from coming up again, even if its mark should end first.
+func (p *Plan) Failed(chosen Placement) { p.tried[chosen.target()] = true }
+
+// Accepted notes that OCI took the launch.
+func (p *Plan) Accepted(chosen Placement, record Record) {
+	c := p.chooser
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if slot := chosen.pool().reservation; slot != "" {
+		c.builder.Reserve(slot, record.Time)
+	}
+	p.intend(chosen)
+	c.intents[p.uid].slot = ""
+}
+
+// Recall returns the placement of an earlier launch call, whether or not it is available now.
+func (p *Plan) Recall(r Record) (Placement, bool) {
+	snapshot := p.snapshot()
+	i := slices.IndexFunc(snapshot.Entries, func(e *offering.Entry) bool { return e.Name == r.InstanceType && e.Image != nil })
+	if i < 0 {
+		return Placement{}, false
+	}
+	entry, overlaid := snapshot.Entries[i], p.overlay(snapshot.Types[i])
+	for j, slot := range entry.Slots {
+		otherFaultDomain := r.FaultDomain != "" && slot.FaultDomain != "" && slot.FaultDomain != r.FaultDomain
+		if slot.Key != r.Request().Key || otherFaultDomain || slot.Reservation != nil && slot.Reservation.ID != r.ReservationID {
+			continue
+		}
+		return Placement{
+			Snapshot: snapshot, Entry: entry, Slot: slot, Type: overlaid, Price: overlaid.Offerings[j].Price,
+			FaultDomain: r.FaultDomain, SubnetID: r.SubnetID, PodSubnetID: r.PodSubnetID,
+		}, true
+	}
+	return Placement{}, false
+}
+
+func (p *Plan) snapshot() *offering.Snapshot {
+	snapshot := p.chooser.builder.Snapshot(p.class, p.pool)
+	if snapshot.Catalog == p.catalog {
+		return snapshot
+	}
+	p.catalog, p.fits, p.allowed = snapshot.Catalog, nil, map[*offering.Slot]bool{}
+	names := p.requirements.Get(corev1.LabelInstanceTypeStable)
+	for i, t := range snapshot.Types {
+		if !names.Has(t.Name) || !p.own.Admits(snapshot.Entries[i]) || t.Requirements.Intersects(p.requirements) != nil {
+			continue
+		}
+		if overlaid := p.overlay(t); resources.Fits(p.requests, overlaid.Allocatable()) {
+			p.fits = append(p.fits, fit{i, overlaid})
+		}
+	}
+	return snapshot
+}
+
+// overlay leaves the type as it is if overlays are off, or have not been worked out for the NodePool.
+func (p *Plan) overlay(t *cloudprovider.InstanceType) *cloudprovider.InstanceType {
+	if overlaid, err := p.chooser.overlays.Apply(p.nodePool, t); err == nil {
+		return overlaid
+	}
+	return t
+}
+
+func (p *Plan) allows(slot *offering.Slot) bool {
+	allowed, known := p.allowed[slot]
+	if !known {
+		allowed = slot.Requirements.Intersects(p.requirements) == nil
+		p.allowed[slot] = allowed
+	}
+	return allowed
+}
+
+// candidates returns the cheapest size that can be launched for each pool, or for each fault domain where one is named.
+func (p *Plan) candidates(snapshot *offering.Snapshot) []Placement {
+	var candidates []Placement
+	cheapest := map[target]int{}
+	wanted := p.requirements.Get(v1alpha1.LabelFaultDomain)
+	faultDomains := lo.Filter(offering.FaultDomains, func(fd string, _ int) bool { return wanted.Has(fd) })
+	oneZone := len(p.class.Zones) == 1
+	for _, f := range p.fits {
+		entry := snapshot.Entries[f.index]
+		for j, slot := range entry.Slots {
+			if !snapshot.Types[f.index].Offerings[j].Launchable() || !p.allows(slot) {
+				continue
+			}
+			c := Placement{Snapshot: snapshot, Entry: entry, Slot: slot, Type: f.overlaid, Price: f.overlaid.Offerings[j].Price}
+			// With one zone, fault domains are all the spread there is. After a failure OCI is left to choose,
+			// since one call then answers for all three.
+			spreads := oneZone && slot.CapacityType == karpv1.CapacityTypeSpot && len(snapshot.View.Marks(slot.Key)) == 0
+			if len(faultDomains) < len(offering.FaultDomains) {
+				c.FaultDomain = cmp.Or(slot.FaultDomain, lo.FirstOrEmpty(faultDomains))
+			} else if spreads || slot.Reservation != nil {
+				c.FaultDomain = slot.FaultDomain
+			}
+			i, seen := cheapest[c.pool()]
+			if seen && candidates[i].Price <= c.Price {
+				continue
+			}
+			c.SubnetID, _ = snapshot.FreeSubnet(slot.Subnets)
+			c.PodSubnetID, _ = snapshot.FreeSubnet(slot.PodSubnets)
+			switch {
+			case p.tried[c.target()]:
+			case seen:
+				candidates[i] = c
+			default:
+				cheapest[c.pool()] = len(candidates)
+				candidates = append(candidates, c)
+			}
+		}
+	}
+	return candidates
+}

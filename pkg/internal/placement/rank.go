@@ -1,0 +1,103 @@
+package placement
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+)
+
+// member is one node or launch of a fleet.
+type member struct {
+	key               unavailable.Key
+	zone, faultDomain string
+	vcpus             int
+}
+
+// fleet is how a NodePool's vCPUs are spread.
+type fleet struct {
+	byPool        map[unavailable.Key]int
+	byZone        map[string]int
+	byFaultDomain map[string]int
+	// reserving counts the unanswered launches of all NodePools, by reservation slot.
+	reserving map[string]int
+}
+
+func newFleet() fleet {
+	return fleet{byPool: map[unavailable.Key]int{}, byZone: map[string]int{}, byFaultDomain: map[string]int{}, reserving: map[string]int{}}
+}
+
+func (f fleet) add(m member) {
+	f.byPool[m.key] += m.vcpus
+	f.byZone[m.zone] += m.vcpus
+	if m.faultDomain != "" {
+		f.byFaultDomain[m.faultDomain] += m.vcpus
+	}
+}
+
+// tier is a candidate's place in the order, before price or spread is looked at.
+type tier int
+
+const (
+	reserved tier = iota
+	// spread is spot within the tolerance of the cheapest spot.
+	spread
+	// bargain is other spot that is cheaper than any on-demand.
+	bargain
+	// plain is on-demand, and spot that saves nothing. A shortage of cheap spot must not buy a spot GPU.
+	plain
+	// held is spot in a pool that is being reclaimed, which only a NodePool without on-demand is offered.
+	held
+)
+
+// rank puts candidates in the order in which to try them.
+func rank(candidates []Placement, f fleet, tolerancePercent int32) {
+	isHeld := func(p Placement) bool {
+		_, ok := p.Snapshot.View.Held(p.Slot.Key)
+		return ok
+	}
+	cheapestSpot, cheapestOnDemand := math.Inf(1), math.Inf(1)
+	for _, p := range candidates {
+		switch {
+		case p.Slot.CapacityType == karpv1.CapacityTypeOnDemand:
+			cheapestOnDemand = min(cheapestOnDemand, p.Price)
+		case p.Slot.CapacityType == karpv1.CapacityTypeSpot && !isHeld(p):
+			cheapestSpot = min(cheapestSpot, p.Price)
+		}
+	}
+	tierOf := func(p Placement) tier {
+		switch {
+		case p.Slot.CapacityType == karpv1.CapacityTypeReserved:
+			return reserved
+		case isHeld(p):
+			return held
+		case p.Slot.CapacityType == karpv1.CapacityTypeOnDemand || p.Price >= cheapestOnDemand:
+			return plain
+		case p.Price*100 <= cheapestSpot*float64(100+tolerancePercent)*(1+1e-6):
+			return spread
+		default:
+			return bargain
+		}
+	}
+	slices.SortStableFunc(candidates, func(a, b Placement) int {
+		ta := tierOf(a)
+		if byTier := cmp.Compare(ta, tierOf(b)); byTier != 0 {
+			return byTier
+		}
+		byPrice, byShape := cmp.Compare(a.Price, b.Price), preferShape(a.Entry.Machine.Shape.Name, b.Entry.Machine.Shape.Name)
+		byZone := cmp.Compare(f.byZone[a.Slot.Zone.Name], f.byZone[b.Slot.Zone.Name])
+		byFaultDomain := cmp.Compare(f.byFaultDomain[a.FaultDomain], f.byFaultDomain[b.FaultDomain])
+		if ta == spread || ta == held {
+			return cmp.Or(cmp.Compare(f.byPool[a.Slot.Key], f.byPool[b.Slot.Key]), byZone, byPrice, byShape, byFaultDomain)
+		}
+		// "on-demand" sorts before "spot", as it should at one price.
+		return cmp.Or(byPrice, strings.Compare(a.Slot.CapacityType, b.Slot.CapacityType), byShape, byZone, byFaultDomain)
+	})
+}
+
+// preferShape breaks a tie in price. Of two series at one price, such as E3 and E4, the later is the faster.
+func preferShape(a, b string) int { return strings.Compare(b, a) }
