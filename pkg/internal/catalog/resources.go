@@ -30,7 +30,7 @@ type NodeConfig struct {
 func (m Machine) GuestMemory() int64 {
 	lostMiB := 540 + 19*int64(m.MemoryGB)
 	if m.Shape.Arch == karpv1.ArchitectureArm64 {
-		lostMiB -= 100
+		lostMiB = 405 + (39*int64(m.MemoryGB)+1)/2
 	}
 	return (int64(m.MemoryGB)*1024 - lostMiB) * mebibyte
 }

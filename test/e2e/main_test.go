@@ -1,0 +1,32 @@
+// Package e2e tests the product as users run it: the real chart and controller on a real control plane, against the
+// simulated cloud.
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"strconv"
+	"testing"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
+)
+
+var labs *lab.Pool
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	var err error
+	if labs, err = lab.NewPool(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	// The tests mostly wait, so the number of labs bounds them, and not the number of CPUs.
+	if err := flag.Set("test.parallel", strconv.Itoa(labs.Size())); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	code := m.Run()
+	labs.Close()
+	os.Exit(code)
+}
