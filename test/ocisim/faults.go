@@ -1,6 +1,7 @@
 package ocisim
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -134,18 +135,20 @@ func (s *Sim) ClearFaults(kinds ...FaultKind) {
 	}
 }
 
-// RemoveFaults removes the faults of the filter's kind that have each value which the filter sets, and counts them.
+// RemoveFaults removes the faults that have each value which the filter sets, and counts them.
 func (s *Sim) RemoveFaults(filter Fault) (int, error) {
 	defer s.lock()()
-	if err := s.checkFault(filter); err != nil {
+	checked := filter
+	checked.Kind = cmp.Or(filter.Kind, Hang) // Any kind that takes every filter will do.
+	if err := s.checkFault(checked); err != nil {
 		return 0, err
 	}
 	before := len(s.faults)
 	s.faults = slices.DeleteFunc(s.faults, func(f *Fault) bool {
-		return f.Kind == filter.Kind && filter.pool().covers(f.pool()) &&
+		return admits(filter.Kind, f.Kind) && filter.pool().covers(f.pool()) &&
 			admits(filter.Operation, f.Operation) && admits(filter.SubnetID, f.SubnetID)
 	})
-	if filter.Kind == Hang {
+	if admits(filter.Kind, Hang) {
 		s.endHangs()
 	}
 	return before - len(s.faults), nil

@@ -1,0 +1,124 @@
+# How KWOK runs pods. A timer only leaves a mark, and a second stage acts on that mark: KWOK lets a timer
+# fire after its node has died, but it starts no new stage there.
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: node-never}
+spec:
+  # KWOK tracks nodes only if they have a stage. Their status is the simulator's.
+  resourceRef: {apiGroup: v1, kind: Node}
+  selector:
+    matchLabels: {ocilab/kubelet: never}
+  steps:
+  - event: {type: Normal, reason: Never, message: This stage matches no node.}
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: pod-start}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+    - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
+    - {key: .status.phase, operator: In, values: [Pending]}
+  steps:
+  - patch:
+      subresource: status
+      root: status
+      type: strategic
+      template: |
+        {{ $now := Now | Quote }}
+        {{ $ready := "True" }}
+        {{ with .metadata.labels }}{{ if eq (or (index . "kwok.x-k8s.io/stage") "") "unhealthy" }}{{ $ready = "False" }}{{ end }}{{ end }}
+        phase: Running
+        startTime: {{ $now }}
+        hostIP: {{ NodeIPWith .spec.nodeName | Quote }}
+        podIP: {{ PodIPWith .spec.nodeName (or .spec.hostNetwork false) .metadata.uid .metadata.name .metadata.namespace | Quote }}
+        conditions:
+        - {type: Initialized, status: "True", lastTransitionTime: {{ $now }} }
+        - {type: ContainersReady, status: "{{ $ready }}", lastTransitionTime: {{ $now }} }
+        - {type: Ready, status: "{{ $ready }}", lastTransitionTime: {{ $now }} }
+        containerStatuses:
+        {{ range .spec.containers }}
+        - {name: {{ .name | Quote }}, image: {{ .image | Quote }}, ready: {{ eq $ready "True" }}, state: {running: {startedAt: {{ $now }} }}}
+        {{ end }}
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: pod-run}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+    - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
+    - {key: .status.phase, operator: In, values: [Running]}
+    - {key: '.metadata.annotations["ocilab/run-for"] // "" | test("^[0-9]+[smh]$")', operator: In, values: ["true"]}
+    - {key: '.metadata.annotations["ocilab/finished"]', operator: DoesNotExist}
+  delay:
+    durationFrom:
+      expressionFrom: >-
+        (.status.startTime | fromdate)
+        + (.metadata.annotations["ocilab/run-for"] | (.[:-1] | tonumber) * {s: 1, m: 60, h: 3600}[.[-1:]])
+        | todate
+  steps:
+  - patch:
+      root: metadata
+      template: 'annotations: {ocilab/finished: "true"}'
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: pod-succeed}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchAnnotations: {ocilab/finished: "true"}
+    matchExpressions:
+    - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
+    - {key: .status.phase, operator: In, values: [Running]}
+  steps:
+  - patch:
+      subresource: status
+      root: status
+      type: strategic
+      template: |
+        {{ $now := Now | Quote }}
+        phase: Succeeded
+        conditions:
+        - {type: ContainersReady, status: "False", reason: PodCompleted, lastTransitionTime: {{ $now }} }
+        - {type: Ready, status: "False", reason: PodCompleted, lastTransitionTime: {{ $now }} }
+        containerStatuses:
+        {{ range .spec.containers }}
+        - {name: {{ .name | Quote }}, image: {{ .image | Quote }}, ready: false, state: {terminated: {exitCode: 0, reason: Completed, finishedAt: {{ $now }} }}}
+        {{ end }}
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: pod-stop}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+    - {key: .metadata.deletionTimestamp, operator: Exists}
+    - {key: '.metadata.annotations | (.["ocilab/stop-after"] // "" | test("^[0-9]+[smh]$")) and .["ocilab/stopped"] == null', operator: In, values: ["true"]}
+  delay:
+    durationFrom:
+      expressionFrom: >-
+        (.metadata.deletionGracePeriodSeconds // 0) as $grace
+        | (.metadata.deletionTimestamp | fromdate) - $grace
+        + ([$grace, (.metadata.annotations["ocilab/stop-after"] | (.[:-1] | tonumber) * {s: 1, m: 60, h: 3600}[.[-1:]])] | min)
+        | todate
+  steps:
+  - patch:
+      root: metadata
+      template: 'annotations: {ocilab/stopped: "true"}'
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: pod-delete}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+    - {key: .metadata.deletionTimestamp, operator: Exists}
+    - {key: '.metadata.annotations | (.["ocilab/stop-after"] // "" | test("^[0-9]+[smh]$")) and .["ocilab/stopped"] == null', operator: In, values: ["false"]}
+  steps:
+  - delete: true
