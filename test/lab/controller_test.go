@@ -55,3 +55,19 @@ func TestMetricsAreSummedByNameAndLabel(t *testing.T) {
 		t.Errorf("sums = %v, %v, %v, want 12, 2, 5", all, a, ok)
 	}
 }
+
+func TestARestartedControllerLeadsAndAReplicaStandsBy(t *testing.T) {
+	l := acquire(t, lab.Config{})
+	first, err := l.StartController(t.Context())
+	must(t, err)
+	second, err := l.RestartController(t.Context())
+	must(t, err)
+	standby, err := l.StartReplica(t.Context())
+	must(t, err)
+	eventually(t, "the restarted controller leading", func() bool { return second.Leads(t.Context()) })
+	if first.Running() || standby.Leads(t.Context()) || l.Sim.State().Calls[ocisim.GetCluster] == 0 {
+		t.Errorf("the first runs: %t; the standby leads: %t; calls: %v", first.Running(), standby.Leads(t.Context()), l.Sim.State().Calls)
+	}
+	must(t, second.Terminate(t.Context()))
+	eventually(t, "the standby leading", func() bool { return standby.Leads(t.Context()) })
+}

@@ -46,10 +46,11 @@ func locked(ctx context.Context, dir string, f func() error) error {
 
 // installOnce fills a cache folder unless that is done. It starts again after an installation that was cut short.
 func installOnce(ctx context.Context, name string, install func(dir string) error) (string, error) {
-	dir, err := cacheDir(name)
+	base, err := cacheDir("")
 	if err != nil {
 		return "", err
 	}
+	dir := filepath.Join(base, name)
 	complete := filepath.Join(dir, ".complete")
 	return dir, locked(ctx, dir, func() error {
 		if exists(complete) {
