@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
-	disruptionevents "sigs.k8s.io/karpenter/pkg/controllers/disruption/events"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	"sigs.k8s.io/karpenter/pkg/events"
 	"sigs.k8s.io/karpenter/pkg/utils/pdb"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/notice"
@@ -91,7 +92,10 @@ func (r *replacer) due(ctx context.Context, v *view, candidates []*disruption.Ca
 		case err == nil:
 			due = append(due, c)
 		case state.IsPodBlockEvictionError(err):
-			r.gate.Recorder.Publish(disruptionevents.Blocked(c.Node, c.NodeClaim, fmt.Sprintf("%s waits for its deadline while %v", reason, err))...)
+			r.gate.Recorder.Publish(events.Event{
+				InvolvedObject: c.NodeClaim, Type: corev1.EventTypeNormal, Reason: "WaitingForPods", DedupeValues: []string{string(c.NodeClaim.UID)},
+				Message: fmt.Sprintf("Not replaced (%s) before its deadline while %v", reason, err),
+			})
 		default:
 			return nil, fmt.Errorf("reading the pods of node %s: %w", c.Name(), err)
 		}

@@ -1,0 +1,156 @@
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
+)
+
+// tierCauses make all three nodes of examples/stateful-tier.yaml due at once.
+var tierCauses = map[string]func(*drainLab, []karpv1.NodeClaim){
+	"rollout": func(d *drainLab, _ []karpv1.NodeClaim) { d.roll("stateful") },
+	"maintenance": func(d *drainLab, claims []karpv1.NodeClaim) {
+		for i, claim := range claims {
+			d.maintain(claim, time.Duration(72+i)*time.Hour)
+		}
+	},
+}
+
+func TestDrainGroupReplacesATierOneNodeAtATimeThroughACrash(t *testing.T) {
+	d := newDrainLab(t)
+	d.example("stateful-tier.yaml")
+	for _, cause := range []string{"rollout", "maintenance"} {
+		old := d.hosts("database", 3)
+		going, serving, began := d.tallyGoing("tier=stateful"), d.tallyServing("database"), time.Now()
+		tierCauses[cause](d, old)
+
+		// One crash comes as the second replacement starts, the other while the second instance terminates. A crash in
+		// the middle of an eviction could leave the PDB closed for two minutes, until Kubernetes forgets that eviction.
+		d.await("the second node is going", func() bool {
+			return lo.CountBy(old, func(claim karpv1.NodeClaim) bool {
+				now := d.fresh(claim)
+				return now == nil || now.StatusConditions().IsTrue(lo.Ternary(cause == "rollout", karpv1.ConditionTypeDisruptionReason, karpv1.ConditionTypeDrained))
+			}) >= 2
+		})
+		d.restart()
+		d.await("all three are replaced", func() bool { return lo.EveryBy(old, d.gone) })
+		d.hosts("database", 3)
+
+		t.Logf("%s: at most %d going, at least %d ready, in %s", cause, going().most, serving().fewest, time.Since(began).Round(time.Second))
+		if going().most != 1 || serving().fewest != 2 {
+			t.Fatalf("%s: want at most 1 going and at least 2 ready", cause)
+		}
+		if n := len(d.claims()); n != 3 {
+			t.Errorf("%s: %d NodeClaims are left, want 3", cause, n)
+		}
+	}
+}
+
+func TestTierWithoutAGroupLosesSeveralNodesAtOnce(t *testing.T) {
+	d := newDrainLab(t)
+	d.example("stateful-tier.yaml")
+	d.must(d.Client.Delete(d.ctx, &v1alpha1.DrainGroup{ObjectMeta: metav1.ObjectMeta{Name: "stateful"}}))
+	for cause, makeDue := range tierCauses {
+		old := d.hosts("database", 3)
+		going := d.tallyGoing("tier=stateful")
+		makeDue(d, old)
+		d.await("all three are replaced", func() bool { return lo.EveryBy(old, d.gone) })
+		t.Logf("%s: at most %d going", cause, going().most)
+		if going().most < 2 {
+			t.Errorf("%s: no overlap, so the test with a group shows nothing", cause)
+		}
+	}
+}
+
+func TestBucketsRunInParallelAndOnlyDeadlinesJumpTheQueue(t *testing.T) {
+	d := newDrainLab(t)
+	d.expectInvalidGroupsRefused()
+	d.addGroup("db", "nodeSelector: {matchLabels: {tier: db}}, groupBy: [shard]")
+	d.addGroup("cache", "nodeSelector: {matchExpressions: [{key: tier, operator: In, values: [cache]}]}")
+	// A pod that is slow to stop keeps its node's slot taken for the rest of the test.
+	const slow, east = lab.StopAfter + ": 1h", "tier: db, shard: east"
+	d.addTenants(
+		tenant{name: "stuck", labels: east, podAnnotations: `karpenter.sh/do-not-disrupt: "true"`},
+		tenant{name: "east", labels: east, podAnnotations: slow},
+		tenant{name: "west", labels: "tier: db, shard: west", podAnnotations: slow},
+		tenant{name: "cache", labels: "tier: cache", podAnnotations: slow},
+		tenant{name: "queued", labels: east},
+		tenant{name: "reclaimed", labels: east, spot: true},
+	)
+	stuck, queued, reclaimed := d.host("stuck"), d.host("queued"), d.host("reclaimed")
+	draining := []karpv1.NodeClaim{d.host("east"), d.host("west"), d.host("cache")}
+
+	d.roll("stuck")
+	d.await("the stuck node is first in the queue", func() bool { return d.driftReason(stuck) != "" })
+	d.roll("east", "west", "cache")
+	d.await("both buckets and the other group drain at once", func() bool { return lo.EveryBy(draining, d.deleted) })
+	d.roll("queued", "reclaimed")
+	d.expectReport(queued, draining[0])
+	d.throughout(loopPass, "the others of the bucket wait", func() bool { return d.untouched(stuck) && d.untouched(queued) && d.untouched(reclaimed) })
+
+	began := time.Now()
+	_, err := d.Sim.Preempt(ocisim.Preemption{InstanceID: reclaimed.Status.ProviderID, Notice: time.Hour})
+	d.must(err)
+	d.await("the preempted node is drained", func() bool { return d.deleted(reclaimed) })
+	t.Logf("a preemption went ahead of the queue in %s", time.Since(began).Round(100*time.Millisecond))
+	began = time.Now()
+	d.maintain(queued, 20*time.Minute)
+	d.await("the node whose window is near is drained", func() bool { return d.deleted(queued) })
+	t.Logf("a near deadline went ahead of the queue in %s", time.Since(began).Round(100*time.Millisecond))
+	d.awaitEventOn(queued.Name, "MaintenanceDeadline", "ahead of the queue")
+	if d.gone(draining[0]) || !d.untouched(stuck) {
+		t.Error("the slot was not taken throughout, or the stuck node was disrupted")
+	}
+}
+
+// expectReport checks what a user is told of the group "db" while three of its five members wait.
+func (d *drainLab) expectReport(waiter, holder karpv1.NodeClaim) {
+	d.t.Helper()
+	d.await("the status says who waits for whom", func() bool {
+		status := d.groupStatus("db")
+		return status.Waiting == 3 && status.Down == 2 && slices.ContainsFunc(status.WaitingNodes, func(n v1alpha1.DrainGroupNode) bool {
+			return n.Name == waiter.Status.NodeName && n.Bucket == "shard=east" && slices.Equal(n.WaitsFor, []string{holder.Status.NodeName})
+		})
+	})
+	d.awaitEventOn(waiter.Name, "WaitingForSlot", "waits for "+holder.Status.NodeName)
+	// Two replacements have joined.
+	d.await("kubectl and the metrics show the counts", func() bool {
+		table, err := d.Kubectl(d.ctx, "get", "draingroups", "db")
+		d.must(err)
+		const label = `draingroup="db"`
+		return strings.HasPrefix(strings.Join(strings.Fields(table), " "), "NAME MAX MEMBERS DOWN WAITING READY AGE db 1 7 2 3 True") &&
+			d.metrics().Sum("karpenter_oci_draingroup_members", label) == 7 && d.metrics().Sum("karpenter_oci_draingroup_down", label) == 2 &&
+			d.metrics().Sum("karpenter_oci_draingroup_waiting", label) == 3
+	})
+}
+
+func (d *drainLab) expectInvalidGroupsRefused() {
+	d.t.Helper()
+	const valid = "nodeSelector: {matchLabels: {a: b}}, "
+	for spec, want := range map[string]string{
+		"maxConcurrent: 1":                        "spec.nodeSelector: Required",
+		"nodeSelector: {}":                        "give matchLabels or matchExpressions",
+		valid + "maxConcurrent: 0":                "greater than or equal to 1",
+		valid + "groupBy: ['a zone']":             "spec.groupBy[0]",
+		"nodeSelector: {matchLabels: {'a b': c}}": "must be a label key",
+		"nodeSelector: {matchLabels: {a: 'b c'}}": "spec.nodeSelector.matchLabels.a",
+		"nodeSelector: {matchExpressions: [{key: a, operator: Equals, values: [b]}]}": "Unsupported value",
+		"nodeSelector: {matchExpressions: [{key: a, operator: In}]}":                  "In and NotIn need values",
+		"nodeSelector: {matchExpressions: [{key: a, operator: Exists, values: [b]}]}": "take none",
+		valid + "groupBy: [" + strings.Repeat("a", 254) + "/b]":                       "at most 253",
+	} {
+		if err := d.Apply(d.ctx, groupManifest("invalid", spec)); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), want) {
+			d.t.Errorf("{%s}: got %v, want a refusal with %q", spec, err, want)
+		}
+	}
+}
