@@ -69,3 +69,12 @@ func (d *drainLab) tallyServing(app string) func() *tally {
 	serving := lo.SliceToMap(d.pods(app), func(pod corev1.Pod) (string, bool) { return pod.Name, true })
 	return d.tally(w, serving, func(o client.Object) bool { return podReady(*o.(*corev1.Pod)) })
 }
+
+// tallyWorking counts the matching nodes that are initialized and not being drained. The given ones are at the start.
+func (d *drainLab) tallyWorking(selector string, claims []karpv1.NodeClaim) func() *tally {
+	d.t.Helper()
+	w, err := d.Kube.CoreV1().Nodes().Watch(d.ctx, metav1.ListOptions{LabelSelector: selector + "," + karpv1.NodeInitializedLabelKey})
+	d.must(err)
+	working := lo.SliceToMap(claims, func(claim karpv1.NodeClaim) (string, bool) { return claim.Status.NodeName, true })
+	return d.tally(w, working, func(o client.Object) bool { return o.GetDeletionTimestamp().IsZero() })
+}

@@ -32,6 +32,7 @@ func TestDrainGroupReplacesATierOneNodeAtATimeThroughACrash(t *testing.T) {
 	for _, cause := range []string{"rollout", "maintenance"} {
 		old := d.hosts("database", 3)
 		going, serving, began := d.tallyGoing("tier=stateful"), d.tallyServing("database"), time.Now()
+		working := d.tallyWorking("tier=stateful", old)
 		tierCauses[cause](d, old)
 
 		// One crash comes as the second replacement starts, the other while the second instance terminates. A crash in
@@ -50,6 +51,7 @@ func TestDrainGroupReplacesATierOneNodeAtATimeThroughACrash(t *testing.T) {
 		if going().most != 1 || serving().fewest != 2 {
 			t.Fatalf("%s: want at most 1 going and at least 2 ready", cause)
 		}
+		d.check(working().fewest == 3, "%s: a node was drained before its replacement was ready", cause)
 		if n := len(d.claims()); n != 3 {
 			t.Errorf("%s: %d NodeClaims are left, want 3", cause, n)
 		}
