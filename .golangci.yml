@@ -2,6 +2,7 @@ version: "2"
 
 run:
   timeout: 20m
+  build-tags: [conformance]
 
 linters:
   default: standard
@@ -21,7 +22,7 @@ linters:
           deny:
             - {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg, desc: the simulator must not share the provider's mistakes}
         product:
-          files: ["**/pkg/**", "!$test"]
+          files: ["**/pkg/**", "!$test", "!**/pkg/internal/providertest/**"]
           deny:
             - {pkg: github.com/karpenter-oci/karpenter-provider-oci/test, desc: the product does not depend on its tests}
             - {pkg: github.com/karpenter-oci/karpenter-provider-oci/cmd, desc: imports run one way}

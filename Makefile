@@ -22,7 +22,7 @@ CRDS := charts/karpenter-oci/files/crds
 # Further arguments of go test, such as TESTFLAGS='-v -run TestFallback'.
 TESTFLAGS ?=
 
-.PHONY: help build test test-unit test-e2e demo generate verify lint vet checkers
+.PHONY: help build test test-unit test-e2e conformance demo generate verify lint vet checkers
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -38,6 +38,9 @@ test-unit: checkers ## Run the tests that need no lab
 
 test-e2e: checkers ## Run the end-to-end tests in the lab
 	go test -count=1 -timeout 60m $(TESTFLAGS) ./test/e2e
+
+conformance: ## Run Karpenter core's own suites; takes FOCUS=regexp and SHARD=2/3
+	go test -tags conformance -count=1 -v -timeout 0 ./test/conformance -focus '$(FOCUS)' -shard '$(or $(SHARD),1/1)'
 
 demo: build ## Watch spot fall back to on-demand in the lab
 	@exec bin/ocilab demo

@@ -15,22 +15,24 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 )
 
-// RepairPolicies replaces a node whose kubelet is unwell or silent, and reboots one for the two conditions of
-// node-problem-detector that a reboot mends. Core uses them only with its NodeRepair feature gate.
+// RepairPolicies replaces a node whose kubelet is unwell or silent. Of node-problem-detector's conditions, it
+// replaces a node with a read-only disk and reboots one with a deadlocked kernel. Core uses the policies only with
+// its NodeRepair feature gate.
 func (c *CloudProvider) RepairPolicies() []core.RepairPolicy {
-	after, drain := c.s.Timing.RepairAfter, 10*time.Minute
-	reboot := func(condition corev1.NodeConditionType) core.RepairPolicy {
+	const drain = 10 * time.Minute
+	policy := func(condition corev1.NodeConditionType, is corev1.ConditionStatus, reasons string, action core.RepairAction, drain time.Duration) core.RepairPolicy {
 		return core.RepairPolicy{
-			ConditionType: condition, ConditionStatus: corev1.ConditionTrue, ReasonRegex: ".*",
-			TolerationDuration: after, TerminationGracePeriod: &drain, Action: core.RebootNode,
+			ConditionType: condition, ConditionStatus: is, ReasonRegex: reasons, Action: action,
+			TolerationDuration: c.s.Timing.RepairAfter, TerminationGracePeriod: &drain,
 		}
 	}
 	return []core.RepairPolicy{
-		{ConditionType: corev1.NodeReady, ConditionStatus: corev1.ConditionFalse, TolerationDuration: after, TerminationGracePeriod: &drain, Action: core.ReplaceNode},
+		// Core wants exactly one policy without a pattern for the reason.
+		policy(corev1.NodeReady, corev1.ConditionFalse, "", core.ReplaceNode, drain),
 		// A silent kubelet evicts nothing, so there is no drain to wait for.
-		{ConditionType: corev1.NodeReady, ConditionStatus: corev1.ConditionUnknown, ReasonRegex: ".*", TolerationDuration: after, TerminationGracePeriod: new(time.Duration(0)), Action: core.ReplaceNode},
-		reboot("KernelDeadlock"),
-		reboot("ReadonlyFilesystem"),
+		policy(corev1.NodeReady, corev1.ConditionUnknown, ".*", core.ReplaceNode, 0),
+		policy("ReadonlyFilesystem", corev1.ConditionTrue, ".*", core.ReplaceNode, drain),
+		policy("KernelDeadlock", corev1.ConditionTrue, ".*", core.RebootNode, drain),
 	}
 }
 

@@ -31,6 +31,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/poller"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/preemption"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/prices"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/wayback"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
 )
@@ -97,7 +98,7 @@ func (o *Operator) Start(ctx context.Context, provider corecloudprovider.CloudPr
 	}
 	all = append(all,
 		nodeclass.NewController(s), poller.NewController(s), preemption.NewController(s),
-		node.NewController(s), prices.NewController(s), gauges.NewController(s),
+		node.NewController(s), prices.NewController(s), gauges.NewController(s), wayback.NewController(s, cluster),
 	)
 	for _, c := range append(all, extra...) {
 		if err := c.Register(ctx, core.Manager); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"sync"
@@ -51,7 +52,7 @@ func (p *Pool) Acquire(t testing.TB, config Config) *Lab {
 	t.Cleanup(func() {
 		l.quiesce()
 		if t.Failed() {
-			t.Logf("controller log:\n%s\nnode log:\n%s", tail(l.ControllerLog(), 60), tail(readFrom(l.logPath("nodes"), 0), 10))
+			t.Logf("controller log:\n%s\nnode log:\n%s", tail(startUpLine.ReplaceAllString(l.ControllerLog(), ""), 60), tail(readFrom(l.logPath("nodes"), 0), 10))
 		}
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -62,6 +63,9 @@ func (p *Pool) Acquire(t testing.TB, config Config) *Lab {
 	}
 	return l
 }
+
+// startUpLine matches the hundred lines with which every controller starts.
+var startUpLine = regexp.MustCompile(`(?m)^.*"message":"Starting .*\n`)
 
 func (p *Pool) cleanLab(ctx context.Context, config Config) (*Lab, error) {
 	l := p.takeIdle(config)

@@ -51,6 +51,8 @@ const (
 	// AnnotationFallbackFrom is the hourly spot price in USD, on an on-demand node that would have been spot
 	// had there been any.
 	AnnotationFallbackFrom = Group + "/fallback-from-price"
+	// AnnotationPreempted is "true" once OCI is known to be reclaiming the instance.
+	AnnotationPreempted = Group + "/preempted"
 )
 
 // Taints.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
 
@@ -26,6 +28,9 @@ type Loss struct {
 	Deadline        time.Time
 	Reason, Message string
 }
+
+// ReasonPreempted is the Reason of a spot instance that OCI reclaims.
+const ReasonPreempted = "Preempted"
 
 // Reclaimer gives up lost claims. It goes past budgets, groups and node repair, none of which can hold OCI back.
 type Reclaimer struct {
@@ -39,7 +44,7 @@ type Reclaimer struct {
 // pool before giving up any claim, or the first replacement could land in the last pool.
 func (r Reclaimer) Hold(claim *karpv1.NodeClaim, source string) string {
 	shape, zone := claim.Labels[v1alpha1.LabelInstanceShape], claim.Labels[corev1.LabelTopologyZone]
-	hold, news := r.Cache.Preempted(unavailable.NewKey(shape, zone, karpv1.CapacityTypeSpot), claim.Status.ProviderID)
+	hold, news := r.Cache.Preempted(placement.PoolOf(claim), claim.Status.ProviderID)
 	if news {
 		metrics.Preemptions.WithLabelValues(source, shape, zone).Inc()
 	}
@@ -66,6 +71,13 @@ func (r Reclaimer) giveUp(ctx context.Context, loss Loss) error {
 	r.Recorder.Publish(events.Event{
 		InvolvedObject: loss.Claim, Type: corev1.EventTypeWarning, Reason: loss.Reason, Message: loss.Message, DedupeValues: []string{string(claim.UID)},
 	})
+	if loss.Reason == ReasonPreempted {
+		// The hold reaches the NodeClass's status a moment later. This keeps it should the controller die first.
+		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha1.AnnotationPreempted, "true")
+		if err := r.Kube.Patch(ctx, claim, client.MergeFrom(loss.Claim)); err != nil {
+			return err
+		}
+	}
 	stale := false
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		if stale {

@@ -100,6 +100,11 @@ func (c *Chooser) fleet(ctx context.Context, nodePool string, self types.UID) (f
 	return f, nil
 }
 
+// PoolOf returns the pool that a launched claim is in.
+func PoolOf(claim *karpv1.NodeClaim) unavailable.Key {
+	return unavailable.NewKey(claim.Labels[v1alpha1.LabelInstanceShape], claim.Labels[corev1.LabelTopologyZone], claim.Labels[karpv1.CapacityTypeLabelKey])
+}
+
 func memberOf(claim *karpv1.NodeClaim) (member, bool) {
 	if claim.Status.ProviderID == "" {
 		return member{}, false
@@ -107,7 +112,7 @@ func memberOf(claim *karpv1.NodeClaim) (member, bool) {
 	labels := claim.Labels
 	vcpus, err := strconv.Atoi(labels[v1alpha1.LabelInstanceCPU])
 	return member{
-		key:  unavailable.NewKey(labels[v1alpha1.LabelInstanceShape], labels[corev1.LabelTopologyZone], labels[karpv1.CapacityTypeLabelKey]),
+		key:  PoolOf(claim),
 		zone: labels[corev1.LabelTopologyZone], faultDomain: labels[v1alpha1.LabelFaultDomain], vcpus: vcpus,
 	}, err == nil
 }

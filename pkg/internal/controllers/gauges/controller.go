@@ -7,7 +7,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	crmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -15,6 +14,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
@@ -107,7 +107,7 @@ func tally(claims []*karpv1.NodeClaim) totals {
 		if labels := claim.Labels; labels[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeSpot {
 			vcpus, _ := strconv.Atoi(labels[v1alpha1.LabelInstanceCPU])
 			t.spotNodes++
-			t.spotVCPUs[unavailable.NewKey(labels[v1alpha1.LabelInstanceShape], labels[corev1.LabelTopologyZone], karpv1.CapacityTypeSpot)] += vcpus
+			t.spotVCPUs[placement.PoolOf(claim)] += vcpus
 		}
 	}
 	return t

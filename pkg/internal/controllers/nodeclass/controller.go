@@ -134,7 +134,7 @@ func (c *Controller) read(ctx context.Context, nodeClass *v1alpha1.OCINodeClass)
 		return last
 	}
 	if !seen {
-		restoreHolds(c.s.Unavailable, nodeClass)
+		c.restoreHolds(ctx, nodeClass)
 	}
 
 	class, problems := c.s.Resolver.Resolve(ctx, nodeClass)

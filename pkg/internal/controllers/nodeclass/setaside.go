@@ -1,14 +1,18 @@
 package nodeclass
 
 import (
+	"context"
 	"slices"
 	"time"
 
 	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
@@ -61,11 +65,21 @@ func setAside(class *resolve.Class, view *unavailable.View) []v1alpha1.Unavailab
 
 // restoreHolds reads back the holds on spot pools after a restart. Other marks are not worth it: each comes back
 // at the cost of one refused call, while a forgotten hold costs a node and its pods.
-func restoreHolds(cache *unavailable.Cache, nodeClass *v1alpha1.OCINodeClass) {
+func (c *Controller) restoreHolds(ctx context.Context, nodeClass *v1alpha1.OCINodeClass) {
+	cache := c.s.Unavailable
 	for _, entry := range nodeClass.Status.UnavailableOfferings {
 		if cause := unavailable.Cause(entry.Cause); entry.Shape != "" && (cause == unavailable.Preempted || cause == unavailable.PreemptionStorm) {
 			cache.RestoreHold(unavailable.NewKey(entry.Shape, entry.Zone, entry.CapacityType),
 				unavailable.Obstacle{Reason: unavailable.Reason{Cause: cause, Message: entry.Message}, Until: entry.Until.Time})
+		}
+	}
+	claims, err := instance.Claims(ctx, c.s.Kube)
+	if err != nil {
+		log.FromContext(ctx).Error(err, "restoring the holds of preemptions under way")
+	}
+	for _, claim := range claims {
+		if claim.Annotations[v1alpha1.AnnotationPreempted] == "true" {
+			cache.Preempted(placement.PoolOf(claim), claim.Status.ProviderID)
 		}
 	}
 }

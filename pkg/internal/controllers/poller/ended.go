@@ -46,7 +46,7 @@ func (c *Controller) loss(ctx context.Context, claim *karpv1.NodeClaim, ended oc
 	}
 	loss.Reason, loss.Message = "InstanceEnded", "The instance was terminated from outside Karpenter."
 	if ended.Preemptible {
-		loss.Reason, loss.Message = "Preempted", "The instance ended without a notice. "+c.s.Reclaimer.Hold(claim, "poll")
+		loss.Reason, loss.Message = instance.ReasonPreempted, "The instance ended without a notice. "+c.s.Reclaimer.Hold(claim, "poll")
 	}
 	return loss, true
 }

@@ -84,7 +84,7 @@ func (c *Controller) handle(ctx context.Context) error {
 			continue
 		}
 		losses = append(losses, instance.Loss{
-			Claim: claims[0], Deadline: deadline, Reason: "Preempted",
+			Claim: claims[0], Deadline: deadline, Reason: instance.ReasonPreempted,
 			Message: fmt.Sprintf("OCI ends the instance at %s. %s", deadline.UTC().Format(time.RFC3339), c.s.Reclaimer.Hold(claims[0], "notice")),
 		})
 	}

@@ -1,0 +1,253 @@
+package cloudprovider_test
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
+)
+
+const (
+	spotEverywhere = "PHX-AD-1 spot, PHX-AD-2 spot, PHX-AD-3 spot"
+	allOfZone1     = "PHX-AD-1 on-demand, PHX-AD-1 spot"
+	everywhere     = allOfZone1 + ", PHX-AD-2 on-demand, PHX-AD-2 spot, PHX-AD-3 on-demand, PHX-AD-3 spot"
+)
+
+var zone1 = in(corev1.LabelTopologyZone, "PHX-AD-1")
+
+func TestOnlyTheOfferingThatFailedIsMarked(t *testing.T) {
+	for _, console := range []bool{false, true} {
+		t.Run(fmt.Sprint("console wording ", console), func(t *testing.T) {
+			f := ready(t, ocisim.Options{Behaviours: ocisim.Behaviours{ConsoleCapacityWording: console}})
+			before := f.Types()
+			f.Must(f.Sim.SetCapacity(allSpot, 0))
+			f.Launch("1", shape(e4), zone1)
+			after := f.Types()
+			equal(t, "E4", blocked(after[e4+"-1-4"]), "PHX-AD-1 spot")
+			equal(t, "E5", blocked(after[e5+"-1-4"]), "")
+			equal(t, "the type that was handed out before", blocked(before[e4+"-1-4"]), "")
+			equal(t, "an untouched type is the same object", after[e5+"-1-4"], before[e5+"-1-4"])
+		})
+	}
+}
+
+func TestTheChosenOfferingDecidesLabelsRequestAndPrice(t *testing.T) {
+	f := ready(t, ocisim.Options{})
+	either := in(karpv1.CapacityTypeLabelKey, "spot", "on-demand")
+	claim, instance := f.Launch("3", either, shape(e4))
+	equal(t, "request", fmt.Sprint(instance.CapacityType, instance.OCPUs, instance.MemoryGB), "spot2 8")
+	equal(t, "label", claim.Labels[karpv1.CapacityTypeLabelKey], "spot")
+	equal(t, "price", claim.Annotations[v1alpha1.AnnotationHourlyPrice], "0.031")
+
+	f.Must(f.Sim.SetCapacity(allSpot, 0))
+	f.Launch("3", either, shape(e4))
+	f.Sim.ResetCounts()
+	claim, instance = f.Launch("3", either, shape(e4))
+	equal(t, "calls once spot is known to be out", len(f.Sim.State().Launches), 1)
+	equal(t, "request", instance.CapacityType, ocisim.OnDemand)
+	equal(t, "label", claim.Labels[karpv1.CapacityTypeLabelKey], "on-demand")
+	equal(t, "price", claim.Annotations[v1alpha1.AnnotationHourlyPrice], "0.062")
+	says(t, lo.LastOrEmpty(f.Events("FellBack")), "Launched on-demand "+e4+"-2-8", "Passed over spot "+e4, "OutOfCapacity")
+}
+
+func TestAfterICEEveryFailedOfferingIsUnavailable(t *testing.T) {
+	f := ready(t, ocisim.Options{})
+	f.Must(f.Sim.SetCapacity(ocisim.Pool{}, 0))
+	err := f.Create(t.Context(), f.Claim("1"))
+	wantICE(t, err)
+	says(t, err.Error(), "Tried spot", "and 15 more", "Out of host capacity")
+	for name, instanceType := range f.Types() {
+		equal(t, name, len(instanceType.Offerings.Available()), 0)
+	}
+	wantICE(t, f.Create(t.Context(), f.Claim("1")))
+	equal(t, "calls for 18 pools", len(f.Sim.State().Launches), 18)
+}
+
+func TestAFailureBlocksOnlySizesAtLeastAsLarge(t *testing.T) {
+	f := ready(t, ocisim.Options{})
+	f.Must(f.Sim.SetCapacity(allSpot, 3))
+	f.Launch("1", zone1, in(corev1.LabelInstanceTypeStable, e4+"-4-32"))
+	for size, want := range map[string]string{"-4-32": "PHX-AD-1 spot", "-64-256": "PHX-AD-1 spot", "-2-64": "", "-4-16": "", "-6-24": ""} {
+		equal(t, size, blocked(f.Types()[e4+size]), want)
+	}
+	_, instance := f.Launch("3", zone1, shape(e4))
+	equal(t, "a smaller size", instance.CapacityType, ocisim.Spot)
+}
+
+func TestConcurrentClaimsProbeEachEmptyPoolOnce(t *testing.T) {
+	for name, c := range map[string]struct {
+		cpus []string
+		most int
+	}{"one size": {[]string{"1"}, 9}, "mixed sizes": {[]string{"15", "7", "3", "1"}, 18}} {
+		t.Run(name, func(t *testing.T) {
+			f := ready(t, ocisim.Options{})
+			f.Must(f.Sim.SetCapacity(allSpot, 0))
+			// Real calls are slow enough for a burst to queue behind the first.
+			f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Slow, CapacityType: ocisim.Spot, Delay: 1500 * time.Millisecond, Count: 9}))
+			claims := lo.Times(100, func(i int) *karpv1.NodeClaim { return f.Claim(c.cpus[i%len(c.cpus)]) })
+			f.Must(errors.Join(createAll(t, f, claims)...))
+			state := f.Sim.State()
+			t.Logf("%d failed calls", len(state.Failed()))
+			if len(state.Live()) != 100 || len(state.Failed()) > c.most {
+				t.Errorf("%d instances after %d failed calls, want 100 after at most %d", len(state.Live()), len(state.Failed()), c.most)
+			}
+		})
+	}
+}
+
+func TestSpotThatSavesNothingComesAfterOnDemand(t *testing.T) {
+	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, "VM.GPU3.1")})
+	f.Must(f.Sim.SetCapacity(ocisim.Pool{Shape: e4, CapacityType: ocisim.Spot}, 0))
+	_, instance := f.Launch("1")
+	equal(t, "launched", instance.Shape+" "+string(instance.CapacityType), e4+" on-demand")
+}
+
+func TestEachRefusalIsMarkedInItsOwnScope(t *testing.T) {
+	const bareMetal, a1 = "BM.Standard.E4.128", "VM.Standard.A1.Flex"
+	for name, c := range map[string]struct {
+		fault ocisim.Fault
+		cause string
+		least time.Duration
+		// want has, for some types, where they must then be unavailable.
+		want map[string]string
+	}{
+		"limit in one zone": {ocisim.Fault{Kind: ocisim.Limit, Shape: e4}, "ServiceLimit", 9 * time.Minute,
+			map[string]string{e4 + "-2-8": allOfZone1, bareMetal: "PHX-AD-1 on-demand", e4 + "-1-4": "", e5 + "-2-8": ""}},
+		"regional limit": {ocisim.Fault{Kind: ocisim.Limit, Shape: a1, Regional: true}, "ServiceLimit", 9 * time.Minute,
+			map[string]string{a1 + "-4-8": everywhere, e4 + "-4-16": ""}},
+		"limit of zero": {ocisim.Fault{Kind: ocisim.ZeroLimit, Shape: e4}, "ServiceLimit", 9 * time.Minute,
+			map[string]string{e4 + "-1-4": allOfZone1, e5 + "-2-8": ""}},
+		"daily limit": {ocisim.Fault{Kind: ocisim.DailyLimit, Shape: e4}, "ServiceLimit", 9 * time.Minute,
+			map[string]string{e5 + "-1-4": everywhere}},
+		"quota": {ocisim.Fault{Kind: ocisim.Quota, Shape: e4}, "Quota", 9 * time.Minute,
+			map[string]string{e4 + "-2-8": allOfZone1, e5 + "-2-8": ""}},
+		"not preemptible": {ocisim.Fault{Kind: ocisim.NotPreemptible, Shape: e4}, "PreemptibleRefused", 5 * time.Hour,
+			map[string]string{e4 + "-1-4": spotEverywhere, e5 + "-2-8": ""}},
+		"shape not found": {ocisim.Fault{Kind: ocisim.ShapeNotFound, Shape: e4}, "ShapeRefused", 5 * time.Hour,
+			map[string]string{e4 + "-1-4": allOfZone1, e5 + "-2-8": ""}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, e5, a1, bareMetal)})
+			f.Must(f.Sim.AddFault(c.fault))
+			err := f.Create(t.Context(), f.Claim("3", spot, zone1, shape(c.fault.Shape)))
+			wantICE(t, err)
+			says(t, err.Error(), c.cause)
+			equal(t, "calls", len(f.Sim.State().Launches), 1)
+			f.Time.Skip(c.least)
+			for name, want := range c.want {
+				equal(t, name, blocked(f.Types()[name]), want)
+			}
+			class := f.Refresh()
+			equal(t, "ready", class.StatusConditions().Root().IsTrue(), true)
+			equal(t, "cause in the status", class.Status.UnavailableOfferings[0].Cause, c.cause)
+		})
+	}
+}
+
+func TestAQuotaBindsOnlyItsCompartment(t *testing.T) {
+	f := ready(t, ocisim.Options{})
+	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Quota, Count: 1}))
+	wantICE(t, f.Create(t.Context(), f.Claim("1", zone1, shape(e4))))
+	f.Ready("compartmentID: " + ocisim.OtherCompartmentID)
+	_, instance := f.Launch("1", zone1, shape(e4))
+	equal(t, "compartment", instance.CompartmentID, ocisim.OtherCompartmentID)
+}
+
+func TestThrottlingIsWaitedOutAndMarksNothing(t *testing.T) {
+	f := ready(t, ocisim.Options{}, func(s *settings.Settings) { s.Timing.LaunchTimeout = time.Second })
+	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Throttle, Operation: ocisim.LaunchInstance}))
+	claim := f.Claim("1")
+	for range 3 {
+		if err := f.Create(t.Context(), claim); err == nil || core.IsInsufficientCapacityError(err) {
+			t.Fatalf("want an error that keeps the claim, got %v", err)
+		}
+	}
+	equal(t, "set aside", len(f.Refresh().Status.UnavailableOfferings), 0)
+	f.Sim.ClearFaults()
+	f.Eventually("a launch", func() bool { return f.Create(t.Context(), claim) == nil })
+	equal(t, "capacity type", claim.Labels[karpv1.CapacityTypeLabelKey], "spot")
+}
+
+func TestSlowSpotFailuresLeaveTimeForOnDemand(t *testing.T) {
+	f := ready(t, ocisim.Options{}, func(s *settings.Settings) { s.Timing.LaunchTimeout = 6 * time.Second })
+	f.Must(f.Sim.SetCapacity(allSpot, 0))
+	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Slow, CapacityType: ocisim.Spot, Delay: 800 * time.Millisecond}))
+	_, instance := f.Launch("1")
+	equal(t, "capacity type", instance.CapacityType, ocisim.OnDemand)
+	if failed := len(f.Sim.State().Failed()); failed >= 9 {
+		t.Errorf("all %d spot pools were tried, so the time limit was not what ended spot", failed)
+	}
+}
+
+func TestNinetyDeadOfferingsAreExhaustedAlthoughMarksExpire(t *testing.T) {
+	// Thirty shapes of one price, in three zones, are dead. Only the dearer E5 has room.
+	shapes := ocisim.DefaultShapes(e5)
+	for i := range 30 {
+		dead := ocisim.DefaultShapes("VM.Standard2.1")[0]
+		dead.MemoryGB = 8
+		dead.Name = fmt.Sprint("VM.Standard.E2.", 100+i)
+		shapes = append(shapes, dead)
+	}
+	f := ready(t, ocisim.Options{Shapes: shapes})
+	f.Must(f.Sim.SetCapacity(ocisim.Pool{}, 0))
+	f.Must(f.Sim.SetCapacity(ocisim.Pool{Shape: e5}, ocisim.Unlimited))
+	// Each failure takes 10 s, so a pass over all takes five times as long as a first mark lasts.
+	var tries []time.Time
+	f.BeforeLaunch = func(launch placement.Record) {
+		if launch.Shape == "VM.Standard.E2.129" && launch.Zone == "PHX-AD-1" {
+			tries = append(tries, f.Time.Now())
+		}
+		f.Time.Skip(10 * time.Second)
+	}
+
+	rounds := 1
+	for ; f.Create(t.Context(), f.Claim("1", onDemand)) != nil; rounds++ {
+		if rounds > 200 {
+			t.Fatal("the claim never landed")
+		}
+	}
+	t.Logf("landed in round %d, after %d failed calls", rounds, len(f.Sim.State().Failed()))
+	if len(tries) < 3 {
+		t.Fatalf("the first offering was tried %d times, so no mark expired", len(tries))
+	}
+	for i := 2; i < min(len(tries), 4); i++ {
+		if before, gap := tries[i-1].Sub(tries[i-2]), tries[i].Sub(tries[i-1]); gap < before*5/4 {
+			t.Errorf("a gap of %v came after one of %v", gap, before)
+		}
+	}
+}
+
+func TestFaultDomainRequirementsHoldWithEveryOperator(t *testing.T) {
+	f := ready(t, ocisim.Options{Behaviours: ocisim.Behaviours{FirstFaultDomain: true}})
+	require := func(operator corev1.NodeSelectorOperator, values ...string) providertest.Requirement {
+		return providertest.Requirement{Key: v1alpha1.LabelFaultDomain, Operator: operator, Values: values}
+	}
+	for want, requirement := range map[int]providertest.Requirement{
+		1: require(corev1.NodeSelectorOpExists),
+		2: require(corev1.NodeSelectorOpIn, "FAULT-DOMAIN-2"),
+		3: require(corev1.NodeSelectorOpNotIn, "FAULT-DOMAIN-1", "FAULT-DOMAIN-2"),
+	} {
+		claim, instance := f.Launch("1", requirement)
+		equal(t, string(requirement.Operator), instance.FaultDomain, want)
+		equal(t, "label", claim.Labels[v1alpha1.LabelFaultDomain], ocisim.FaultDomainName(want))
+	}
+	for _, impossible := range []providertest.Requirement{require(corev1.NodeSelectorOpDoesNotExist), require(corev1.NodeSelectorOpGt, "1"), require(corev1.NodeSelectorOpLt, "9")} {
+		wantICE(t, f.Create(t.Context(), f.Claim("1", impossible)))
+	}
+
+	f.Must(f.Sim.SetCapacity(ocisim.Pool{FaultDomain: 2}, 0))
+	_, instance := f.Launch("1", zone1, onDemand, shape(e4), require(corev1.NodeSelectorOpNotIn, "FAULT-DOMAIN-1"))
+	equal(t, "after the second failed", instance.FaultDomain, 3)
+	equal(t, "offerings set aside", lo.CountBy(f.Types()[e4+"-1-4"].Offerings, func(o *core.Offering) bool { return !o.Available }), 1)
+}

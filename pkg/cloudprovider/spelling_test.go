@@ -1,0 +1,59 @@
+package cloudprovider_test
+
+import (
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
+)
+
+func TestEverySpellingOfAMarkedPoolAndNoOtherIsUnavailable(t *testing.T) {
+	// Some of these names begin with others, and one has a dash of its own.
+	shapes := ocisim.DefaultShapes(e4, e5, "VM.Standard2.1", "VM.Standard2.16", "BM.GPU4.8")
+	shapes[len(shapes)-1].Name = "BM.GPU.A100-v2.8"
+	f := ready(t, ocisim.Options{Shapes: append(ocisim.DefaultShapes("BM.GPU4.8"), shapes...)})
+	f.Ready("flex: {ocpus: [1, 4], baselines: [BASELINE_1_8]}")
+	class := f.Classes.Get("default")
+
+	rapid.Check(t, func(t *rapid.T) {
+		cache := unavailable.NewCache(f.Clock, f.Timing)
+		builder := offering.NewBuilder(cache)
+		entries := builder.Snapshot(class, offering.Wish{}).Entries
+		respell := func(label string, spellings ...string) string {
+			text := []rune(rapid.SampledFrom(spellings).Draw(t, label))
+			for i := range text {
+				text[i] = []rune(rapid.SampledFrom([]func(string) string{strings.ToLower, strings.ToUpper}).Draw(t, "case")(string(text[i])))[0]
+			}
+			pad := rapid.SampledFrom([]string{"", " ", "\t"})
+			return pad.Draw(t, "before") + string(text) + pad.Draw(t, "after")
+		}
+
+		marked := map[[3]string]bool{}
+		for range rapid.IntRange(1, 3).Draw(t, "marks") {
+			entry := rapid.SampledFrom(entries).Draw(t, "type")
+			slot := rapid.SampledFrom(entry.Slots).Draw(t, "slot")
+			words := map[string][]string{"spot": {"spot", "preemptible"}, "on-demand": {"on-demand", "on_demand"}}[slot.CapacityType]
+			key := unavailable.NewKey(
+				respell("shape", entry.Name, entry.Machine.Shape.Name),
+				respell("zone", slot.Zone.Name, slot.Zone.Domain, "other:"+slot.Zone.Name),
+				respell("capacity type", words...),
+			)
+			cache.Mark(unavailable.Scope{Key: key}, unavailable.Reason{Cause: unavailable.OutOfCapacity})
+			marked[[3]string{entry.Machine.Shape.Name, slot.Zone.Name, slot.CapacityType}] = true
+
+			snapshot := builder.Snapshot(class, offering.Wish{})
+			for i, instanceType := range snapshot.Types {
+				for _, o := range instanceType.Offerings {
+					pool := [3]string{snapshot.Entries[i].Machine.Shape.Name, o.Zone(), o.CapacityType()}
+					if o.Available == marked[pool] {
+						t.Fatalf("%s in %v: available is %v, and marked is %v", instanceType.Name, pool, o.Available, marked[pool])
+					}
+				}
+			}
+		}
+	})
+}

@@ -1,0 +1,39 @@
+// Package wayback has consolidation look again when an offering comes back. Core looks only when the cluster
+// changes, or every five minutes, and it cannot see a mark end.
+package wayback
+
+import (
+	"context"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
+)
+
+// Controller watches marks and holds end.
+type Controller struct {
+	s       *services.Services
+	cluster *state.Cluster
+	// next is when the first of those that were last seen ends.
+	next time.Time
+}
+
+// NewController returns a Controller.
+func NewController(s *services.Services, cluster *state.Cluster) *Controller {
+	return &Controller{s: s, cluster: cluster}
+}
+
+// Register implements controller.Controller.
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	return periodic.Add(m, "wayback", c.s.Timing.BusyPollInterval, func(context.Context) error {
+		ended := c.next
+		c.next = c.s.Unavailable.View().Expires()
+		if !ended.IsZero() && !c.s.Clock.Now().Before(ended) {
+			c.cluster.MarkUnconsolidated()
+		}
+		return nil
+	})
+}

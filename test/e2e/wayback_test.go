@@ -1,0 +1,71 @@
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
+)
+
+func TestFleetReturnsToSpotAndEvictsNothingUntilThen(t *testing.T) {
+	s := start(t, lab.Config{ADs: 1, Env: []string{"UNAVAILABLE_TTL=8s", "UNAVAILABLE_MAX_TTL=32s"}})
+	s.exhaust(allSpot)
+	s.nodeClass("default")
+	s.nodePool(pool{shapes: []string{e4}, consolidateAfter: "0s", budget: "1"})
+	s.allHave(s.run(workload{replicas: 2}), karpv1.CapacityTypeLabelKey, "on-demand")
+	pods := lo.Map(s.pods("app"), func(p corev1.Pod, _ int) string { return p.Name })
+
+	// Each attempt to move back ends in a mark, and the mark says how long it is until the next may start.
+	var gaps []time.Duration
+	var last time.Time
+	s.eventually(func() error {
+		for _, o := range s.class("default").Status.UnavailableOfferings {
+			if failed := s.Sim.State().Failed(); o.FaultDomain == "" && o.Until.After(last) {
+				last, gaps = o.Until.Time, append(gaps, o.Until.Sub(failed[len(failed)-1].Time))
+			}
+		}
+		return expect(len(gaps) >= 3, "%d attempts so far", len(gaps))
+	})
+	s.check(gaps[1] > gaps[0]*3/2 && gaps[2] > gaps[1]*3/2, "attempts should become rarer, but were set aside for %v", gaps)
+	s.check(lo.ElementsMatch(pods, lo.Map(s.pods("app"), func(p corev1.Pod, _ int) string { return p.Name })), "a failed move evicted a pod")
+
+	s.replenish(allSpot)
+	s.eventually(func() error {
+		going := lo.CountBy(s.nodes(), draining)
+		s.check(going <= 1, "%d nodes are going at once, against a budget of 1", going)
+		types := countBy(s.workingNodes("app"), karpv1.CapacityTypeLabelKey)
+		return expect(types["spot"] == 2 && len(s.claims()) == 2, "the pods are on %v", types)
+	})
+	s.consistently(30*time.Second, s.watchClaims().still(2))
+}
+
+func TestSpotThatKeepsBeingReclaimedIsAvoidedForLongerEachTime(t *testing.T) {
+	s := start(t, lab.Config{ADs: 1, Env: []string{"STORM_HOLD=8s"}})
+	s.nodeClass("default")
+	s.nodePool(pool{shapes: []string{e4}})
+	pinned := map[string]string{karpv1.CapacityTypeLabelKey: "spot"}
+	s.run(workload{replicas: 3, selector: pinned})
+
+	var holds []time.Duration
+	for range 2 {
+		began := time.Now()
+		lost := s.preempt(ocisim.Preemption{Notice: ocisim.DefaultNotice})
+		var hold v1alpha1.UnavailableOffering
+		s.eventually(func() error {
+			hold = lo.FirstOrEmpty(s.class("default").Status.UnavailableOfferings)
+			return expect(hold.Cause == "PreemptionStorm" && hold.Until.After(began), "the pool is not held: %+v", hold)
+		})
+		holds = append(holds, hold.Until.Sub(began))
+		for _, node := range s.awaitMoved("app", 3, lost...) {
+			launched := lo.Must(s.Sim.Instance(node.Spec.ProviderID)).Created
+			s.check(!launched.Before(hold.Until.Time), "a node was launched at %v into a pool held until %v", launched, hold.Until)
+		}
+	}
+	s.check(holds[1] > holds[0]*5/4, "the second hold should be longer than the first: %v", holds)
+}
