@@ -28,7 +28,7 @@ var (
 func Check(class *resolve.Class) error {
 	errs := []error{checkTags(class)}
 	for _, key := range slices.Sorted(maps.Keys(class.Spec.Metadata)) {
-		switch field, own := ownKeys[strings.ToLower(strings.TrimSpace(key))]; {
+		switch field, own := OwnsKey(key); {
 		case own && field != "":
 			errs = append(errs, fmt.Errorf("metadata has %s, which the provider sets: use %s instead", key, field))
 		case own:
@@ -44,4 +44,10 @@ func Check(class *resolve.Class) error {
 	node := Node{Class: class, Machine: specimen, PodSubnetID: lo.FirstOrEmpty(resolve.IDs(class.Pods.Subnets))}
 	_, err := node.metadata(maxMetadataBytes - claimAllowance)
 	return errors.Join(append(errs, err)...)
+}
+
+// OwnsKey reports whether the provider sets a metadata key itself, and from which field, if from any.
+func OwnsKey(key string) (field string, own bool) {
+	field, own = ownKeys[strings.ToLower(strings.TrimSpace(key))]
+	return field, own
 }

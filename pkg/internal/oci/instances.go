@@ -161,3 +161,9 @@ func (c *Client) LaunchOutcome(ctx context.Context, instance Instance, workReque
 	}
 	return LaunchOutcome{Finished: true, Failure: failure}, nil
 }
+
+// CanListWorkRequests makes the smallest call that shows whether LaunchOutcome can search a compartment.
+func (c *Client) CanListWorkRequests(ctx context.Context, compartmentID string) error {
+	_, err := call(ctx, c, "ListWorkRequests", c.workRequests.ListWorkRequests, workrequests.ListWorkRequestsRequest{CompartmentId: &compartmentID, Limit: new(1)})
+	return err
+}
