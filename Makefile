@@ -6,6 +6,7 @@ SHELL := bash
 
 CONTROLLER_GEN_VERSION := v0.23.0
 GOLANGCI_LINT_VERSION := v2.15.0
+APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 
 # Tools live outside the checkout, in the folder that Go's os.UserCacheDir names.
 ifeq ($(shell uname -s),Darwin)
@@ -15,6 +16,7 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/karpenter-provider-oci
 endif
 CONTROLLER_GEN := $(CACHE)/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+APIDIFF := $(CACHE)/apidiff-$(APIDIFF_VERSION)/apidiff
 CHECKERS := $(CACHE)/checkers
 export PATH := $(PATH):$(CHECKERS)
 
@@ -22,6 +24,7 @@ CRDS := charts/karpenter-oci/files/crds
 # Further arguments of go test, such as TESTFLAGS='-v -run TestFallback'.
 TESTFLAGS ?=
 
+.PHONY: dist test-dist apidiff
 .PHONY: help build test test-unit test-e2e conformance demo generate verify lint vet checkers
 
 help: ## List the targets
@@ -44,6 +47,15 @@ conformance: ## Run Karpenter core's own suites; takes FOCUS=regexp and SHARD=2/
 
 demo: build ## Watch spot fall back to on-demand in the lab
 	@exec bin/ocilab demo
+
+dist: ## Build a release into dist/: static binaries, the chart and image archives
+	hack/dist.sh
+
+test-dist: dist ## Check the release's files, and provision a node with its image and chart
+	DIST="$(CURDIR)/dist" go test -count=1 -timeout 30m $(TESTFLAGS) -run TestRelease ./test/e2e
+
+apidiff: $(APIDIFF) ## Report breaks in the public packages since BASE=<commit>
+	@hack/apidiff.sh "$(APIDIFF)" "$(BASE)"
 
 generate: $(CONTROLLER_GEN) ## Regenerate code, CRDs, the chart's settings and reference pages
 	"$(CONTROLLER_GEN)" object crd paths=./pkg/apis/... output:crd:dir=$(CRDS)
@@ -69,3 +81,6 @@ $(CONTROLLER_GEN):
 
 $(GOLANGCI_LINT):
 	GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(APIDIFF):
+	GOBIN="$(@D)" go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
