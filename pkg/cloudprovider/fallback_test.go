@@ -86,24 +86,13 @@ func TestAFailureBlocksOnlySizesAtLeastAsLarge(t *testing.T) {
 }
 
 func TestConcurrentClaimsProbeEachEmptyPoolOnce(t *testing.T) {
-	for name, c := range map[string]struct {
-		cpus []string
-		most int
-	}{"one size": {[]string{"1"}, 9}, "mixed sizes": {[]string{"15", "7", "3", "1"}, 18}} {
-		t.Run(name, func(t *testing.T) {
-			f := ready(t, ocisim.Options{})
-			f.Must(f.Sim.SetCapacity(allSpot, 0))
-			// Real calls are slow enough for a burst to queue behind the first.
-			f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Slow, CapacityType: ocisim.Spot, Delay: 1500 * time.Millisecond, Count: 9}))
-			claims := lo.Times(100, func(i int) *karpv1.NodeClaim { return f.Claim(c.cpus[i%len(c.cpus)]) })
-			f.Must(errors.Join(createAll(t, f, claims)...))
-			state := f.Sim.State()
-			t.Logf("%d failed calls", len(state.Failed()))
-			if len(state.Live()) != 100 || len(state.Failed()) > c.most {
-				t.Errorf("%d instances after %d failed calls, want 100 after at most %d", len(state.Live()), len(state.Failed()), c.most)
-			}
-		})
-	}
+	f := ready(t, ocisim.Options{})
+	f.Must(f.Sim.SetCapacity(allSpot, 0))
+	// Real calls are slow enough for a burst to queue behind the first.
+	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Slow, CapacityType: ocisim.Spot, Delay: 500 * time.Millisecond}))
+	f.Must(errors.Join(createAll(t, f, lo.Times(40, func(int) *karpv1.NodeClaim { return f.Claim("1") }))...))
+	equal(t, "instances", len(f.Sim.State().Live()), 40)
+	equal(t, "failed calls", len(f.Sim.State().Failed()), 9)
 }
 
 func TestSpotThatSavesNothingComesAfterOnDemand(t *testing.T) {

@@ -35,7 +35,7 @@ var (
 const specTimeout = 40 * time.Minute
 
 // slow specs wait out timers of core's. They start first, so that the others run meanwhile.
-var slow = regexp.MustCompile(`registration timeout|never registers|never initialized|^Reboot|force-terminates|node limits|concurrent changes`)
+var slow = regexp.MustCompile(`registration timeout|never registers|never initialized|be evicted|force-terminates|node limits|concurrent changes`)
 
 // suite is one of core's suites, compiled.
 type suite struct{ binary, dir string }
@@ -81,6 +81,7 @@ func TestConformance(t *testing.T) {
 				t.Run(s.text(), func(t *testing.T) { runSpec(t, labs, s, &state) })
 				mu.Lock()
 				counts[state]++
+				fmt.Printf("%d of %d %s: %s\n", lo.Sum(lo.Values(counts)), len(specs), state, s.text())
 				mu.Unlock()
 			}
 		})
@@ -116,6 +117,8 @@ func runSpec(t *testing.T, labs *lab.Pool, s spec, state *string) {
 		gates = append(gates, "terminateFirstDrift", "terminateFirstRepair")
 	}
 	set := lo.Map(gates, func(gate string, _ int) string { return "settings.featureGates." + gate + "=true" })
+	// The specs backdate their faults, but core counts a condition from no earlier than its node's creation.
+	set = append(set, "settings.timing.repairAfter=5s")
 	l := labs.Acquire(t, lab.Config{Boot: 2 * time.Second, Set: set})
 
 	here := lo.Must(os.Getwd())

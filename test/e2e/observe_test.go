@@ -147,6 +147,9 @@ func (s *scenario) watchClaims() *history {
 	s.must(err)
 	s.t.Cleanup(w.Stop)
 	h := &history{created: map[string]bool{}, deleted: map[string]bool{}}
+	for _, claim := range s.claims() {
+		h.created[claim.Name] = true
+	}
 	go func() {
 		for event := range w.ResultChan() {
 			if claim, ok := event.Object.(*karpv1.NodeClaim); ok {

@@ -33,7 +33,7 @@ func clean(text string) string {
 
 var (
 	mimeStart = regexp.MustCompile(`(?i)^(content-type|mime-version)\s*:`)
-	yamlLine  = regexp.MustCompile(`line \d+`)
+	errorLine = regexp.MustCompile(`(?:line |userData:)(\d+)`)
 
 	// formats maps the first line of a document, without its spaces and in lower case, to its type and true spelling.
 	formats = map[string]struct{ contentType, firstLine string }{
@@ -61,10 +61,18 @@ func split(text string) ([]part, error) {
 	}
 	if format.contentType == "text/cloud-config" {
 		if _, err := yaml.YAMLToJSON([]byte(text)); err != nil {
-			return nil, fmt.Errorf("userData is a cloud-config that is not valid YAML: mend it near %s", lo.CoalesceOrEmpty(yamlLine.FindString(err.Error()), "its start"))
+			return nil, fmt.Errorf("userData is a cloud-config that is not valid YAML: mend it near %s", place(err))
 		}
 	}
 	return []part{textPart(format.contentType, "user-data", format.firstLine+"\n"+rest)}, nil
+}
+
+// place keeps only the line of a parser's error, since the rest may quote the user data.
+func place(err error) string {
+	if m := errorLine.FindStringSubmatch(err.Error()); m != nil {
+		return "line " + m[1]
+	}
+	return "its start"
 }
 
 func splitMIME(text string) ([]part, error) {

@@ -62,10 +62,12 @@ type templateData struct {
 // maxRenderedBytes is far beyond what could be compressed to fit.
 const maxRenderedBytes = 1 << 20
 
+var errTooLong = errors.New("userData expands to more than 1 MiB: shorten it")
+
 func (n Node) render(text string) ([]byte, error) {
 	t, err := template.New("userData").Funcs(template.FuncMap{"quote": quote}).Parse(strings.TrimLeft(text, " \t\n"))
 	if err != nil {
-		return nil, fmt.Errorf(`with image.family Custom, userData is a Go template (write a literal {{ as {{"{{"}}): %w`, err)
+		return nil, fmt.Errorf(`with image.family Custom, userData is a Go template (write a literal {{ as {{"{{"}}): mend it near %s`, place(err))
 	}
 	c := n.Class.Cluster
 	var out boundedBuffer
@@ -75,8 +77,11 @@ func (n Node) render(text string) ([]byte, error) {
 		InstanceType: n.Machine.Name(), KubeletArgs: n.kubeletArgs(), Labels: n.labels(), Taints: n.taints(),
 		MaxPods: n.Class.Node.MaxPods(n.Machine),
 	})
+	if errors.Is(err, errTooLong) {
+		return nil, errTooLong
+	}
 	if err != nil {
-		return nil, fmt.Errorf("userData may use .APIServerHost, .APIServerURL, .CABundle, .ClusterDNS, .KubernetesVersion, .InstanceType, .KubeletArgs, .Labels, .Taints and .MaxPods: %w", err)
+		return nil, fmt.Errorf("userData may use .APIServerHost, .APIServerURL, .CABundle, .ClusterDNS, .KubernetesVersion, .InstanceType, .KubeletArgs, .Labels, .Taints and .MaxPods: mend it near %s", place(err))
 	}
 	return out.buffer.Bytes(), nil
 }
@@ -85,7 +90,7 @@ type boundedBuffer struct{ buffer bytes.Buffer }
 
 func (b *boundedBuffer) Write(p []byte) (int, error) {
 	if b.buffer.Len()+len(p) > maxRenderedBytes {
-		return 0, errors.New("it expands to more than 1 MiB")
+		return 0, errTooLong
 	}
 	return b.buffer.Write(p)
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
 
+// conflictTries is how often a conflict is taken to be passing. One in a reservation may mean that it is full.
+const conflictTries = 3
+
 // attempt launches one placement. unsure says that an earlier call for it may have made an instance. It returns
 // neither a result nor an error if OCI turned it down and another may work.
 func (r *run) attempt(ctx context.Context, p placement.Placement, record placement.Record, pass *unavailable.Pass, unsure bool) (*Result, error) {
@@ -59,6 +62,14 @@ func (r *run) call(ctx context.Context, request oci.LaunchRequest, pass *unavail
 		}
 		failure := oci.AsError(err)
 		unsure = unsure || failure.Class == oci.Uncertain
+		switch {
+		case failure.Class != oci.Conflict:
+		case unsure:
+			// It may be the earlier call that is in the way.
+			failure.Class = oci.Uncertain
+		case request.ReservationID != "" || try >= conflictTries:
+			failure.Class = oci.Failed
+		}
 		if errors.Is(err, context.DeadlineExceeded) {
 			// One call that hangs must not hold up the others in its pool.
 			pass.Leave()

@@ -19,6 +19,8 @@ const (
 	Uncertain Class = "Uncertain"
 	// Throttled calls had no effect, and say nothing about what they asked for.
 	Throttled Class = "Throttled"
+	// Conflict calls had no effect, because something that they need is busy or in the wrong state.
+	Conflict Class = "Conflict"
 	// OutOfCapacity means that no host has room for this size of the shape.
 	OutOfCapacity Class = "OutOfCapacity"
 	// ServiceLimit is a limit of the tenancy.
@@ -92,7 +94,7 @@ func Is(err error, class Class) bool {
 }
 
 // IsPassing reports whether the same call may well succeed later.
-func IsPassing(err error) bool { return Is(err, Uncertain) || Is(err, Throttled) }
+func IsPassing(err error) bool { return Is(err, Uncertain) || Is(err, Throttled) || Is(err, Conflict) }
 
 // wrap keeps only the SDK error's code and message: its own text runs to a dozen lines.
 func wrap(op string, err error) *Error {
@@ -149,8 +151,9 @@ func classify(status int, code, message string) Class {
 		return Unauthenticated
 	case status == http.StatusNotFound, code == "RelatedResourceNotAuthorizedOrNotFound":
 		return NotFound
-	case status == http.StatusConflict && code != "NotAuthorizedOrResourceAlreadyExists",
-		status == http.StatusRequestTimeout, status >= http.StatusInternalServerError:
+	case status == http.StatusConflict && code != "NotAuthorizedOrResourceAlreadyExists":
+		return Conflict
+	case status == http.StatusRequestTimeout, status >= http.StatusInternalServerError:
 		return Uncertain
 	default:
 		return Rejected

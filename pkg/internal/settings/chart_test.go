@@ -17,7 +17,7 @@ import (
 
 //go:generate go test -run TestChart . -update
 
-var updateChart = flag.Bool("update", false, "rewrite the parts of the chart that follow from the settings")
+var update = flag.Bool("update", false, "rewrite the files that follow from the settings")
 
 const durationPattern = `^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$`
 
@@ -107,7 +107,7 @@ func must[T any](value T, err error) T {
 
 func expectChartFile(t *testing.T, name string, want []byte) {
 	t.Helper()
-	if *updateChart {
+	if *update {
 		if err := os.WriteFile(chartFile(name), want, 0o644); err != nil {
 			t.Fatal(err)
 		}

@@ -1,0 +1,103 @@
+package cloudprovider_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
+)
+
+const (
+	a1  = "VM.Standard.A1.Flex"
+	a10 = "VM.GPU.A10.1"
+	amd = "BM.GPU.MI300X.8"
+)
+
+func imageOf(t *testing.T, f *providertest.Fixture, shapeName string) ocisim.Image {
+	t.Helper()
+	claim, instance := f.Launch("1", shape(shapeName))
+	joinsAsPredicted(t, f, claim, instance)
+	return lo.Must(f.Sim.Image(instance.ImageID))
+}
+
+func TestEachShapeGetsItsVariantOfTheClustersVersion(t *testing.T) {
+	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, a1, a10, amd)})
+	// Neither a longer patch number nor a newer kubelet may win, however new the image.
+	f.Sim.AddOKEImages("1.34.10", time.Now())
+	f.Sim.AddOKEImages("1.35.0", time.Now())
+	newest := f.Sim.AddOKEImages("1.34.1", time.Now().Add(-time.Hour))
+	f.Refresh()
+	for i, name := range []string{e4, a1, a10, amd} {
+		equal(t, name, imageOf(t, f, name).ID, newest[i])
+	}
+
+	f.Ready("image: {family: Ubuntu}", "bootVolume: {size: 1Ti}")
+	for i, name := range []string{e4, a1} {
+		claim, instance := f.Launch("1", shape(name))
+		equal(t, "Ubuntu on "+name, instance.ImageID, newest[4+i])
+		delete(claim.Status.Allocatable, corev1.ResourceEphemeralStorage)
+		joinsAsPredicted(t, f, claim, instance)
+	}
+	equal(t, "GPU offerings without an image for them", len(f.Types()[a10].Offerings.Available()), 0)
+}
+
+func TestMinAgeHoldsBackNewImagesAlsoAcrossAnUpgrade(t *testing.T) {
+	f := ready(t, ocisim.Options{})
+	fresh := f.Sim.AddOKEImages("1.35.0", time.Now().Add(-time.Hour))
+	f.Sim.SetClusterVersion("v1.35.0")
+	f.Ready("image: {minAge: 24h}")
+	equal(t, "while it is young", imageOf(t, f, e4).KubernetesVersion()[:5], "1.34.")
+	f.Time.Skip(24 * time.Hour)
+	f.Refresh()
+	equal(t, "a day later", imageOf(t, f, e4).ID, fresh[0])
+
+	f.Sim.SetClusterVersion("v1.40.0")
+	says(t, f.Refresh().StatusConditions().Root().Message, "no OracleLinux image for Kubernetes 1.40.0", "image.selectorTerms")
+}
+
+func TestSelectedImages(t *testing.T) {
+	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, a1, a10)})
+	oke := f.Sim.AddOKEImages("1.34.1", time.Now().Add(-100*time.Hour))
+	golden := map[string]string{"golden": "yes"}
+	f.Sim.AddImage(ocisim.Image{Name: "old", BaseImageID: oke[0], FreeformTags: golden, Created: time.Now().Add(-2 * time.Hour)})
+	x86 := f.Sim.AddImage(ocisim.Image{Name: "new", BaseImageID: oke[0], FreeformTags: golden, Created: time.Now().Add(-time.Hour)})
+	arm := f.Sim.AddImage(ocisim.Image{Name: "arm", BaseImageID: oke[1], FreeformTags: golden, Created: time.Now().Add(-3 * time.Hour)})
+
+	f.Ready("image: {selectorTerms: [{tags: {golden: 'yes'}}]}")
+	equal(t, "x86", imageOf(t, f, e4).ID, x86)
+	equal(t, "Arm", imageOf(t, f, a1).ID, arm)
+	equal(t, "GPU offerings with an image that has no drivers", len(f.Types()[a10].Offerings.Available()), 0)
+
+	f.Ready("image: {selectorTerms: [{name: " + lo.Must(f.Sim.Image(oke[2])).Name + "}]}")
+	equal(t, "an OKE image by name", imageOf(t, f, a10).ID, oke[2])
+
+	says(t, f.Apply("image: {selectorTerms: [{id: "+oke[4]+"}]}").StatusConditions().Root().Message, "set image.family to Ubuntu")
+	large := f.Sim.AddImage(ocisim.Image{Name: "large", BaseImageID: oke[0], SizeMB: 100_000})
+	says(t, f.Apply("image: {selectorTerms: [{id: "+large+"}]}").StatusConditions().Root().Message, "raise bootVolume.size")
+}
+
+func TestCustomUserDataServesAClusterOutsideOKE(t *testing.T) {
+	t.Parallel()
+	f := providertest.New(t, ocisim.Options{Cluster: ocisim.Cluster{Endpoint: "10.0.0.9"}}, func(s *settings.Settings) {
+		s.Cluster.ID, s.Cluster.CompartmentID, s.Cluster.Endpoint, s.Cluster.Version = "own", ocisim.CompartmentID, "https://10.0.0.9:8443", "v1.34.1"
+	})
+	image := f.Sim.AddOKEImages("1.34.1", time.Now())[0]
+	f.Ready("image: {family: Custom, selectorTerms: [{id: "+image+"}]}", "userData: |", strings.Join([]string{
+		"  #!/bin/bash", "  echo {{ .APIServerURL }}", "  /usr/libexec/oci-growfs -y",
+		"  bash /etc/oke/oke-install.sh --apiserver-endpoint {{ .APIServerHost }} --kubelet-ca-cert {{ .CABundle }} --cluster-dns {{ .ClusterDNS }} --kubelet-extra-args {{ quote .KubeletArgs }}",
+	}, "\n"))
+	equal(t, "image", imageOf(t, f, e4).ID, image)
+	equal(t, "calls to OKE", f.Sim.State().Calls[ocisim.GetCluster], 0)
+}
+
+func TestABasicClusterIsReported(t *testing.T) {
+	f := ready(t, ocisim.Options{})
+	f.Sim.SetClusterType(ocisim.BasicCluster)
+	says(t, f.Refresh().StatusConditions().Root().Message, "basic OKE cluster", "ENHANCED_CLUSTER")
+}

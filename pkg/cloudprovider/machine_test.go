@@ -1,0 +1,175 @@
+package cloudprovider_test
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim/nodes"
+)
+
+// With OCISIM_SHAPES naming a ListShapes answer, this launches every offering of that catalog. Without it, it
+// launches each type of the built-in one once as each capacity type, taking the zones and fault domains in turn.
+func TestEveryOfferingLaunchesAndJoinsAsPredicted(t *testing.T) {
+	shapes, file := ocisim.DefaultShapes(), os.Getenv("OCISIM_SHAPES")
+	if file != "" {
+		shapes = lo.Must(ocisim.LoadShapes(file))
+	}
+	f := ready(t, ocisim.Options{Shapes: shapes})
+	lo.Must(f.Sim.AddSubnet(ocisim.Subnet{Name: "large", CIDR: "10.200.0.0/16"}))
+	class := f.Ready("subnetSelectorTerms: [{name: large}]", "flex: {baselines: [BASELINE_1_8, BASELINE_1_2]}", "bootVolume: {size: 100Gi}")
+
+	types, offered, launches := f.Types(), map[string]bool{}, 0
+	for name, instanceType := range types {
+		offered[instanceType.Requirements.Get(v1alpha1.LabelInstanceShape).Any()] = true
+		equal(t, name+" is unavailable in", blocked(instanceType), "")
+		for _, offerings := range lo.GroupBy(instanceType.Offerings, (*core.Offering).CapacityType) {
+			if file == "" {
+				offerings = offerings[launches%len(offerings):][:1]
+			}
+			for _, o := range offerings {
+				launches++
+				claim, instance := f.Launch("100m", in(corev1.LabelInstanceTypeStable, name), in(corev1.LabelTopologyZone, o.Zone()),
+					in(karpv1.CapacityTypeLabelKey, o.CapacityType()), in(v1alpha1.LabelFaultDomain, o.Requirements.Get(v1alpha1.LabelFaultDomain).Any()))
+				joinsAsPredicted(t, f, claim, instance)
+				f.Must(f.Kube.Delete(t.Context(), claim))
+			}
+		}
+	}
+	t.Logf("%d launches of %d types of %d shapes", launches, len(types), len(offered))
+	equal(t, "failed calls", len(f.Sim.State().Failed()), 0)
+	reasons := class.StatusConditions().Get(v1alpha1.ConditionShapesReady).Message
+	for _, listed := range shapes {
+		if !offered[listed.Name] && !strings.Contains(reasons, listed.Name+" is not offered") {
+			t.Errorf("%s is missing, and the status does not say why", listed.Name)
+		}
+	}
+}
+
+func joinsAsPredicted(t *testing.T, f *providertest.Fixture, claim *karpv1.NodeClaim, instance ocisim.Instance) *corev1.Node {
+	t.Helper()
+	name := claim.Labels[corev1.LabelInstanceTypeStable]
+	node, err := nodes.Boot(f.Sim, instance.ID)
+	if err != nil {
+		t.Fatalf("%s does not join: %v", name, err)
+	}
+	equal(t, name+" architecture", claim.Labels[corev1.LabelArchStable], node.Labels[corev1.LabelArchStable])
+	for resource, predicted := range claim.Status.Allocatable {
+		actual := node.Status.Allocatable[resource]
+		if ratio := predicted.AsApproximateFloat64() / actual.AsApproximateFloat64(); !(ratio <= 1 && ratio >= 0.97) {
+			t.Errorf("%s: predicted %s of %s, and the kubelet has %s", name, &predicted, resource, &actual)
+		}
+	}
+	return node
+}
+
+func TestTypesHaveTheirTrueCountsPricesAndLimits(t *testing.T) {
+	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes()})
+	f.Ready("flex: {baselines: [BASELINE_1_8]}")
+	types := f.Types()
+	for name, want := range map[string]string{
+		e4 + "-4-32":                "amd64, 8 vCPUs, 16 volumes, $0.1480, spot $0.0740",
+		e4 + "-1-4-1_8":             "amd64, 2 vCPUs, 4 volumes, $0.0091",
+		e4 + "-48-1536":             "amd64, 96 vCPUs, 16 volumes, $3.5040",
+		e5 + "-4-32":                "amd64, 8 vCPUs, 32 volumes, $0.1840, spot $0.0920",
+		"VM.Standard.A1.Flex-4-32":  "arm64, 4 vCPUs, 16 volumes, $0.0880, spot $0.0440",
+		"VM.Standard.A2.Flex-4-32":  "arm64, 8 vCPUs, 32 volumes, $0.1200",
+		"VM.DenseIO.E4.Flex-16-256": "amd64, 32 vCPUs, 32 volumes, $1.6163",
+		"VM.GPU.A10.1":              "amd64, 30 vCPUs, 32 volumes, $2.0000",
+		"BM.GPU.MI300X.8":           "amd64, 224 vCPUs, 32 volumes, $48.0000",
+		"BM.Standard.E4.128":        "amd64, 256 vCPUs, 32 volumes, $6.2720",
+	} {
+		it := types[name]
+		if it == nil {
+			t.Errorf("there is no %s", name)
+			continue
+		}
+		price, _ := it.OfferingPrice("PHX-AD-1", "on-demand")
+		got := fmt.Sprintf("%s, %s vCPUs, %d volumes, $%.4f", it.Requirements.Get(corev1.LabelArchStable).Any(), it.Capacity.Cpu(), it.VolumeAttachmentLimits["blockvolume.csi.oraclecloud.com"], price)
+		if price, sold := it.OfferingPrice("PHX-AD-1", "spot"); sold {
+			got += fmt.Sprintf(", spot $%.4f", price)
+		}
+		equal(t, name, got, want)
+	}
+	for _, unsold := range []string{e4 + "-64-2048", "VM.DenseIO.E4.Flex-4-32", "VM.Standard.A1.Flex-4-32-1_8", "VM.Standard.E2.1.Micro"} {
+		equal(t, unsold+" is offered", types[unsold] != nil, false)
+	}
+}
+
+func TestPricesAddUpExactly(t *testing.T) {
+	f := ready(t, ocisim.Options{})
+	types := f.Types()
+	for _, shape := range []string{e4, e5} {
+		for _, capacityType := range []string{"spot", "on-demand"} {
+			price := func(ocpus int) float64 {
+				return lo.Must(types[fmt.Sprintf("%s-%d-%d", shape, ocpus, ocpus*8)].OfferingPrice("PHX-AD-1", capacityType))
+			}
+			for _, parts := range [][]int{{1, 2}, {3, 3}, {1, 3, 8}, {2, 6, 16}, {12, 12, 24}} {
+				equal(t, fmt.Sprint(shape, parts), lo.SumBy(parts, price), price(lo.Sum(parts)))
+			}
+		}
+	}
+}
+
+func TestTheLaunchCarriesTheWholeNodeClass(t *testing.T) {
+	f := ready(t, ocisim.Options{})
+	_, plain := f.Launch("1")
+	r := plain.Request
+	equal(t, "defaults", fmt.Sprint(*r.CreateVnicDetails.AssignPublicIP, r.InstanceOptions.AreLegacyImdsEndpointsDisabled,
+		*r.SourceDetails.BootVolumeSizeInGBs, *r.SourceDetails.BootVolumeVpusPerGB, r.Metadata["oke-is-preemptible"] == ""), "false true 50 10 true")
+
+	lo.Must(f.Sim.AddSubnet(ocisim.Subnet{Name: "public", Public: true, DefinedTags: ocisim.DefinedTags{"Ops": {"tier": "edge"}}}))
+	f.Sim.AddTagNamespace("ops", "team")
+	f.Ready(
+		"subnetSelectorTerms: [{tags: {ops.tier: '*'}}]", "assignPublicIP: true", "networkSecurityGroupSelectorTerms: [{id: "+ocisim.WorkersNSGID+"}]",
+		"bootVolume: {size: 200G, vpusPerGB: 20, kmsKeyID: ocid1.key.oc1.phx.own, encryptInTransit: true}",
+		`sshAuthorizedKeys: ["# mine\r\nssh-ed25519 AAAAC3Nza me@laptop \r\n", "ssh-rsa AAAAB3Nza"]`, "metadata: {role: web}",
+		"freeformTags: {cost-centre: '42'}", "definedTags: {ops: {team: web}}",
+		"agentPlugins: [{name: Bastion}, {name: Vulnerability Scanning, enabled: false}]",
+		"launchOptions: {networkType: VFIO, consistentVolumeNaming: true}",
+		`userData: "\uFEFF#Cloud-Config\r\npackages: [jq] # café\r\n"`,
+		"kubelet: {maxPods: 60, podsPerCore: 20, kubeReserved: {Memory: ' 700Mi'}, systemReserved: {cpu: 300m, ephemeral-storage: 2Gi}, evictionHard: {memory.available: 5%, nodefs.available: 20Gi}}",
+	)
+	claim := f.Claim("1")
+	claim.Spec.Taints = []corev1.Taint{{Key: v1alpha1.TaintPreemptible, Effect: corev1.TaintEffectNoSchedule}}
+	claim.Spec.StartupTaints = []corev1.Taint{{Key: "example.com/warming", Value: "yes", Effect: corev1.TaintEffectNoExecute}}
+	claim.Labels["team"], claim.Labels["node-restriction.kubernetes.io/tier"] = "web", "gold"
+	f.Must(f.Kube.Update(t.Context(), claim))
+	f.Must(f.Create(t.Context(), claim))
+	instance := lo.Must(f.Sim.Instance(claim.Status.ProviderID))
+	r = instance.Request
+	equal(t, "network", fmt.Sprint(instance.PublicIP, r.CreateVnicDetails.NSGIDs), "true ["+ocisim.WorkersNSGID+"]")
+	equal(t, "volume", fmt.Sprintln(*r.SourceDetails.BootVolumeSizeInGBs, *r.SourceDetails.BootVolumeVpusPerGB, r.SourceDetails.KMSKeyID, r.IsPvEncryptionInTransitEnabled), "187 20 ocid1.key.oc1.phx.own true\n")
+	equal(t, "keys", r.Metadata["ssh_authorized_keys"], "ssh-ed25519 AAAAC3Nza me@laptop\nssh-rsa AAAAB3Nza")
+	equal(t, "metadata", r.Metadata["role"]+" "+r.Metadata["oke-is-preemptible"], "web true")
+	equal(t, "tags", r.FreeformTags["cost-centre"]+" "+r.DefinedTags["ops"]["team"], "42 web")
+	equal(t, "plugins", fmt.Sprint(r.AgentConfig.PluginsConfig), "[{Bastion ENABLED} {Vulnerability Scanning DISABLED}]")
+	equal(t, "options", fmt.Sprint(r.LaunchOptions.NetworkType, *r.LaunchOptions.IsConsistentVolumeNamingEnabled), "VFIOtrue")
+
+	node := joinsAsPredicted(t, f, claim, instance)
+	equal(t, "pods", node.Status.Allocatable.Pods().Value(), 40)
+	equal(t, "label", node.Labels["team"], "web")
+	for _, key := range []string{"example.com/warming", karpv1.UnregisteredTaintKey} {
+		equal(t, key, slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key }), true)
+	}
+}
+
+func TestAClaimThatCannotBeGivenToAKubeletIsRefused(t *testing.T) {
+	f := ready(t, ocisim.Options{})
+	claim := f.Claim("1")
+	claim.Spec.Taints = []corev1.Taint{{Key: "a", Value: "b --anonymous-auth", Effect: corev1.TaintEffectNoSchedule}}
+	_, err := f.Provider.Create(t.Context(), claim)
+	wantICE(t, err)
+	equal(t, "calls", len(f.Sim.State().Launches), 0)
+	equal(t, "the NodeClass is ready", f.Refresh().StatusConditions().Root().IsTrue(), true)
+}
