@@ -23,9 +23,12 @@ export PATH := $(PATH):$(CHECKERS)
 CRDS := charts/karpenter-oci/files/crds
 # Further arguments of go test, such as TESTFLAGS='-v -run TestFallback'.
 TESTFLAGS ?=
+SEEDS ?= $(shell seq 20)
+BENCH ?= .
+PROFILES := $(CURDIR)/profiles
 
 .PHONY: dist test-dist apidiff
-.PHONY: help build test test-unit test-e2e conformance demo generate verify lint vet checkers
+.PHONY: help build test test-unit test-e2e conformance chaos bench demo generate verify lint vet checkers
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -44,6 +47,18 @@ test-e2e: checkers ## Run the end-to-end tests in the lab
 
 conformance: ## Run Karpenter core's own suites; takes FOCUS=regexp and SHARD=2/3
 	go test -tags conformance -count=1 -v -timeout 0 ./test/conformance -focus '$(FOCUS)' -shard '$(or $(SHARD),1/1)'
+
+chaos: ## Run seeded faults against a controller built with -race; takes SEEDS='1 2 3'
+	go build -race -o bin/controller-race ./cmd/controller
+	@mkdir -p "$(PROFILES)"
+	go test -count=1 -v -timeout 0 -artifacts -outputdir "$(PROFILES)" ./test/e2e -run '^TestChaos$$' \
+		-chaos-seeds '$(SEEDS)' -chaos-controller "$(CURDIR)/bin/controller-race"
+
+bench: ## Run the benchmarks, with profiles in profiles/; takes BENCH=regexp
+	@mkdir -p "$(PROFILES)"
+	go test -run '^$$' -bench '$(BENCH)' -benchtime 10s -timeout 0 -outputdir "$(PROFILES)" -o "$(PROFILES)/bench.test" \
+		-cpuprofile cpu.prof -memprofile memory.prof ./pkg/internal/bench
+	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 -artifacts -outputdir "$(PROFILES)" ./test/e2e
 
 demo: build ## Watch spot fall back to on-demand in the lab
 	@exec bin/ocilab demo
