@@ -50,19 +50,32 @@ func (c *Controller) Poll(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 
-	claims, err := instance.Claims(ctx, c.s.Kube)
+	claims, err := c.launched(ctx)
 	if err != nil {
 		return err
+	}
+	var compareErr error
+	if c.due(claims) {
+		compareErr = c.compare(ctx, claims)
+		// That can take minutes while OCI is slow, and a node that has joined meanwhile must not be given up.
+		if claims, err = c.launched(ctx); err != nil {
+			return errors.Join(compareErr, err)
+		}
+	}
+	return errors.Join(compareErr, c.followJoins(ctx, claims))
+}
+
+// launched returns the claims that have an instance, and keeps progress for just those.
+func (c *Controller) launched(ctx context.Context) ([]*karpv1.NodeClaim, error) {
+	claims, err := instance.Claims(ctx, c.s.Kube)
+	if err != nil {
+		return nil, err
 	}
 	claims = slices.DeleteFunc(claims, func(claim *karpv1.NodeClaim) bool { return claim.Status.ProviderID == "" })
 	c.progress = lo.SliceToMap(claims, func(claim *karpv1.NodeClaim) (types.UID, *progress) {
 		return claim.UID, lo.CoalesceOrEmpty(c.progress[claim.UID], &progress{})
 	})
-	var errs []error
-	if c.due(claims) {
-		errs = append(errs, c.compare(ctx, claims))
-	}
-	return errors.Join(append(errs, c.followJoins(ctx, claims))...)
+	return claims, nil
 }
 
 func (c *Controller) due(claims []*karpv1.NodeClaim) bool {

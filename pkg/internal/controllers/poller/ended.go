@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/retry"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -57,7 +58,9 @@ func (c *Controller) freePods(ctx context.Context, dead []*karpv1.NodeClaim) err
 	errs := make([]error, len(dead))
 	workqueue.ParallelizeUntil(ctx, 20, len(dead), func(i int) {
 		if name := dead[i].Status.NodeName; name != "" {
-			if err := client.IgnoreNotFound(c.freeNode(ctx, name, dead[i].Status.ProviderID)); err != nil {
+			// Others are writing to a node that has just died, and there may be no next round for it.
+			err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return c.freeNode(ctx, name, dead[i].Status.ProviderID) })
+			if client.IgnoreNotFound(err) != nil {
 				errs[i] = fmt.Errorf("freeing the pods of node %s: %w", name, err)
 			}
 		}
