@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/doctor"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/manifest"
+)
+
+func doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the set-up, and say how to mend it",
+		Long: `Doctor checks credentials, permissions, the cluster, subnets, images, service limits, the event stream and NodePools.
+It changes nothing, and exits with 1 if a check fails.
+
+It calls OCI with your credentials, so a permission that you have may still be one that the controller lacks. The
+lines named controller-view show what the controller itself reports.`,
+		Example: "  karpenter-oci doctor\n  karpenter-oci doctor --cluster-id ocid1.cluster... -f nodepools.yaml   # before installing",
+		Args:    cobra.NoArgs,
+	}
+	connection, output := connectionFlags(cmd), outputFlag(cmd)
+	paths := cmd.Flags().StringArrayP("filename", "f", nil, "also check the OCINodeClasses and NodePools of this `file`, or - for standard input")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		planned := doctor.Planned{Namespace: connection.options.Namespace}
+		for _, path := range *paths {
+			if err := readInput(cmd, path, func(in io.Reader) error { return plan(&planned, in) }); err != nil {
+				return err
+			}
+		}
+		installation, err := connection.find(cmd.Context())
+		if err != nil {
+			return err
+		}
+		findings := doctor.Run(cmd.Context(), installation, planned)
+		if err := write(cmd, *output, "findings", findings, findingsTable); err != nil {
+			return err
+		}
+		if n := lo.CountBy(findings, func(f *doctor.Finding) bool { return f.Status == doctor.Failed }); n > 0 {
+			return fmt.Errorf("%d of %d checks failed", n, len(findings))
+		}
+		return nil
+	}
+	return cmd
+}
+
+func plan(planned *doctor.Planned, in io.Reader) error {
+	objects, err := manifest.Read(in)
+	for _, o := range objects {
+		switch {
+		case err != nil:
+		case o.Kind == "NodePool":
+			planned.Pools = append(planned.Pools, karpv1.NodePool{})
+			err = o.Decode(&planned.Pools[len(planned.Pools)-1])
+		case o.Kind == "OCINodeClass" && strings.HasPrefix(o.APIVersion, v1alpha1.Group+"/"):
+			planned.Classes = append(planned.Classes, v1alpha1.OCINodeClass{})
+			err = o.Decode(&planned.Classes[len(planned.Classes)-1])
+		}
+	}
+	return err
+}
+
+// findingsTable puts each policy statement on a line of its own, ready to be copied.
+func findingsTable(findings []*doctor.Finding) string {
+	var text strings.Builder
+	const row = "%-10s %-16s %s\n"
+	fmt.Fprintf(&text, row, "STATUS", "CHECK", "FINDING")
+	for _, f := range findings {
+		status := lo.Ternary(f.Status == doctor.Failed, "FAILED", string(f.Status))
+		fmt.Fprintf(&text, row, status, f.Check, strings.TrimPrefix(f.Subject+": ", ": ")+f.Message)
+		for _, statement := range f.Policy {
+			fmt.Fprintf(&text, row, "", "", "  "+statement)
+		}
+	}
+	n := lo.CountValuesBy(findings, func(f *doctor.Finding) doctor.Status { return f.Status })
+	fmt.Fprintf(&text, "\n%d ok, %d with a warning, %d failed, %d unchecked\n", n[doctor.OK], n[doctor.Warning], n[doctor.Failed], n[doctor.Unchecked])
+	return text.String()
+}

@@ -1,0 +1,92 @@
+package convert
+
+import (
+	"cmp"
+	"math"
+	"strings"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
+)
+
+func kubelet(v value) v1alpha1.Kubelet {
+	v.get("extraArgs").drop("only the fields of spec.kubelet reach the kubelet, so that a node's resources can be predicted")
+	v.get("nodeLabels").drop("put them in the NodePool's spec.template.metadata.labels, where the scheduler sees them")
+	return v1alpha1.Kubelet{
+		ClusterDNS: v.get("clusterDNS").texts(),
+		// To the kubelet, 0 asks for the default.
+		MaxPods:                     lo.EmptyableToPtr(lo.FromPtr(v.get("maxPods").number(1024))),
+		PodsPerCore:                 v.get("podsPerCore").number(1024),
+		SystemReserved:              v.get("systemReserved").textMap(),
+		KubeReserved:                v.get("kubeReserved").textMap(),
+		EvictionHard:                v.get("evictionHard").textMap(),
+		EvictionSoft:                v.get("evictionSoft").textMap(),
+		EvictionSoftGracePeriod:     v.get("evictionSoftGracePeriod").textMap(),
+		EvictionMaxPodGracePeriod:   v.get("evictionMaxPodGracePeriod").number(math.MaxInt32),
+		ImageGCHighThresholdPercent: v.get("imageGCHighThresholdPercent").number(100),
+		ImageGCLowThresholdPercent:  v.get("imageGCLowThresholdPercent").number(100),
+		CPUCFSQuota:                 v.get("cpuCFSQuota").flag(),
+	}
+}
+
+func launchOptions(v value, consistentNaming string) v1alpha1.LaunchOptions {
+	attachments := []string{"ISCSI", "SCSI", "IDE", "VFIO", "PARAVIRTUALIZED"}
+	return v1alpha1.LaunchOptions{
+		BootVolumeType:         v.get("bootVolumeType").oneOf(attachments...),
+		RemoteDataVolumeType:   v.get("remoteDataVolumeType").oneOf(attachments...),
+		Firmware:               v.get("firmware").oneOf("BIOS", "UEFI_64"),
+		NetworkType:            v.get("networkType").oneOf("E1000", "VFIO", "PARAVIRTUALIZED"),
+		ConsistentVolumeNaming: v.get(consistentNaming).flag(),
+	}
+}
+
+func bootVolume(sizeGB, vpus value) v1alpha1.BootVolume {
+	var boot v1alpha1.BootVolume
+	if gb := lo.FromPtr(sizeGB.number(32768)); gb >= 50 {
+		boot.Size = resource.NewQuantity(int64(gb)<<30, resource.BinarySI)
+	} else if gb > 0 {
+		sizeGB.drop("a boot volume has at least 50 GB, which is the default")
+	}
+	if n := lo.FromPtr(vpus.number(120)); n > 0 && n%10 == 0 {
+		boot.VPUsPerGB = n
+	} else {
+		vpus.drop("a boot volume has 10 to 120 in steps of 10, and 10 is the default")
+	}
+	return boot
+}
+
+func freeformTags(v value) map[string]string {
+	tags := v.textMap()
+	if len(tags) > 6 {
+		v.note("the provider uses four of OCI's ten freeform tags, so the NodeClass is not ready until you remove %d of these", len(tags)-6)
+	}
+	return tags
+}
+
+func definedTags(v value) map[string]map[string]string {
+	return lo.SliceToMap(v.entries(), func(e entry) (string, map[string]string) { return e.key, e.textMap() })
+}
+
+func agentPlugins(v value) []v1alpha1.AgentPlugin {
+	names := lo.Uniq(lo.Compact(v.texts()))
+	return lo.Map(names, func(name string, _ int) v1alpha1.AgentPlugin { return v1alpha1.AgentPlugin{Name: name} })
+}
+
+// carryMetadata leaves out the keys that the provider sets itself. The caller has dealt with those that it names.
+func carryMetadata(spec *v1alpha1.OCINodeClassSpec, v value, handled ...string) {
+	spec.Metadata = map[string]string{}
+	for _, e := range v.entries() {
+		switch field, own := bootstrap.OwnsKey(e.key); {
+		case lo.Contains(handled, strings.ToLower(e.key)):
+		case strings.EqualFold(e.key, "ssh_authorized_keys"):
+			spec.SSHAuthorizedKeys = append(spec.SSHAuthorizedKeys, lo.Compact(strings.Split(e.text(), "\n"))...)
+		case own:
+			e.drop("the provider sets this key, from %s", cmp.Or(field, "the cluster"))
+		default:
+			spec.Metadata[e.key] = e.raw()
+		}
+	}
+}

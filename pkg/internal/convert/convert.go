@@ -1,0 +1,148 @@
+// Package convert turns the NodeClasses and NodePools of Oracle's and Zoom's Karpenter providers into this provider's.
+package convert
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/manifest"
+)
+
+// The API groups of the other providers.
+const (
+	oracleGroup = "oci.oraclecloud.com"
+	zoomGroup   = "karpenter.k8s.oracle"
+)
+
+const classKind = "OCINodeClass"
+
+// Note is something that was not carried over, or that will behave differently.
+type Note struct {
+	Line int
+	// Object is a kind and a name, and Path a field of it.
+	Object, Path, Message string
+}
+
+func (n Note) String() string {
+	return fmt.Sprintf("line %d: %s: %s: %s", n.Line, n.Object, n.Path, n.Message)
+}
+
+// Result is a whole conversion.
+type Result struct {
+	YAML []byte
+	// Notes are in the order of the input.
+	Notes []Note
+}
+
+// Convert reads manifests and returns them converted, in the same order. The suffix is added to the name of each
+// NodePool that is converted. An error in the input is a *manifest.Error.
+func Convert(r io.Reader, poolSuffix string) (Result, error) {
+	read, err := manifest.Read(r)
+	if err != nil {
+		return Result{}, err
+	}
+	objects := make([]*object, len(read))
+	classes := map[string]*v1alpha1.OCINodeClassSpec{}
+	for i, in := range read {
+		o := &object{Object: in, seen: map[*yaml.Node]usage{}}
+		if objects[i] = o; o.convert(poolSuffix) != nil {
+			return Result{}, o.err
+		}
+		if o.class != nil {
+			classes[o.Name] = o.class
+		}
+	}
+	for _, o := range objects {
+		o.offerSizes(classes[o.className])
+	}
+
+	var result Result
+	docs := make([][]byte, len(objects))
+	for i, o := range objects {
+		if docs[i], err = o.render(); err != nil {
+			return Result{}, err
+		}
+		slices.SortStableFunc(o.notes, func(a, b Note) int { return cmp.Compare(a.Line, b.Line) })
+		result.Notes = append(result.Notes, o.notes...)
+	}
+	result.YAML = bytes.Join(docs, []byte("---\n"))
+	return result, nil
+}
+
+// object is one object under conversion.
+type object struct {
+	manifest.Object
+	seen  map[*yaml.Node]usage
+	notes []Note
+	// err is the first mistake. Reading goes on after it with zero values, which spares a check at every field.
+	err error
+
+	// class is set for a NodeClass.
+	class *v1alpha1.OCINodeClassSpec
+	// className and sizes are the NodeClass of a NodePool, and the flexible sizes that it names.
+	className string
+	sizes     []size
+}
+
+func (o *object) convert(poolSuffix string) error {
+	root := value{o: o, node: o.Node, line: o.Node.Line}
+	group, _, _ := strings.Cut(strings.ToLower(o.APIVersion), "/")
+	switch isClass := strings.EqualFold(o.Kind, classKind); {
+	case isClass && group == oracleGroup:
+		o.convertClass(root, fromOracle)
+	case isClass && group == zoomGroup:
+		o.convertClass(root, fromZoom)
+	case strings.EqualFold(o.Kind, "NodePool") && group == "karpenter.sh":
+		o.convertPool(root, poolSuffix)
+	default:
+		root.noteOldLabels()
+	}
+	return o.err
+}
+
+func (o *object) convertClass(root value, from func(value) *v1alpha1.OCINodeClassSpec) {
+	o.clean(root)
+	root.set("apiVersion", manifest.Text(v1alpha1.Group+"/v1alpha1"))
+	root.set("kind", manifest.Text(classKind))
+	spec := root.need("spec")
+	o.class = from(spec)
+	spec.noteUnread()
+}
+
+// clean removes what the API server and the old controller wrote, which would make the object impossible to create.
+func (o *object) clean(root value) {
+	o.Text = ""
+	root.remove("status")
+	meta := root.need("metadata")
+	if name := meta.need("name"); name.text() == "" {
+		name.fail("is empty")
+	}
+	meta.remove("uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "finalizers", "selfLink")
+	annotations := meta.get("annotations")
+	annotations.remove("kubectl.kubernetes.io/last-applied-configuration", "karpenter.sh/nodepool-hash", "karpenter.sh/nodepool-hash-version",
+		oracleGroup+"/nodeclass-hash", oracleGroup+"/nodeclass-hash-version", zoomGroup+"/ocinodeclass-hash", zoomGroup+"/ocinodeclass-hash-version")
+	if len(annotations.keys()) == 0 {
+		meta.remove("annotations")
+	}
+}
+
+func (o *object) render() ([]byte, error) {
+	if o.Text != "" {
+		return []byte(strings.TrimSuffix(o.Text, "\n") + "\n"), nil
+	}
+	if o.class != nil {
+		spec, err := manifest.NodeOf(o.class)
+		if err != nil {
+			return nil, &manifest.Error{Line: o.Node.Line, Message: fmt.Sprintf("%s %s cannot be written: %v", o.Kind, o.Name, err)}
+		}
+		value{o: o, node: o.Node}.set("spec", spec)
+	}
+	return o.YAML()
+}

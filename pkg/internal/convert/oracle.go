@@ -1,0 +1,152 @@
+package convert
+
+import (
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+)
+
+func fromOracle(v value) *v1alpha1.OCINodeClassSpec {
+	boot := v.get("volumeConfig").get("bootVolumeConfig")
+	spec := &v1alpha1.OCINodeClassSpec{
+		CompartmentID:                    v.get("nodeCompartmentId").ocid(),
+		Image:                            oracleImage(boot.get("imageConfig")),
+		Flex:                             oracleFlex(v.get("shapeConfigs")),
+		BootVolume:                       bootVolume(boot.get("sizeInGBs"), boot.get("vpusPerGB")),
+		CapacityReservationSelectorTerms: oracleTerms(v.get("capacityReservationConfigs"), "capacityReservation"),
+		Kubelet:                          kubelet(v.get("kubeletConfig")),
+		SSHAuthorizedKeys:                v.get("sshAuthorizedKeys").texts(),
+		FreeformTags:                     freeformTags(v.get("freeformTags")),
+		DefinedTags:                      definedTags(v.get("definedTags")),
+		AgentPlugins:                     agentPlugins(v.get("agentPlugins")),
+		LaunchOptions:                    launchOptions(v.get("launchOptions"), "consistentVolumeNamingEnabled"),
+	}
+	spec.BootVolume.KMSKeyID = boot.get("kmsKeyConfig").get("kmsKeyId").ocid()
+	spec.BootVolume.EncryptInTransit = lo.FromPtr(boot.get("pvEncryptionInTransit").flag())
+	oracleNetwork(spec, v.need("networkConfig"))
+	oracleBootstrap(spec, v)
+	v.get("clusterPlacementGroupConfigs").drop("cluster placement groups are not supported")
+	v.get("computeClusterConfig").drop("compute clusters are not supported")
+	return spec
+}
+
+func oracleNetwork(spec *v1alpha1.OCINodeClassSpec, v value) {
+	primary := v.need("primaryVnicConfig")
+	spec.SubnetSelectorTerms, spec.NetworkSecurityGroupSelectorTerms = oracleVNIC(primary)
+	spec.AssignPublicIP = lo.FromPtr(primary.get("assignPublicIp").flag())
+	pods := &spec.PodNetwork
+	for i, vnic := range v.get("secondaryVnicConfigs").items() {
+		subnets, groups := oracleVNIC(vnic)
+		pods.SubnetSelectorTerms = append(pods.SubnetSelectorTerms, subnets...)
+		pods.NetworkSecurityGroupSelectorTerms = append(pods.NetworkSecurityGroupSelectorTerms, groups...)
+		if i > 0 {
+			vnic.note("joined the others in podNetwork: a node's pods use one of those subnets, with all of those security groups")
+		}
+		vnic.get("ipCount").drop("set kubelet.maxPods, and OKE attaches as many VNICs as that needs")
+		for _, key := range []string{"assignPublicIp", "nicIndex", "applicationResource"} {
+			vnic.get(key).drop("OKE attaches the pods' VNICs")
+		}
+	}
+}
+
+func oracleVNIC(v value) (subnets, groups []v1alpha1.SelectorTerm) {
+	for _, key := range []string{"assignIpV6Ip", "ipv6AddressIpv6SubnetCidrPairDetails"} {
+		v.get(key).drop("nodes get an IPv6 address exactly when the cluster is dual stack")
+	}
+	for _, key := range []string{"vnicDisplayname", "skipSourceDestCheck", "securityAttributes"} {
+		v.get(key).drop("there is no such setting")
+	}
+	return []v1alpha1.SelectorTerm{oracleTerm(v.need("subnetConfig"), "subnet")}, oracleTerms(v.get("networkSecurityGroupConfigs"), "networkSecurityGroup")
+}
+
+func oracleTerms(list value, kind string) []v1alpha1.SelectorTerm {
+	return lo.Map(list.items(), func(item value, _ int) v1alpha1.SelectorTerm { return oracleTerm(item, kind) })
+}
+
+// oracleTerm reads a pair such as subnetId and subnetFilter.
+func oracleTerm(v value, kind string) v1alpha1.SelectorTerm {
+	filter := v.get(kind + "Filter")
+	if id := v.get(kind + "Id").ocid(); id != "" {
+		filter.drop("%sId is given too", kind)
+		return v1alpha1.SelectorTerm{ID: id}
+	}
+	term := v1alpha1.SelectorTerm{CompartmentID: filter.get("compartmentId").ocid(), Name: filter.get("displayName").text()}
+	if term.Name != "" {
+		for _, key := range []string{"freeformTags", "definedTags"} {
+			filter.get(key).drop("a selector term takes a name or tags, and the name was kept")
+		}
+	} else if term.Tags = filterTags(filter); len(term.Tags) == 0 {
+		v.fail("selects nothing: give %sId, or %sFilter with a displayName or tags", kind, kind)
+	}
+	return term
+}
+
+func filterTags(filter value) map[string]string {
+	tags := filter.get("freeformTags").textMap()
+	for namespace, keys := range definedTags(filter.get("definedTags")) {
+		for key, want := range keys {
+			tags[namespace+"."+key] = want
+		}
+	}
+	return tags
+}
+
+func oracleImage(v value) v1alpha1.Image {
+	var image v1alpha1.Image
+	if imageType := v.get("imageType"); imageType.oneOf("OKEImage", "Platform", "Custom") != "OKEImage" {
+		imageType.drop("the image must have OKE's installer; for any other, use image.family Custom")
+	}
+	filter := v.get("imageFilter")
+	if id := v.get("imageId").ocid(); id != "" {
+		filter.drop("imageId is given too")
+		image.SelectorTerms = []v1alpha1.SelectorTerm{{ID: id}}
+		return image
+	}
+	switch os := filter.get("osFilter"); {
+	case strings.Contains(strings.ToLower(os.text()), "ubuntu"):
+		image.Family = v1alpha1.ImageFamilyUbuntu
+	case strings.Contains(strings.ToLower(os.text()), "oracle"):
+		image.Family = v1alpha1.ImageFamilyOracleLinux
+	default:
+		os.drop("the image families are OracleLinux, Ubuntu and Custom")
+	}
+	filter.get("osVersionFilter").drop("nodes get the newest release of the operating system that OKE offers; to stay on one, name an image in image.selectorTerms")
+	if tags := filterTags(filter); len(tags) > 0 {
+		image.SelectorTerms = []v1alpha1.SelectorTerm{{Tags: tags, CompartmentID: filter.get("compartmentId").ocid()}}
+	} else {
+		filter.get("compartmentId").drop("without tags, nodes follow OKE's own images; to use yours, name them in image.selectorTerms")
+	}
+	return image
+}
+
+func oracleFlex(list value) v1alpha1.Flex {
+	var flex v1alpha1.Flex
+	for _, config := range list.items() {
+		s := size{at: config, ocpus: lo.FromPtr(config.need("ocpus").number(1024)), memoryGB: lo.FromPtr(config.get("memoryInGbs").number(1 << 14)), vcpusPerOCPU: 2}
+		s.baseline = strings.TrimPrefix(config.get("baselineOcpuUtilization").oneOf("BASELINE_1_1", "BASELINE_1_2", "BASELINE_1_8"), "BASELINE_")
+		if s.ocpus == 0 {
+			config.fail("needs at least 1 in ocpus")
+			return flex
+		}
+		s.addTo(&flex)
+	}
+	if len(flex.OCPUs) > 0 {
+		list.note("became flex, which offers every combination of these OCPUs and amounts of memory for each vCPU; A1 has one vCPU for each OCPU, and so gets half the memory")
+	}
+	return flex
+}
+
+func oracleBootstrap(spec *v1alpha1.OCINodeClassSpec, v value) {
+	carryMetadata(spec, v.get("metadata"), "user_data")
+	before, after, whole := v.get("preBootstrapInitScript"), v.get("postBootstrapInitScript"), v.get("metadata").get("user_data")
+	if whole.text() != "" && len(spec.Image.SelectorTerms) > 0 {
+		useCustom(spec, whole, whole.decoded())
+		before.drop("metadata.user_data replaces it")
+		after.drop("metadata.user_data replaces it")
+		return
+	}
+	whole.drop("a bootstrap of your own needs image.family Custom, and an image named in image.selectorTerms")
+	spec.UserData = userData(script{"before-join.sh", before.decoded()}, script{afterJoin, after.decoded()})
+}

@@ -1,0 +1,135 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"slices"
+
+	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+)
+
+// crowded is the percentage of a subnet's addresses from which it is worth a warning.
+const crowded = 90
+
+func (d *doctor) checkClass(ctx context.Context, nodeClass *v1alpha1.OCINodeClass) {
+	on := func(check string) topic { return d.on(check, "OCINodeClass "+nodeClass.Name) }
+	if len(nodeClass.Spec.SubnetSelectorTerms) == 0 {
+		on("spec").say(Failed, "subnetSelectorTerms is empty: name the subnet of the nodes")
+		return
+	}
+	class, problems := d.cloud.Resolver.Resolve(ctx, nodeClass)
+	if problems.Cluster != nil {
+		on("cluster").refused(Failed, problems.Cluster, "")
+		return
+	}
+	spec := class.Spec
+	if problems.Spec = errors.Join(problems.Spec, bootstrap.Check(class)); problems.Spec != nil {
+		on("spec").say(Failed, "%v", problems.Spec)
+	}
+	if problems.Network != nil {
+		on("subnets").refused(Failed, problems.Network, searched(class, spec.SubnetSelectorTerms, spec.NetworkSecurityGroupSelectorTerms,
+			spec.PodNetwork.SubnetSelectorTerms, spec.PodNetwork.NetworkSecurityGroupSelectorTerms)...)
+	} else {
+		d.checkAddresses(ctx, on("subnets"), class.Nodes.Subnets, searched(class, spec.SubnetSelectorTerms))
+		d.checkAddresses(ctx, on("pod-subnets"), class.Pods.Subnets, searched(class, spec.PodNetwork.SubnetSelectorTerms))
+	}
+	if problems.Images != nil {
+		on("images").refused(Failed, problems.Images, searched(class, spec.Image.SelectorTerms)...)
+	} else {
+		on("images").say(OK, "%s", some(lo.Map(class.Images, func(i resolve.Image, _ int) string { return i.Name })))
+	}
+	switch {
+	case problems.Shapes != nil:
+		on("shapes").refused(Failed, problems.Shapes, class.CompartmentID)
+	case class.ReservationsErr != nil:
+		on("reservations").refused(Failed, class.ReservationsErr, searched(class, spec.CapacityReservationSelectorTerms)...)
+	case len(spec.CapacityReservationSelectorTerms) > 0 && len(class.Reservations) == 0:
+		on("reservations").say(Warning, "capacityReservationSelectorTerms find no reservation that this NodeClass can launch into: check the terms, and the reservation's zone and shapes")
+	}
+	if problems.Err() == nil {
+		d.resolved[class.Name] = class
+	}
+}
+
+// searched returns the compartments in which the terms look. That of a resource named by its ID is a guess.
+func searched(class *resolve.Class, terms ...[]v1alpha1.SelectorTerm) []string {
+	all := lo.CoalesceSliceOrEmpty(slices.Concat(terms...), []v1alpha1.SelectorTerm{{}})
+	return lo.FlatMap(all, func(term v1alpha1.SelectorTerm, _ int) []string {
+		return []string{cmp.Or(term.CompartmentID, class.CompartmentID), cmp.Or(term.CompartmentID, class.Cluster.CompartmentID)}
+	})
+}
+
+func (d *doctor) checkAddresses(ctx context.Context, t topic, subnets []oci.Subnet, compartments []string) {
+	const mend = "add a larger subnet to the selector terms"
+	var full []*Finding
+	for _, subnet := range subnets {
+		used, err := d.cloud.Cloud.SubnetUse(ctx, subnet.ID)
+		if err != nil {
+			t.say(Unchecked, "the free addresses of %q: %v. For this check, you need:", subnet.Name, err).Policy = forCaller("GetSubnetCidrUtilization", compartments[0])
+			continue
+		}
+		about := fmt.Sprintf("%q (%s) has about %d free addresses", subnet.Name, subnet.CIDR, freeAddresses(subnet.CIDR, used))
+		switch {
+		case used >= 100:
+			full = append(full, t.say(Warning, "%q (%s) is full: %s", subnet.Name, subnet.CIDR, mend))
+		case used >= crowded:
+			t.say(Warning, "%s: %s", about, mend)
+		default:
+			t.say(OK, "%s", about)
+		}
+	}
+	if len(full) == len(subnets) {
+		for _, f := range full {
+			f.Status = Failed
+		}
+	}
+}
+
+// forCaller writes the statements for an operation that only the doctor makes.
+func forCaller(op, compartment string) []string {
+	return lo.Map(oci.Grants(op), func(grant string, _ int) string {
+		return fmt.Sprintf("Allow group <your group> to %s in %s", grant, location(compartment))
+	})
+}
+
+// freeAddresses leaves out the three addresses that OCI keeps in every subnet.
+func freeAddresses(cidr string, usedPercent float64) int {
+	prefix, err := netip.ParsePrefix(cidr)
+	if err != nil {
+		return 0
+	}
+	return int(math.Round((math.Exp2(float64(32-prefix.Bits())) - 3) * (100 - usedPercent) / 100))
+}
+
+// checkConditions reports what the controller itself sees, with its own credentials and from its own launches.
+func (d *doctor) checkConditions(class *v1alpha1.OCINodeClass) {
+	if class.UID == "" {
+		return
+	}
+	t := d.on("controller-view", "OCINodeClass "+class.Name)
+	if !slices.ContainsFunc(class.Status.Conditions, func(c status.Condition) bool { return c.ObservedGeneration == class.Generation }) {
+		t.say(Warning, "the controller has not looked at this version yet: check that it runs")
+		return
+	}
+	failing := lo.Filter(class.Status.Conditions, func(c status.Condition, _ int) bool { return c.IsFalse() && c.Type != status.ConditionReady })
+	for _, c := range failing {
+		t.say(Failed, "%s is false: %s", c.Type, c.Message)
+	}
+	if len(failing) == 0 {
+		t.say(OK, "ready")
+	}
+	if aside := class.Status.UnavailableOfferings; len(aside) > 0 {
+		causes := lo.Uniq(lo.Map(aside, func(u v1alpha1.UnavailableOffering, _ int) string { return u.Cause }))
+		t.say(Warning, "offerings are set aside for %s: see `karpenter-oci offerings`", some(causes))
+	}
+}

@@ -1,0 +1,113 @@
+// Package launchable works out what a NodePool can launch, from the controller's catalog and from what the
+// controller has set aside in the NodeClass's status.
+package launchable
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+)
+
+// Option is an instance type in one zone, as one capacity type.
+type Option struct {
+	*offering.Entry
+	Zone, CapacityType string
+	// Allowed are those of the type's slots there that the NodePool may use.
+	Allowed []*offering.Slot
+}
+
+// Requirements returns all that a NodePool demands of its nodes.
+func Requirements(pool *karpv1.NodePool) scheduling.Requirements {
+	all := scheduling.NewNodeSelectorRequirementsWithMinValues(pool.Spec.Template.Spec.Requirements...)
+	all.Add(scheduling.NewLabelRequirements(pool.Spec.Template.Labels).Values()...)
+	return all
+}
+
+// Options returns what the NodePool's requirements allow, by the test that core's scheduler applies.
+func Options(snapshot *offering.Snapshot, pool *karpv1.NodePool) []Option {
+	wish, requirements := offering.WishOf(pool), Requirements(pool)
+	var options []Option
+	for i, entry := range snapshot.Entries {
+		if !wish.Admits(entry) || snapshot.Types[i].Requirements.Intersects(requirements) != nil {
+			continue
+		}
+		slots := lo.Filter(entry.Slots, func(slot *offering.Slot, _ int) bool {
+			return requirements.IsCompatible(slot.Requirements, scheduling.AllowUndefinedWellKnownLabels)
+		})
+		for _, alike := range lo.PartitionBy(slots, func(slot *offering.Slot) unavailable.Key { return slot.Key }) {
+			options = append(options, Option{Entry: entry, Zone: alike[0].Zone.Name, CapacityType: alike[0].CapacityType, Allowed: alike})
+		}
+	}
+	return options
+}
+
+// Obstacles is what the controller has set aside, as far as it binds one NodePool.
+type Obstacles struct {
+	snapshot *offering.Snapshot
+	entries  []v1alpha1.UnavailableOffering
+}
+
+// NewObstacles leaves out what has expired, and the holds on spot pools if the NodePool cannot use on-demand instead.
+func NewObstacles(snapshot *offering.Snapshot, pool *karpv1.NodePool, class *v1alpha1.OCINodeClass, now time.Time) Obstacles {
+	holds := offering.WishOf(pool).Allows(karpv1.CapacityTypeOnDemand)
+	return Obstacles{snapshot, lo.Filter(class.Status.UnavailableOfferings, func(u v1alpha1.UnavailableOffering, _ int) bool {
+		cause := unavailable.Cause(u.Cause)
+		return u.Until.After(now) && (holds || cause != unavailable.Preempted && cause != unavailable.PreemptionStorm)
+	})}
+}
+
+// Block says why an option cannot be launched.
+type Block struct {
+	Cause   string `json:"cause"`
+	Message string `json:"message,omitempty"`
+	// Until is zero if time will not mend it.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// Blocked returns what keeps every slot of an option closed, until the first of them opens. It is nil if one is open.
+func (o Obstacles) Blocked(option Option) *Block {
+	if option.Image == nil {
+		obstacle, _ := o.snapshot.Obstacle(option.Entry, option.Allowed[0])
+		return &Block{Cause: string(obstacle.Cause), Message: obstacle.Message}
+	}
+	var blocks []Block
+	for _, slot := range option.Allowed {
+		against := lo.Filter(o.entries, func(u v1alpha1.UnavailableOffering, _ int) bool { return o.covers(u, option.Entry, slot) })
+		switch {
+		case len(against) > 0:
+			last := slices.MaxFunc(against, func(a, b v1alpha1.UnavailableOffering) int { return a.Until.Compare(b.Until.Time) })
+			blocks = append(blocks, Block{Cause: last.Cause, Message: last.Message, Until: last.Until.UTC()})
+		case slot.Reservation != nil && o.snapshot.Free(slot.Reservation) == 0:
+			blocks = append(blocks, Block{Cause: "ReservationFull", Message: "all of the reserved instances are in use"})
+		default:
+			return nil
+		}
+	}
+	return new(slices.MinFunc(blocks, func(a, b Block) int { return a.Until.Compare(b.Until) }))
+}
+
+func (o Obstacles) covers(u v1alpha1.UnavailableOffering, entry *offering.Entry, slot *offering.Slot) bool {
+	if u.ResourceID != "" {
+		return slot.Reservation != nil && slot.Reservation.ID == u.ResourceID || o.allFull(slot.Subnets, u.ResourceID) || o.allFull(slot.PodSubnets, u.ResourceID)
+	}
+	return unavailable.Scope{
+		Key:  unavailable.NewKey(cmp.Or(u.Shape, entry.Name), cmp.Or(u.Zone, slot.Zone.Name), cmp.Or(u.CapacityType, slot.CapacityType)),
+		Size: unavailable.Size{OCPUs: int(u.MinOCPUs), MemoryGB: int(u.MinMemoryGB)}, FaultDomain: u.FaultDomain, Burstable: u.BurstableOnly,
+	}.Covers(o.snapshot.Request(entry, slot))
+}
+
+// allFull reports whether the subnet with the ID is among the subnets, and every one of them is set aside.
+func (o Obstacles) allFull(subnets []oci.Subnet, id string) bool {
+	return slices.ContainsFunc(subnets, func(s oci.Subnet) bool { return s.ID == id }) && lo.EveryBy(subnets, func(s oci.Subnet) bool {
+		return slices.ContainsFunc(o.entries, func(u v1alpha1.UnavailableOffering) bool { return u.ResourceID == s.ID })
+	})
+}

@@ -1,0 +1,208 @@
+// Package manifest reads Kubernetes manifests as people save them, and keeps the place of everything in them.
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxSize is the most bytes that Read accepts.
+const MaxSize = 8 << 20
+
+// Object is one Kubernetes object. Its nodes have no aliases, and their lines count from the start of the input.
+type Object struct {
+	Node *yaml.Node
+	// Text is the object as it was written, if it was a YAML document of its own.
+	Text                   string
+	APIVersion, Kind, Name string
+}
+
+// Error is a mistake at a place in the input.
+type Error struct {
+	Line    int
+	Message string
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
+
+func errorAt(line int, format string, args ...any) error {
+	return &Error{Line: line, Message: fmt.Sprintf(format, args...)}
+}
+
+// Read returns the objects of YAML documents or JSON values, in order, with lists taken apart.
+func Read(r io.Reader) ([]Object, error) {
+	text, err := readText(r)
+	if err != nil {
+		return nil, err
+	}
+	var objects []Object
+	budget := maxNodes
+	for _, doc := range split(text) {
+		roots, asWritten, err := doc.parse()
+		if err != nil {
+			return nil, err
+		}
+		for _, root := range roots {
+			plain, err := expander{doc.line - 1, &budget}.expand(root, 0)
+			if err != nil {
+				return nil, err
+			}
+			if objects, err = collect(objects, plain, asWritten); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if strings.TrimSpace(text) == "" {
+		return nil, errorAt(1, "the input is empty: check the file, or the command that feeds it")
+	}
+	return objects, nil
+}
+
+func readText(r io.Reader) (string, error) {
+	raw, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
+	if err != nil {
+		return "", err
+	}
+	if len(raw) > MaxSize {
+		return "", errorAt(1+bytes.Count(raw[:MaxSize], []byte("\n")), "the input passes the limit of %d MiB here: split it", MaxSize>>20)
+	}
+	// Without a byte order mark, UTF-16 shows in the zero byte of its first character.
+	var fallback transform.Transformer = transform.Nop
+	if len(raw) > 1 && (raw[0] == 0) != (raw[1] == 0) {
+		fallback = unicode.UTF16(unicode.Endianness(raw[0] != 0), unicode.IgnoreBOM).NewDecoder()
+	}
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(fallback), raw)
+	if err != nil {
+		return "", errorAt(1, "the input is not text: save it as UTF-8")
+	}
+	// Files that were joined with cat keep a byte order mark each.
+	text := strings.NewReplacer("\r\n\ufeff", "\n", "\n\ufeff", "\n", "\r\n", "\n", "\r", "\n").Replace(string(decoded))
+	text = strings.TrimSuffix(text, "\x1a")
+	n := 0
+	for line := range strings.Lines(text) {
+		if n++; !utf8.ValidString(line) || strings.ContainsFunc(line, func(r rune) bool { return r < ' ' && r != '\n' && r != '\t' }) {
+			return "", errorAt(n, "this is not UTF-8 text: save the file as UTF-8")
+		}
+	}
+	return text, nil
+}
+
+// document is the text between two separators, and the number of its first line.
+type document struct {
+	text string
+	line int
+}
+
+var (
+	separator = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
+	yamlPlace = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
+)
+
+func split(text string) []document {
+	var docs []document
+	start, first, at, n := 0, 1, 0, 1
+	for line := range strings.Lines(text) {
+		if separator.MatchString(line) || strings.HasPrefix(line, "%YAML") {
+			docs = append(docs, document{text[start:at], first})
+			start, first = at+len(line), n+1
+			if rest := strings.TrimLeft(line[3:], " \t"); line[0] == '-' && strings.TrimSpace(rest) != "" {
+				start, first = start-len(rest), n
+			}
+		}
+		at, n = at+len(line), n+1
+	}
+	return append(docs, document{text[start:], first})
+}
+
+// parse also returns the text, if that can stand for the one root.
+func (d document) parse() ([]*yaml.Node, string, error) {
+	var jsonErr error
+	if jsonStart.MatchString(d.text) {
+		var roots []*yaml.Node
+		if roots, jsonErr = parseJSON(d); jsonErr == nil {
+			return roots, "", nil
+		}
+	}
+	var doc yaml.Node
+	decoder := yaml.NewDecoder(strings.NewReader(d.text))
+	err := decoder.Decode(&doc)
+	if err == nil {
+		// Text after a whole value shows only when the next document is asked for.
+		if err = decoder.Decode(&yaml.Node{}); err == nil {
+			err = errors.New("a second document starts without a line of ---")
+		}
+	}
+	switch {
+	case errors.Is(err, io.EOF):
+		for _, root := range doc.Content {
+			root.HeadComment = strings.TrimSpace(doc.HeadComment + "\n" + root.HeadComment)
+		}
+		return doc.Content, d.text, nil
+	case jsonErr != nil:
+		return nil, "", jsonErr
+	}
+	line := 1
+	if place := yamlPlace.FindStringSubmatch(err.Error()); place != nil && place[1] != "" {
+		line, _ = strconv.Atoi(place[1])
+	}
+	return nil, "", errorAt(d.line+line-1, "this is not valid YAML (%s): check the indentation, tabs and quotes from here on", yamlPlace.ReplaceAllString(err.Error(), ""))
+}
+
+func collect(objects []Object, node *yaml.Node, text string) ([]Object, error) {
+	o := Object{Node: node, Text: text, APIVersion: scalar(node, "apiVersion"), Kind: scalar(node, "kind"), Name: scalar(Field(node, "metadata"), "name")}
+	items := Field(node, "items")
+	switch {
+	case node.ShortTag() == "!!null":
+		return objects, nil
+	case node.Kind == yaml.SequenceNode:
+		items = node
+	case o.APIVersion == "" || o.Kind == "":
+		return nil, errorAt(node.Line, "this is not a Kubernetes object: it needs an apiVersion and a kind")
+	case items == nil || !strings.HasSuffix(o.Kind, "List"):
+		return append(objects, o), nil
+	case items.Kind != yaml.SequenceNode:
+		return nil, errorAt(items.Line, "the items of a %s must be a list", o.Kind)
+	}
+	for _, item := range items.Content {
+		var err error
+		if objects, err = collect(objects, item, ""); err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
+}
+
+// Field returns the value of a key in any letter case, or nil. The node may be nil, or no mapping.
+func Field(node *yaml.Node, key string) *yaml.Node {
+	if node == nil || node.Kind != yaml.MappingNode {
+		return nil
+	}
+	var alike *yaml.Node
+	for i := 0; i < len(node.Content); i += 2 {
+		switch have := node.Content[i].Value; {
+		case have == key:
+			return node.Content[i+1]
+		case strings.EqualFold(strings.TrimSpace(have), key):
+			alike = node.Content[i+1]
+		}
+	}
+	return alike
+}
+
+func scalar(node *yaml.Node, key string) string {
+	if value := Field(node, key); value != nil && value.ShortTag() != "!!null" {
+		return strings.TrimSpace(value.Value)
+	}
+	return ""
+}

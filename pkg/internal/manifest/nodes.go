@@ -1,0 +1,154 @@
+package manifest
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	kubeyaml "sigs.k8s.io/yaml"
+)
+
+// Aliases can make a few lines stand for billions of values, or for no end of them.
+const (
+	maxNodes = 1_000_000
+	maxDepth = 100
+	// bytesPerNode makes a long text count as many values.
+	bytesPerNode = 32
+)
+
+// expander copies nodes, with aliases and merge keys resolved.
+type expander struct {
+	linesBefore int
+	budget      *int
+}
+
+func (e expander) expand(node *yaml.Node, depth int) (*yaml.Node, error) {
+	line := node.Line + e.linesBefore
+	switch *e.budget -= 1 + len(node.Value)/bytesPerNode; {
+	case *e.budget < 0:
+		return nil, errorAt(line, "the input has more than %d values, counting what its aliases stand for: split it", maxNodes)
+	case depth > maxDepth:
+		return nil, errorAt(line, "this is nested more than %d deep: check the brackets, and that no alias refers to itself", maxDepth)
+	case node.Kind == yaml.AliasNode:
+		return e.expand(node.Alias, depth+1)
+	}
+	plain := *node
+	plain.Line, plain.Anchor, plain.Content = line, "", nil
+	for _, child := range node.Content {
+		expanded, err := e.expand(child, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		plain.Content = append(plain.Content, expanded)
+	}
+	if plain.Kind == yaml.MappingNode {
+		return &plain, settleKeys(&plain)
+	}
+	return &plain, nil
+}
+
+// settleKeys refuses a key that comes twice, since one of its values would be lost, and applies merge keys.
+func settleKeys(mapping *yaml.Node) error {
+	var own, merged []*yaml.Node
+	seen := map[string]int{}
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		switch key, value := pair[0], pair[1]; {
+		case key.Kind != yaml.ScalarNode:
+			return errorAt(key.Line, "a key must be plain text: if this is a template, render it first")
+		case key.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
+			merged = append(merged, value.Content...)
+		case key.ShortTag() == "!!merge":
+			merged = append(merged, value)
+		case seen[key.Value] > 0:
+			return errorAt(key.Line, "the key %.60q was already given on line %d: remove one, or put a line of --- between two objects", key.Value, seen[key.Value])
+		default:
+			seen[key.Value], own = key.Line, append(own, pair...)
+		}
+	}
+	for _, other := range merged {
+		if other.Kind != yaml.MappingNode {
+			return errorAt(other.Line, "<< can merge only mappings")
+		}
+		for pair := range slices.Chunk(other.Content, 2) {
+			if seen[pair[0].Value] == 0 {
+				seen[pair[0].Value], own = pair[0].Line, append(own, pair...)
+			}
+		}
+	}
+	mapping.Content = own
+	return nil
+}
+
+var (
+	plainText = regexp.MustCompile(`^[A-Za-z][\w./-]*$`)
+	// Kubernetes reads YAML 1.1, in which these words are not text.
+	reservedWord = regexp.MustCompile(`^(?i:y|yes|n|no|on|off|true|false|null)$`)
+)
+
+// Text returns a node that every reader of YAML takes for that text.
+func Text(value string) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value}
+	switch {
+	case strings.Contains(value, "\n"):
+		node.Style = yaml.LiteralStyle
+	case !plainText.MatchString(value) || reservedWord.MatchString(value):
+		node.Style = yaml.DoubleQuotedStyle
+	}
+	return node
+}
+
+// YAML writes the object's nodes. Comments and styles are kept unless they would change what Kubernetes reads, which
+// the encoder's placing of comments and folding of lines can do.
+func (o Object) YAML() ([]byte, error) {
+	safe, err := encode(bare(o.Node))
+	var want []byte
+	if err == nil {
+		want, err = kubeyaml.YAMLToJSON(safe)
+	}
+	if err != nil {
+		return nil, errorAt(o.Node.Line, "Kubernetes could not read this %s: %v", o.Kind, err)
+	}
+	if styled, err := encode(o.Node); err == nil {
+		if got, err := kubeyaml.YAMLToJSON(styled); err == nil && bytes.Equal(got, want) {
+			return styled, nil
+		}
+	}
+	return safe, nil
+}
+
+// Decode fills a Kubernetes type, and refuses fields that it lacks.
+func (o Object) Decode(into any) error {
+	data, err := o.YAML()
+	if err != nil {
+		return err
+	}
+	if err := kubeyaml.UnmarshalStrict(data, into); err != nil {
+		return errorAt(o.Node.Line, "%s %s: %v", o.Kind, o.Name, err)
+	}
+	return nil
+}
+
+func bare(node *yaml.Node) *yaml.Node {
+	out := &yaml.Node{Kind: node.Kind, Tag: node.Tag, Value: node.Value}
+	if node.Kind == yaml.ScalarNode && node.Style&^yaml.TaggedStyle != 0 {
+		out.Style = yaml.DoubleQuotedStyle
+	}
+	for _, child := range node.Content {
+		out.Content = append(out.Content, bare(child))
+	}
+	return out
+}
+
+func encode(node *yaml.Node) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(node); err != nil {
+		return nil, fmt.Errorf("writing YAML: %w", err)
+	}
+	err := encoder.Close()
+	return out.Bytes(), err
+}

@@ -1,0 +1,146 @@
+// Package remote gives the CLI the controller's view from outside the cluster: the installed settings, and the
+// controller's own lookups under the caller's credentials.
+package remote
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+)
+
+// Options is what the user gave.
+type Options struct {
+	// Namespace narrows the search for the controller's Deployment.
+	Namespace string
+	// Overrides holds settings by the name of their variable. They win over the Deployment's.
+	Overrides   map[string]string
+	Credentials Credentials
+}
+
+// Installation is a cluster, and the provider's settings for it.
+type Installation struct {
+	services.Kubernetes
+	Settings settings.Settings
+	// Deployment is nil if the chart is not installed, or if DeploymentErr says why it could not be looked for.
+	Deployment    *appsv1.Deployment
+	DeploymentErr error
+	// Env is the controller's environment, as far as the Deployment spells it out.
+	Env map[string]string
+	// Unresolved names the settings that the Deployment takes from a Secret or a ConfigMap.
+	Unresolved []string
+
+	credentials Credentials
+	settingsErr error
+}
+
+// Find connects to Kubernetes and reads the settings.
+func Find(ctx context.Context, config *rest.Config, o Options) (*Installation, error) {
+	clientset, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("the kubeconfig cannot be used: %w", err)
+	}
+	if _, err := clientset.Discovery().ServerVersion(); err != nil {
+		return nil, fmt.Errorf("the cluster does not answer, so check --kubeconfig and --context: %w", err)
+	}
+	kube, err := client.New(config, client.Options{})
+	if err != nil {
+		return nil, fmt.Errorf("the kubeconfig cannot be used: %w", err)
+	}
+	if len(config.CAData) == 0 && config.CAFile == "" {
+		// The controller always has a CA. Nothing is launched from here, so any will do.
+		config = rest.CopyConfig(config)
+		config.CAData = []byte("unused")
+	}
+	in := &Installation{
+		Kubernetes: services.Kubernetes{Kube: kube, Live: kube, Clientset: clientset, Config: config, Clock: clock.RealClock{}},
+		Settings:   settings.Defaults(), Env: map[string]string{}, credentials: o.Credentials,
+	}
+	var found appsv1.DeploymentList
+	in.DeploymentErr = kube.List(ctx, &found, client.InNamespace(o.Namespace), client.MatchingLabels{"app.kubernetes.io/name": "karpenter-oci"})
+	if len(found.Items) > 1 {
+		namespaces := lo.Map(found.Items, func(d appsv1.Deployment, _ int) string { return d.Namespace })
+		return nil, fmt.Errorf("the chart is installed in %s: choose one with --namespace", strings.Join(namespaces, " and "))
+	}
+	if len(found.Items) == 1 {
+		in.Deployment = &found.Items[0]
+		in.read(in.Deployment.Spec.Template.Spec.Containers)
+	}
+	in.settingsErr = errors.Join(in.settingsErr, in.Settings.ReadEnv(func(name string) string { return o.Overrides[name] }))
+	in.Unresolved = lo.Without(in.Unresolved, lo.Keys(o.Overrides)...)
+	return in, nil
+}
+
+func (in *Installation) read(containers []corev1.Container) {
+	container := lo.FindOrElse(containers, containers[0], func(c corev1.Container) bool { return c.Name == "controller" })
+	known := lo.KeyBy(in.Settings.Declared(), settings.Setting.Env)
+	for _, v := range container.Env {
+		in.Env[v.Name] = strings.ReplaceAll(v.Value, "$$", "$")
+		if _, isSetting := known[v.Name]; isSetting && v.ValueFrom != nil {
+			in.Unresolved = append(in.Unresolved, v.Name)
+		}
+	}
+	in.settingsErr = in.Settings.ReadEnv(func(name string) string { return in.Env[name] })
+
+	flags := flag.NewFlagSet("", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	in.Settings.AddFlags(flags)
+	// Core's flags are not declared here, so the provider's are picked out one by one.
+	for i, arg := range container.Args {
+		name, value, joined := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+		if !joined && i+1 < len(container.Args) {
+			value = container.Args[i+1]
+		}
+		if strings.HasPrefix(arg, "-") && flags.Lookup(name) != nil {
+			in.settingsErr = errors.Join(in.settingsErr, flags.Set(name, value))
+		}
+	}
+}
+
+// Cloud is the controller's lookups, under the caller's credentials.
+type Cloud struct {
+	*services.Services
+	Source *cluster.Source
+}
+
+// ErrSettings marks an error of Connect that is in the settings, and not in the credentials.
+var ErrSettings = errors.New("the settings are incomplete or wrong")
+
+// Connect reads the caller's credentials and checks the settings. It makes no call to OCI's services.
+func (in *Installation) Connect() (*Cloud, error) {
+	config := in.Settings
+	var err error
+	if config.OCI.Auth, err = in.credentials.mode(); err != nil {
+		return nil, err
+	}
+	config.OCI.ConfigFile, config.OCI.Profile = in.credentials.ConfigFile, in.credentials.Profile
+	config.OCI.Region = cmp.Or(config.OCI.Region, in.credentials.Region)
+	cloud, err := oci.New(config.OCI, config.Timing.RequestTimeout)
+	if err != nil {
+		return nil, err
+	}
+	config.OCI.Region = cmp.Or(config.OCI.Region, cloud.RegionLabel())
+	if err := errors.Join(in.settingsErr, config.Validate()); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrSettings, err)
+	}
+	return &Cloud{
+		Services: services.New(config, cloud, in.Kubernetes),
+		Source:   cluster.NewSource(config.Cluster, cloud, in.Clientset, in.Config, in.Clock, config.Timing.RefreshInterval),
+	}, nil
+}
