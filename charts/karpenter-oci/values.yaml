@@ -25,8 +25,8 @@ logLevel: info
 crds:
   # Installs and upgrades the CRDs with the release. `helm uninstall` leaves them, and so your nodes, in place.
   #
-  # Helm refuses CRDs that another provider's chart left behind ("invalid ownership metadata"). Stop that
-  # provider's controller, then adopt them by adding --take-ownership to `helm upgrade --install` (Helm 3.17
+  # Helm refuses CRDs that another provider's chart left behind ("invalid ownership metadata"). Following
+  # docs/migrate.md, adopt them by adding --take-ownership to `helm upgrade --install` (Helm 3.17
   # or newer; with Helm 4 add --force-conflicts too). Uninstalling a chart that still owns them may delete
   # them and every node with them, so first annotate them with helm.sh/resource-policy=keep.
   #
@@ -62,6 +62,22 @@ resources:
 ports:
   metrics: 8080
   health: 8081
+
+monitoring:
+  # These two need the Prometheus Operator. Give them the labels that your Prometheus selects, such as `release`.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    # The default is Prometheus's.
+    interval: ""
+  alerts:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
 
 serviceAccount:
   annotations: {}
