@@ -68,7 +68,9 @@ func TestBadInputGetsItsPlaceAndNoOutput(t *testing.T) {
 		says  string
 	}{
 		{" \n", 1, "empty"},
-		{good + "a: b\n\tc: d\n", 8, "not valid YAML"},
+		{good + "a: b\n\tc: d\n", 8, "not tabs"},
+		{good + "a:\u00a0b\nc: d\n", 8, "no-break space"},
+		{strings.Replace(good, "oracle/", "oracel/", 1), 1, "no known provider"},
 		{good + "name,size\n", 7, "not a Kubernetes object"},
 		{good + "a: caf\xe9\n", 7, "UTF-8"},
 		{"{\"kind\": \"List\",\n\"items\": [\n{\"a\": 1}}", 3, "not valid JSON"},

@@ -28,6 +28,9 @@ func (o *object) convertPool(root value, suffix string) {
 	ref := spec.need("nodeClassRef")
 	group := strings.ToLower(ref.need("group").text())
 	if group != oracleGroup && group != zoomGroup {
+		if group != v1alpha1.Group && strings.EqualFold(ref.get("kind").text(), classKind) {
+			ref.get("group").fail("is %+.60q, which is no known provider's: use %s or %s", group, oracleGroup, zoomGroup)
+		}
 		return
 	}
 	o.clean(root)

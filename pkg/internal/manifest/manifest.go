@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/samber/lo"
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -156,7 +157,22 @@ func (d document) parse() ([]*yaml.Node, string, error) {
 	if place := yamlPlace.FindStringSubmatch(err.Error()); place != nil && place[1] != "" {
 		line, _ = strconv.Atoi(place[1])
 	}
-	return nil, "", errorAt(d.line+line-1, "this is not valid YAML (%s): check the indentation, tabs and quotes from here on", yamlPlace.ReplaceAllString(err.Error(), ""))
+	return nil, "", errorAt(d.line+line-1, "this is not valid YAML (%s): %s", yamlPlace.ReplaceAllString(err.Error(), ""), d.likelyMend(line))
+}
+
+// likelyMend looks around a line for what pasting leaves behind. The parser may notice it a line early or late.
+func (d document) likelyMend(line int) string {
+	near := strings.Join(lo.Slice(strings.Split(d.text, "\n"), max(line-2, 0), line+1), "\n")
+	switch {
+	case strings.Contains(near, "```"):
+		return "remove the Markdown fence"
+	case strings.Contains(near, "\u00a0"):
+		return "replace the no-break space near here with a plain one"
+	case strings.Contains(near, "\t"):
+		return "indent with spaces, not tabs"
+	default:
+		return "check the indentation and quotes from here on"
+	}
 }
 
 func collect(objects []Object, node *yaml.Node, text string) ([]Object, error) {

@@ -1,0 +1,42 @@
+# Input of `promtool test rules`.
+rule_files: [../../../charts/karpenter-oci/files/alerts.yaml]
+tests:
+  - name: a healthy controller is quiet, also when it falls back
+    interval: 5m
+    input_series:
+      - {series: 'leader_election_master_status{name="karpenter-leader-election",pod="a"}', values: 1x100}
+      - {series: 'leader_election_master_status{name="karpenter-leader-election",pod="b"}', values: 0x100}
+      - {series: 'karpenter_oci_nodeclass_ready{nodeclass="a"}', values: 1x100}
+      - {series: 'karpenter_oci_unavailable_offerings{nodeclass="a",cause="OutOfCapacity"}', values: 3x100}
+      - {series: 'karpenter_oci_launches_total{outcome="OutOfCapacity"}', values: 1+1x100}
+      - {series: 'karpenter_oci_launches_total{outcome="Accepted"}', values: 1+1x100}
+      - {series: 'karpenter_oci_api_calls_total{operation="LaunchInstance",result="refused"}', values: 1+1x100}
+      - {series: 'karpenter_oci_api_calls_total{operation="ListInstances",result="ok"}', values: 1+10x100}
+      - {series: 'karpenter_oci_spot_concentration_ratio{nodepool="small"}', values: 1x100}
+      - {series: 'karpenter_oci_spot_nodes{nodepool="small"}', values: 1x100}
+      - {series: 'karpenter_oci_fallback_extra_hourly_cost_dollars{nodepool="small"}', values: 0x100}
+      - {series: 'karpenter_oci_draingroup_waiting{draingroup="moving"}', values: 200-1x100}
+      - {series: 'karpenter_oci_orphans_terminated_total', values: 1x100}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 7h, exp_samples: []}
+  - name: every alert can fire
+    interval: 5m
+    input_series:
+      - {series: 'leader_election_master_status{name="karpenter-leader-election"}', values: 0x100}
+      - {series: 'karpenter_oci_nodeclass_ready{nodeclass="a"}', values: 0x100}
+      - {series: 'karpenter_oci_unavailable_offerings{nodeclass="a",cause="NotJoining"}', values: 1x100}
+      - {series: 'karpenter_oci_unavailable_offerings{nodeclass="a",cause="Quota"}', values: 1x100}
+      - {series: 'karpenter_oci_unavailable_offerings{nodeclass="a",cause="PreemptionStorm"}', values: 1x100}
+      - {series: 'karpenter_oci_launches_total{outcome="OutOfCapacity"}', values: 1+1x100}
+      - {series: 'karpenter_oci_launches_total{outcome="Accepted"}', values: 1x100}
+      - {series: 'karpenter_oci_api_calls_total{operation="ListInstances",result="refused"}', values: 1+10x100}
+      - {series: 'karpenter_oci_api_calls_total{operation="ListShapes",result="throttled"}', values: 1+10x100}
+      - {series: 'karpenter_oci_spot_concentration_ratio{nodepool="large"}', values: 0.8x100}
+      - {series: 'karpenter_oci_spot_nodes{nodepool="large"}', values: 10x100}
+      - {series: 'karpenter_oci_fallback_extra_hourly_cost_dollars{nodepool="large"}', values: 2x100}
+      - {series: 'karpenter_oci_draingroup_waiting{draingroup="stuck"}', values: 2x100}
+      - {series: 'karpenter_oci_orphans_terminated_total', values: _x80 1x10}
+    promql_expr_test:
+      - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
+        eval_time: 7h
+        exp_samples: [{labels: "{}", value: 12}]
