@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
@@ -96,6 +97,24 @@ func TestALastingSilenceGivesUpTheClaimAndCollectsItsInstance(t *testing.T) {
 	f.Time.Skip(2 * time.Minute)
 	f.Must(f.Poller.Poll(t.Context()))
 	equal(t, "live instances", len(f.Sim.State().Live()), 0)
+}
+
+func TestAfterASilenceTheNextClaimAvoidsItsZoneAndShape(t *testing.T) {
+	for name, fault := range map[string]ocisim.Fault{"zone": {Kind: ocisim.Outage, AD: 1}, "shape": {Kind: ocisim.Outage, Shape: e4}} {
+		t.Run(name, func(t *testing.T) {
+			f := ready(t, ocisim.Options{}, func(s *settings.Settings) { s.Timing.LaunchTimeout = time.Second })
+			// The first zone and E4 are now the emptiest, as those that cannot launch will always be.
+			f.Launch("1", shape(e5), in(corev1.LabelTopologyZone, "PHX-AD-2"))
+			f.Launch("1", shape(e5), in(corev1.LabelTopologyZone, "PHX-AD-3"))
+			if fault.Shape != "" {
+				f.Launch("1", shape(e5), zone1)
+			}
+			f.Must(f.Sim.AddFault(fault))
+			claim := f.Claim("1")
+			f.Eventually("the claim given up", func() bool { return core.IsInsufficientCapacityError(f.Create(t.Context(), claim)) })
+			f.Launch("1")
+		})
+	}
 }
 
 func TestOneHangingCallBlocksNothingElse(t *testing.T) {

@@ -97,6 +97,14 @@ func takeControl(base *common.BaseClient) {
 	base.UserAgent += " karpenter-provider-oci"
 }
 
+// The SDK's own log, which a variable of the environment turns on, would print each request with its user data.
+func init() { common.SetSDKLogger(silence{}) }
+
+type silence struct{}
+
+func (silence) LogLevel() int                 { return 0 }
+func (silence) Log(int, string, ...any) error { return nil }
+
 // RegionLabel is the region as OCI's cloud controller manager writes it on nodes.
 func (c *Client) RegionLabel() string {
 	switch c.region {

@@ -91,11 +91,12 @@ func rank(candidates []Placement, f fleet, tolerancePercent int32) {
 		byPrice, byShape := cmp.Compare(a.Price, b.Price), preferShape(a.Entry.Machine.Shape.Name, b.Entry.Machine.Shape.Name)
 		byZone := cmp.Compare(f.byZone[a.Slot.Zone.Name], f.byZone[b.Slot.Zone.Name])
 		byFaultDomain := cmp.Compare(f.byFaultDomain[a.FaultDomain], f.byFaultDomain[b.FaultDomain])
+		bySuspicion := cmp.Compare(a.Snapshot.View.Suspicion(a.Slot.Key), b.Snapshot.View.Suspicion(b.Slot.Key))
 		if ta == spread || ta == held {
-			return cmp.Or(cmp.Compare(f.byPool[a.Slot.Key], f.byPool[b.Slot.Key]), byZone, byPrice, byShape, byFaultDomain)
+			return cmp.Or(bySuspicion, cmp.Compare(f.byPool[a.Slot.Key], f.byPool[b.Slot.Key]), byZone, byPrice, byShape, byFaultDomain)
 		}
 		// "on-demand" sorts before "spot", as it should at one price.
-		return cmp.Or(byPrice, strings.Compare(a.Slot.CapacityType, b.Slot.CapacityType), byShape, byZone, byFaultDomain)
+		return cmp.Or(byPrice, strings.Compare(a.Slot.CapacityType, b.Slot.CapacityType), bySuspicion, byShape, byZone, byFaultDomain)
 	})
 }
 

@@ -13,6 +13,8 @@ type View struct {
 	blocks  map[Resource]Obstacle
 	holds   map[Key]Obstacle
 	allSpot Obstacle
+	// silent has the pools in which OCI gave no answer.
+	silent  []Key
 	expires time.Time
 }
 
@@ -30,8 +32,12 @@ func (c *Cache) View() *View {
 	v := &View{marks: map[Key][]Mark{}, blocks: map[Resource]Obstacle{}, holds: map[Key]Obstacle{}}
 	for key, records := range c.marks.all {
 		for _, r := range records {
-			if v.admit(r.Until, now) {
-				v.marks[key] = append(v.marks[key], r.Mark)
+			if !v.admit(r.Until, now) {
+				continue
+			}
+			v.marks[key] = append(v.marks[key], r.Mark)
+			if r.Cause == NoAnswer {
+				v.silent = append(v.silent, key)
 			}
 		}
 	}
@@ -84,6 +90,21 @@ func (v *View) Marked(r Request) (Obstacle, bool) {
 		}
 	}
 	return longest, !longest.Until.IsZero()
+}
+
+// Suspicion counts how often a pool shares its zone or its shape with one in which OCI gave no answer. Which of
+// the two is at fault is not known, and finding out costs the whole cluster a minute for each pool.
+func (v *View) Suspicion(key Key) int {
+	n := 0
+	for _, silent := range v.silent {
+		if silent.zone == key.zone {
+			n++
+		}
+		if silent.shape == key.shape {
+			n++
+		}
+	}
+	return n
 }
 
 // Blocked returns what keeps a resource from being used, if anything does.
