@@ -108,7 +108,7 @@ func (s *scenario) checkOfferings(spot []corev1.Node) {
 	table := s.cli("", "offerings", "--limit", "3").stdout
 	s.t.Log(table)
 	s.check(containsAll(table, "0.0310", "13 dearer", "OutOfCapacity: ", "SPOT FLEET", "33%"), "the table is:\n%s", table)
-	unknown := s.cli("", "offerings", "defualt")
+	unknown := s.cli("", "offerings", "absent")
 	s.check(unknown.status == 1 && strings.Contains(unknown.stderr, "[default]"), "a wrong name gave %+v", unknown)
 }
 

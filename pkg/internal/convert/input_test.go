@@ -101,6 +101,7 @@ func FuzzConvert(f *testing.F) {
 		f.Add([]byte(`{"apiVersion":"v1","kind":"List","items":[` + strings.Join(asJSON(example(name)), ",") + "]}"))
 	}
 	f.Add([]byte(nodePool(zoomGroup, "a: &a b, c: *a", "", "{<<: {key: k}, operator: Exists}")))
+	f.Add([]byte(`{"apiVersion": v1, "kind": Pod}`))
 	f.Fuzz(func(t *testing.T, input []byte) {
 		once, err := Convert(bytes.NewReader(input), "-new")
 		if err != nil {

@@ -48,7 +48,7 @@ func (t topic) say(status Status, format string, args ...any) *Finding {
 }
 
 // refused reports an error. If a missing policy in one of the compartments can be the cause, it gives the statements.
-func (t topic) refused(status Status, err error, compartments ...string) *Finding {
+func (t topic) refused(status Status, err error, compartments ...string) {
 	e, fromOCI := errors.AsType[*oci.Error](err)
 	switch {
 	case fromOCI && e.Class == oci.NotFound:
@@ -56,11 +56,10 @@ func (t topic) refused(status Status, err error, compartments ...string) *Findin
 		for _, compartment := range lo.Uniq(compartments) {
 			f.Policy = append(f.Policy, t.d.allow(compartment, oci.Grants(e.Op)...)...)
 		}
-		return f
 	case oci.IsPassing(err):
-		return t.say(status, "%v. OCI is not answering: check the region and your network, and run this again", err)
+		t.say(status, "%v. OCI is not answering: check the region and your network, and run this again", err)
 	default:
-		return t.say(status, "%s", oci.Explain(err))
+		t.say(status, "%s", oci.Explain(err))
 	}
 }
 

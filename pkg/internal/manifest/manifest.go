@@ -23,7 +23,7 @@ const MaxSize = 8 << 20
 // Object is one Kubernetes object. Its nodes have no aliases, and their lines count from the start of the input.
 type Object struct {
 	Node *yaml.Node
-	// Text is the object as it was written, if it was a YAML document of its own.
+	// Text is the object as it was written, if it was a YAML document of its own in block style.
 	Text                   string
 	APIVersion, Kind, Name string
 }
@@ -177,6 +177,10 @@ func (d document) likelyMend(line int) string {
 
 func collect(objects []Object, node *yaml.Node, text string) ([]Object, error) {
 	o := Object{Node: node, Text: text, APIVersion: scalar(node, "apiVersion"), Kind: scalar(node, "kind"), Name: scalar(Field(node, "metadata"), "name")}
+	if node.Style&yaml.FlowStyle != 0 {
+		// Written back with its brace, it would make readers take all the documents for JSON.
+		o.Text, node.Style = "", 0
+	}
 	items := Field(node, "items")
 	switch {
 	case node.ShortTag() == "!!null":
