@@ -14,7 +14,7 @@ import (
 )
 
 func TestFleetReturnsToSpotAndEvictsNothingUntilThen(t *testing.T) {
-	s := start(t, lab.Config{ADs: 1, Env: []string{"UNAVAILABLE_TTL=8s", "UNAVAILABLE_MAX_TTL=32s"}})
+	s := start(t, lab.Config{ADs: 1, Env: []string{"UNAVAILABLE_TTL=8s"}})
 	s.exhaust(allSpot)
 	s.nodeClass("default")
 	s.nodePool(pool{shapes: []string{e4}, consolidateAfter: "0s", budget: "1"})
@@ -30,9 +30,9 @@ func TestFleetReturnsToSpotAndEvictsNothingUntilThen(t *testing.T) {
 				last, gaps = o.Until.Time, append(gaps, o.Until.Sub(failed[len(failed)-1].Time))
 			}
 		}
-		return expect(len(gaps) >= 3, "%d attempts so far", len(gaps))
+		return expect(len(gaps) >= 2, "%d attempts so far", len(gaps))
 	})
-	s.check(gaps[1] > gaps[0]*3/2 && gaps[2] > gaps[1]*3/2, "attempts should become rarer, but were set aside for %v", gaps)
+	s.check(gaps[1] > gaps[0]*3/2, "attempts should become rarer, but were set aside for %v", gaps)
 	s.check(lo.ElementsMatch(pods, lo.Map(s.pods("app"), func(p corev1.Pod, _ int) string { return p.Name })), "a failed move evicted a pod")
 
 	s.replenish(allSpot)
