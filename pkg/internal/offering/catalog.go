@@ -3,6 +3,7 @@ package offering
 import (
 	"strconv"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
@@ -76,13 +77,11 @@ func newCatalog(class *resolve.Class, prices *catalog.Prices, memory *learnedMem
 	c := &Catalog{Class: class, Prices: prices}
 	var unpriced []*Entry
 	for _, shape := range class.Shapes {
-		spot, onDemand := slots(class, shape, karpv1.CapacityTypeSpot), slots(class, shape, karpv1.CapacityTypeOnDemand)
+		both := slots(class, shape, karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand)
+		onDemand := lo.Filter(both, func(s *Slot, _ int) bool { return s.CapacityType == karpv1.CapacityTypeOnDemand })
 		for _, machine := range shape.Machines {
 			e := &Entry{Name: machine.Name(), Machine: machine, Image: class.ImageFor(machine), Slots: reservedSlots(class, machine)}
-			if machine.Preemptible() {
-				e.Slots = append(e.Slots, spot...)
-			}
-			e.Slots = append(e.Slots, onDemand...)
+			e.Slots = append(e.Slots, lo.Ternary(machine.Preemptible(), both, onDemand)...)
 			e.Labels = labels(class, machine)
 			e.requirements = requirements(e)
 			e.capacity = class.Node.Capacity(machine, memory.predict(class, e))
@@ -100,11 +99,15 @@ func newCatalog(class *resolve.Class, prices *catalog.Prices, memory *learnedMem
 	return c
 }
 
-func slots(class *resolve.Class, shape resolve.Shape, capacityType string) []*Slot {
+// slots varies the fault domain slowest. Core's scheduler spends most of its time walking offerings up to the first
+// that suits a pod, and few pods ask for a fault domain.
+func slots(class *resolve.Class, shape resolve.Shape, capacityTypes ...string) []*Slot {
 	var all []*Slot
-	for _, zone := range shape.Zones {
-		for _, faultDomain := range FaultDomains {
-			all = append(all, newSlot(class, shape.Name, Slot{Zone: zone, FaultDomain: faultDomain, CapacityType: capacityType}))
+	for _, faultDomain := range FaultDomains {
+		for _, capacityType := range capacityTypes {
+			for _, zone := range shape.Zones {
+				all = append(all, newSlot(class, shape.Name, Slot{Zone: zone, FaultDomain: faultDomain, CapacityType: capacityType}))
+			}
 		}
 	}
 	return all

@@ -1,0 +1,117 @@
+package bench
+
+import (
+	"runtime"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
+)
+
+const burstSize = 100
+
+// burst launches its claims at once, on three shapes. Like core, it repeats a Create that may yet work.
+func burst(t testing.TB, f *providertest.Fixture) ocisim.State {
+	var wg sync.WaitGroup
+	for _, claim := range lo.Times(burstSize, func(int) *karpv1.NodeClaim { return f.Claim("1", threeShapes) }) {
+		wg.Go(func() {
+			err := f.Create(t.Context(), claim)
+			for try := 0; err != nil && !core.IsInsufficientCapacityError(err) && try < 10; try++ {
+				time.Sleep(time.Second)
+				err = f.Create(t.Context(), claim)
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	wg.Wait()
+	cloud := f.Sim.State()
+	if len(cloud.Live()) != burstSize {
+		t.Fatalf("%d claims made %d instances", burstSize, len(cloud.Live()))
+	}
+	return cloud
+}
+
+func callsPerNode(t testing.TB, spotOCPUs float64) float64 {
+	f := ready(t, ocisim.Behaviours{})
+	f.Must(f.Sim.SetCapacity(ocisim.Pool{CapacityType: ocisim.Spot}, spotOCPUs))
+	return float64(burst(t, f).TotalCalls()) / burstSize
+}
+
+func TestABurstCostsLittleMoreThanOneCallForEachNode(t *testing.T) {
+	for name, spotOCPUs := range map[string]float64{"with spot": ocisim.Unlimited, "without spot": 0} {
+		if calls := callsPerNode(t, spotOCPUs); calls > 1.2 {
+			t.Errorf("%s: %.2f calls for each node, want at most 1.2", name, calls)
+		}
+	}
+}
+
+func BenchmarkCallsPerNode(b *testing.B) {
+	var with, without float64
+	for b.Loop() {
+		with, without = max(with, callsPerNode(b, ocisim.Unlimited)), max(without, callsPerNode(b, 0))
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(with, "calls/node")
+	b.ReportMetric(without, "calls/node-without-spot")
+}
+
+func BenchmarkBurstIntoAThrottledCloud(b *testing.B) {
+	throttled := 0
+	for b.Loop() {
+		f := ready(b, ocisim.Behaviours{}, func(s *settings.Settings) {
+			defaults := settings.Defaults().OCI
+			s.OCI.QPS, s.OCI.Burst = defaults.QPS, defaults.Burst
+		})
+		f.Sim.SetThrottle(10, 2)
+		throttled = max(throttled, burst(b, f).Throttled)
+	}
+	b.ReportMetric(float64(throttled), "429s")
+}
+
+// fleet is a cloud that holds some of the cluster's instances, and what the last List of them cost. The simulator
+// runs in this process, so its time and memory count too.
+type fleet struct {
+	*providertest.Fixture
+	size, calls int
+	bytes       uint64
+}
+
+func newFleet(b *testing.B, size int) *fleet {
+	f := &fleet{Fixture: ready(b, ocisim.Behaviours{PageSize: 100, ListLag: ocisim.None}), size: size}
+	_, model := f.Launch("1")
+	f.Sim.InjectMany(size-1, func(int) ocisim.Instance {
+		return ocisim.Instance{Shape: model.Shape, FreeformTags: model.FreeformTags, Metadata: model.Metadata}
+	})
+	return f
+}
+
+func (f *fleet) list(b *testing.B) time.Duration {
+	f.Sim.ResetCounts()
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	took := timed(func() {
+		if listed, err := f.Provider.List(b.Context()); len(listed) != f.size {
+			b.Fatalf("listed %d of %d instances: %v", len(listed), f.size, err)
+		}
+	})
+	runtime.ReadMemStats(&after)
+	f.bytes, f.calls = after.TotalAlloc-before.TotalAlloc, f.Sim.State().Calls[ocisim.ListInstances]+f.Sim.State().Calls[ocisim.GetInstance]
+	return took
+}
+
+func BenchmarkList(b *testing.B) {
+	small, large := newFleet(b, 500), newFleet(b, 5000)
+	compare(b, "5000", "500", func() time.Duration { return large.list(b) }, func() time.Duration { return small.list(b) })
+	b.ReportMetric(float64(large.bytes)/float64(small.bytes), "bytes-5000/500")
+	b.ReportMetric(float64(small.calls), "calls-500")
+	b.ReportMetric(float64(large.calls), "calls-5000")
+}
