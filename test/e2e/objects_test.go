@@ -71,7 +71,11 @@ var (
 // nodePool creates a NodePool and waits until core will use it.
 func (s *scenario) nodePool(p pool) {
 	s.t.Helper()
-	created := s.createNodePool(p)
+	s.awaitNodePool(s.createNodePool(p))
+}
+
+func (s *scenario) awaitNodePool(created *karpv1.NodePool) {
+	s.t.Helper()
 	s.eventually(func() error {
 		s.must(s.Client.Get(s.ctx, client.ObjectKeyFromObject(created), created))
 		return expect(created.StatusConditions().Root().IsTrue(), "NodePool %s is not ready: %v", created.Name, created.Status.Conditions)

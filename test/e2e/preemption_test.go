@@ -152,22 +152,24 @@ func TestPollingFreesThePodsOfAnInstanceThatEndedUnannounced(t *testing.T) {
 		"without the out-of-service taint, volumes stay attached for six minutes: %v", node.Spec.Taints)
 }
 
+// roomOnDemand holds once the on-demand nodes that have booted could take that many pods of 1.5 CPUs.
+func (s *scenario) roomOnDemand(want int64) func() error {
+	return func() error {
+		have := lo.SumBy(s.claims(), func(c karpv1.NodeClaim) int64 {
+			warm := c.Labels[karpv1.CapacityTypeLabelKey] == "on-demand" && c.StatusConditions().IsTrue(karpv1.ConditionTypeInitialized)
+			return lo.Ternary(warm, c.Status.Allocatable.Cpu().MilliValue()/1500, 0)
+		})
+		return expect(have >= want, "on-demand nodes have room for %d pods, not %d", have, want)
+	}
+}
+
 func TestHeadroomTakesDisplacedPodsAndRefills(t *testing.T) {
 	s := start(t, lab.Config{Set: []string{"settings.featureGates.capacityBuffer=true"}})
 	s.nodeClass("default")
 	s.nodePool(pool{})
 	s.allHave(s.run(workload{replicas: 3, cpu: "1500m", memory: "1Gi", packed: true}), karpv1.CapacityTypeLabelKey, "spot")
 	s.example("warm-headroom.yaml")
-	roomOnDemand := func(want int64) func() error {
-		return func() error {
-			have := lo.SumBy(s.claims(), func(c karpv1.NodeClaim) int64 {
-				warm := c.Labels[karpv1.CapacityTypeLabelKey] == "on-demand" && c.StatusConditions().IsTrue(karpv1.ConditionTypeInitialized)
-				return lo.Ternary(warm, c.Status.Allocatable.Cpu().MilliValue()/1500, 0)
-			})
-			return expect(have >= want, "on-demand nodes have room for %d pods, not %d", have, want)
-		}
-	}
-	s.eventually(roomOnDemand(3))
+	s.eventually(s.roomOnDemand(3))
 	warm := lo.Map(s.nodes(), func(n corev1.Node, _ int) string { return n.Name })
 
 	s.Sim.SetBoot(20 * time.Second)
@@ -175,5 +177,5 @@ func TestHeadroomTakesDisplacedPodsAndRefills(t *testing.T) {
 	for _, node := range s.awaitMoved("app", 3, lost...) {
 		s.check(slices.Contains(warm, node.Name), "a pod waited for node %s to boot", node.Name)
 	}
-	s.eventually(roomOnDemand(6))
+	s.eventually(s.roomOnDemand(6))
 }

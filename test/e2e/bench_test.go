@@ -1,0 +1,153 @@
+package e2e
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim/nodes"
+)
+
+const (
+	burstSize = 100
+	rounds    = 3
+)
+
+// stock gives a benchmark a lab with the chart's own timings.
+func stock(b *testing.B, config lab.Config) *scenario {
+	b.Helper()
+	b.ReportMetric(0, "ns/op")
+	return &scenario{Lab: labs.Acquire(b, config), t: b, ctx: b.Context()}
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// untilReady returns how long after a change the pods of "app" are n and ready. It watches, since polling a large
+// cluster would slow it.
+func (s *scenario) untilReady(n int, change func()) time.Duration {
+	s.t.Helper()
+	w, err := s.Kube.CoreV1().Pods(metav1.NamespaceDefault).Watch(s.ctx, metav1.ListOptions{LabelSelector: "app=app", FieldSelector: "status.phase=Running"})
+	s.must(err)
+	defer w.Stop()
+	defer time.AfterFunc(5*patience, w.Stop).Stop()
+	began, ready := time.Now(), map[string]bool{}
+	change()
+	for event := range w.ResultChan() {
+		if pod, ok := event.Object.(*corev1.Pod); ok && podReady(*pod) {
+			if ready[pod.Name] = true; len(ready) == n {
+				return time.Since(began)
+			}
+		}
+	}
+	s.t.Fatalf("%d of %d pods are ready", len(ready), n)
+	return 0
+}
+
+// contender is one side of a race to launch nodes. Its prepare ends with a NodePool that is ready.
+type contender struct {
+	name    string
+	config  lab.Config
+	prepare func(*scenario)
+}
+
+// race gives two sides the same burst in turn, in one lab, and reports their median times and the ratio.
+func race(b *testing.B, side, base contender) {
+	s := stock(b, lab.Config{NoController: true})
+	seconds, cpu := map[string][]float64{}, map[string][]float64{}
+	for b.Loop() {
+		for _, c := range slices.Repeat([]contender{base, side}, rounds) {
+			s.must(s.Reset(s.ctx, c.config))
+			c.prepare(s)
+			before := s.metrics().Sum("process_cpu_seconds_total")
+			took := s.untilReady(burstSize, func() { s.deploy(workload{replicas: burstSize}) })
+			seconds[c.name] = append(seconds[c.name], took.Seconds())
+			cpu[c.name] = append(cpu[c.name], s.metrics().Sum("process_cpu_seconds_total")-before)
+		}
+	}
+	for name := range seconds {
+		b.Logf("%s took %.1f s", name, seconds[name])
+		b.ReportMetric(median(seconds[name]), name+"-s")
+		b.ReportMetric(median(cpu[name]), name+"-controller-cpu-s")
+	}
+	b.ReportMetric(median(seconds[side.name])/median(seconds[base.name]), side.name+"/"+base.name)
+}
+
+func oci(name string, p pool, cloud func(*scenario)) contender {
+	return contender{name: name, prepare: func(s *scenario) {
+		cloud(s)
+		s.nodeClass("default")
+		s.nodePool(p)
+	}}
+}
+
+func BenchmarkBurstWithSpotExhausted(b *testing.B) {
+	noSpot := func(s *scenario) { s.exhaust(ocisim.Pool{CapacityType: ocisim.Spot}) }
+	race(b, oci("fallback", pool{}, noSpot), oci("on-demand", pool{capacityTypes: onDemandOnly}, noSpot))
+}
+
+func BenchmarkBurstAgainstKWOK(b *testing.B) {
+	binary := filepath.Join(b.TempDir(), "kwok-provider")
+	if out, err := exec.CommandContext(b.Context(), "go", "build", "-o", binary, "sigs.k8s.io/karpenter/kwok").CombinedOutput(); err != nil {
+		b.Fatalf("building core's KWOK provider: %v\n%s", err, out)
+	}
+	race(b, oci("oci", pool{shapes: anyShape}, func(*scenario) {}),
+		contender{name: "kwok", config: lab.Config{Controller: binary, NoController: true}, prepare: (*scenario).startKWOKProvider})
+}
+
+// startKWOKProvider runs core's KWOK provider in the place of this one. Its Go packages are not imported, because
+// they would change core's well-known labels for every test.
+func (s *scenario) startKWOKProvider() {
+	dir, err := exec.CommandContext(s.ctx, "go", "list", "-f", "{{.Dir}}", "sigs.k8s.io/karpenter/kwok").Output()
+	s.must(err)
+	s.must(s.ApplyFile(s.ctx, filepath.Join(string(dir[:len(dir)-1]), "apis", "crds", "karpenter.kwok.sh_kwoknodeclasses.yaml")))
+	s.eventually(func() error {
+		return s.Apply(s.ctx, fmt.Sprintf(`---
+{apiVersion: karpenter.kwok.sh/v1alpha1, kind: KWOKNodeClass, metadata: {name: default}}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: kwok-provider},
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, name: %s, namespace: %s}]}
+---
+{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: default}, spec: {disruption: {consolidateAfter: Never}, template: {
+  metadata: {labels: {%s: up}}, spec: {nodeClassRef: {group: karpenter.kwok.sh, kind: KWOKNodeClass, name: default},
+    requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [spot, on-demand]}]}}}}`, lab.Release, lab.Namespace, nodes.KubeletLabel))
+	})
+	s.readyKWOKNodes()
+	s.restart()
+	s.awaitNodePool(&karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "default"}})
+}
+
+// readyKWOKNodes does for one burst of KWOK's nodes what the simulator does for its own: it reports them Ready.
+func (s *scenario) readyKWOKNodes() {
+	w, err := s.Kube.CoreV1().Nodes().Watch(s.ctx, metav1.ListOptions{LabelSelector: "kwok.x-k8s.io/node"})
+	s.must(err)
+	s.t.Cleanup(w.Stop)
+	go func() {
+		defer w.Stop()
+		for event := range w.ResultChan() {
+			node, ok := event.Object.(*corev1.Node)
+			if !ok || event.Type == watch.Deleted {
+				return
+			}
+			if event.Type == watch.Added {
+				ready := lo.Must(metav1.Now().MarshalJSON())
+				patch := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Ready","status":"True","lastHeartbeatTime":%s,"lastTransitionTime":%[1]s}]}}`, ready)
+				go func() {
+					// A node that stays unready fails the burst.
+					_, _ = s.Kube.CoreV1().Nodes().Patch(s.ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+				}()
+			}
+		}
+	}()
+}
