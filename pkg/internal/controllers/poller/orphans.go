@@ -17,8 +17,13 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 )
 
-// collectOrphans terminates the instances that were launched for a claim which has gone, or which has another.
+// collectOrphans removes the instances and the Nodes that no claim accounts for.
 func (c *Controller) collectOrphans(ctx context.Context, listing *instance.Listing, cached []*karpv1.NodeClaim) error {
+	return errors.Join(c.collectInstances(ctx, listing, cached), c.collectNodes(ctx, listing, cached))
+}
+
+// collectInstances terminates those that were launched for a claim which has gone, or which has another.
+func (c *Controller) collectInstances(ctx context.Context, listing *instance.Listing, cached []*karpv1.NodeClaim) error {
 	suspects := unclaimed(lo.Filter(lo.Values(listing.Instances), func(found oci.Instance, _ int) bool {
 		return !found.State.Ended() && found.Tags[v1alpha1.TagNodeClaim] != "" && listing.Began.Sub(found.Created) > c.s.Timing.ListLag
 	}), cached)
@@ -56,6 +61,22 @@ func (c *Controller) collect(ctx context.Context, orphan oci.Instance) error {
 	}
 	log.FromContext(ctx).Info("terminated an instance that has no NodeClaim", "provider-id", orphan.ID, "name", orphan.Name)
 	metrics.Orphans.WithLabelValues().Inc()
+	return c.deleteNodes(ctx, orphan)
+}
+
+// collectNodes deletes the Nodes of instances that joined and ended before any claim had heard of them. Core never
+// would, and the cloud controller manager is not known to.
+func (c *Controller) collectNodes(ctx context.Context, listing *instance.Listing, claims []*karpv1.NodeClaim) error {
+	var errs []error
+	for _, found := range unclaimed(lo.Values(listing.Instances), claims) {
+		if found.State == oci.Terminated && found.Tags[v1alpha1.TagNodeClaim] != "" {
+			errs = append(errs, c.deleteNodes(ctx, found))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (c *Controller) deleteNodes(ctx context.Context, orphan oci.Instance) error {
 	var nodes corev1.NodeList
 	if err := c.s.Kube.List(ctx, &nodes, client.MatchingFields{"spec.providerID": orphan.ID}); err != nil {
 		return err

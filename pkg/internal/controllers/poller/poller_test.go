@@ -89,3 +89,22 @@ func TestADeadNodesPodsAreFreedDespiteAConflict(t *testing.T) {
 		t.Errorf("the pod was not deleted: %v", err)
 	}
 }
+
+func TestTheNodeOfAnEndedInstanceWithoutAClaimIsDeleted(t *testing.T) {
+	f, claim := running(t)
+	tags := lo.Must(f.Sim.Instance(claim.Status.ProviderID)).FreeformTags
+	for name, id := range map[string]string{
+		"working": claim.Status.ProviderID,
+		"foreign": f.Sim.Inject(ocisim.Instance{State: ocisim.Terminated}),
+		"unheard": f.Sim.Inject(ocisim.Instance{State: ocisim.Terminated, FreeformTags: tags}),
+	} {
+		f.Must(f.Kube.Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NodeSpec{ProviderID: id}}))
+	}
+	f.Time.Skip(f.Timing.PollInterval)
+	f.Must(f.Poller.Poll(t.Context()))
+	for name, want := range map[string]bool{"working": true, "foreign": true, "unheard": false} {
+		if kept := f.Kube.Get(t.Context(), client.ObjectKey{Name: name}, &corev1.Node{}) == nil; kept != want {
+			t.Errorf("node %s: kept is %t, want %t", name, kept, want)
+		}
+	}
+}
