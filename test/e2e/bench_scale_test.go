@@ -20,7 +20,7 @@ import (
 
 // BenchmarkControllerAtScale leaves the controller's profiles as artifacts.
 func BenchmarkControllerAtScale(b *testing.B) {
-	config := lab.Config{Behaviours: ocisim.Behaviours{PageSize: 100}, Env: []string{"ENABLE_PROFILING=true"}}
+	config := lab.Config{Behaviours: ocisim.Behaviours{PageSize: 100}, Env: []string{"ENABLE_PROFILING=true", "DISABLE_LEADER_ELECTION=true"}}
 	s := stock(b, lab.Config{NoController: true})
 	for b.Loop() {
 		s.must(s.Reset(s.ctx, config))

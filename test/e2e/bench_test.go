@@ -28,7 +28,6 @@ const (
 // stock gives a benchmark a lab with the chart's own timings.
 func stock(b *testing.B, config lab.Config) *scenario {
 	b.Helper()
-	b.ReportMetric(0, "ns/op")
 	return &scenario{Lab: labs.Acquire(b, config), t: b, ctx: b.Context()}
 }
 
@@ -38,16 +37,18 @@ func median(values []float64) float64 { return slices.Sorted(slices.Values(value
 // cluster would slow it.
 func (s *scenario) untilReady(n int, change func()) time.Duration {
 	s.t.Helper()
-	w, err := s.Kube.CoreV1().Pods(metav1.NamespaceDefault).Watch(s.ctx, metav1.ListOptions{LabelSelector: "app=app", FieldSelector: "status.phase=Running"})
-	s.must(err)
-	defer w.Stop()
-	defer time.AfterFunc(5*patience, w.Stop).Stop()
 	began, ready := time.Now(), map[string]bool{}
 	change()
-	for event := range w.ResultChan() {
-		if pod, ok := event.Object.(*corev1.Pod); ok && podReady(*pod) {
-			if ready[pod.Name] = true; len(ready) == n {
-				return time.Since(began)
+	// A busy API server drops watches, and each new one starts with all pods as they are.
+	for time.Since(began) < 5*patience {
+		w, err := s.Kube.CoreV1().Pods(metav1.NamespaceDefault).Watch(s.ctx, metav1.ListOptions{LabelSelector: "app=app", TimeoutSeconds: new(int64(60))})
+		s.must(err)
+		defer w.Stop()
+		for event := range w.ResultChan() {
+			if pod, ok := event.Object.(*corev1.Pod); ok && podReady(*pod) {
+				if ready[pod.Name] = true; len(ready) == n {
+					return time.Since(began)
+				}
 			}
 		}
 	}
