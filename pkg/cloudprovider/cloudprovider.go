@@ -5,6 +5,7 @@
 package cloudprovider
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,10 +14,14 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/controllers/nodeoverlay"
+	"sigs.k8s.io/karpenter/pkg/operator/injection"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
@@ -53,7 +58,12 @@ func (c *CloudProvider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodeP
 	if pool == nil || pool.Spec.Template.Spec.NodeClassRef == nil {
 		return nil, errors.New("instance types depend on the NodeClass: give a NodePool with a nodeClassRef")
 	}
-	class, err := c.class(ctx, pool.Spec.Template.Spec.NodeClassRef.Name)
+	spec := &pool.Spec.Template.Spec
+	// Otherwise core would make one claim after another, each of which Create must refuse.
+	if err := cmp.Or(bootstrap.CheckTaints(spec.Taints), bootstrap.CheckTaints(spec.StartupTaints)); err != nil {
+		return nil, fmt.Errorf("NodePool %s: %w", pool.Name, err)
+	}
+	class, err := c.class(ctx, spec.NodeClassRef.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +73,15 @@ func (c *CloudProvider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodeP
 
 // class returns the last good reading of a NodeClass, even if that is not ready now: its nodes still need prices.
 func (c *CloudProvider) class(ctx context.Context, name string) (*resolve.Class, error) {
-	if class := c.s.Classes.Await(ctx, name, 0); class != nil {
+	var generation int64
+	// Overlays are worked out when a NodeClass is edited and then not for hours, so they must see that edit's types.
+	if injection.GetControllerName(ctx) == new(nodeoverlay.Controller).Name() {
+		var nodeClass v1alpha1.OCINodeClass
+		if c.s.Kube.Get(ctx, client.ObjectKey{Name: name}, &nodeClass) == nil {
+			generation = nodeClass.Generation
+		}
+	}
+	if class := c.s.Classes.Await(ctx, name, generation); class != nil {
 		return class, nil
 	}
 	return nil, fmt.Errorf("OCINodeClass %s is missing or has never been ready: see `kubectl describe ocinodeclass %s`", name, name)

@@ -59,6 +59,9 @@ func TestANewImageDriftsOnlyNodesThatFollowIt(t *testing.T) {
 	newer := f.Sim.AddOKEImages("1.34.1", time.Now())[0]
 	f.Refresh()
 	equal(t, "following", lo.Must(f.Provider.IsDrifted(t.Context(), claim)), "ImageDrifted")
+	young, _ := f.Launch("1")
+	f.Ready("image: {minAge: 24h}")
+	equal(t, "already on an image that minAge now holds back", lo.Must(f.Provider.IsDrifted(t.Context(), young)), "")
 	f.Ready("image: {selectorTerms: [{id: " + newer + "}, {id: " + instance.ImageID + "}]}")
 	equal(t, "pinned, with one more term", lo.Must(f.Provider.IsDrifted(t.Context(), claim)), "")
 }

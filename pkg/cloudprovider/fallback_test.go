@@ -144,6 +144,25 @@ func TestEachRefusalIsMarkedInItsOwnScope(t *testing.T) {
 	}
 }
 
+func TestAnUnknownRefusalIsBlamedOnTheShapeOrElseOnTheNodeClass(t *testing.T) {
+	f := ready(t, ocisim.Options{})
+	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Denied, Shape: e4}))
+	_, instance := f.Launch("1")
+	equal(t, "shape", instance.Shape, e6)
+	equal(t, "E4", blocked(f.Types()[e4+"-1-4"]), everywhere)
+	equal(t, "ready", f.Refresh().StatusConditions().Root().IsTrue(), true)
+	f.Ready("freeformTags: {edited: 'yes'}")
+	equal(t, "E4 for the edited NodeClass", blocked(f.Types()[e4+"-1-4"]), "")
+
+	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Denied, Operation: ocisim.LaunchInstance}))
+	equal(t, "not ready", core.IsNodeClassNotReadyError(f.Create(t.Context(), f.Claim("1"))), true)
+	says(t, f.Refresh().StatusConditions().Root().Message, "manage instance-family")
+	f.Sim.ClearFaults()
+	f.Time.Skip(2 * f.Timing.RecheckInterval)
+	f.Refresh()
+	equal(t, "E4 once that is mended", blocked(f.Types()[e4+"-1-4"]), "")
+}
+
 func TestAQuotaBindsOnlyItsCompartment(t *testing.T) {
 	f := ready(t, ocisim.Options{})
 	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Quota, Count: 1}))

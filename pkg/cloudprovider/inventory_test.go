@@ -138,6 +138,25 @@ func TestLateFailuresAreMarkedAndTheirClaimsDeleted(t *testing.T) {
 	}
 }
 
+func TestAnInstanceThatNeverJoinsIsMarkedBeforeCoreGivesUpAndOnlyForItsClass(t *testing.T) {
+	f := ready(t, ocisim.Options{Boot: time.Hour})
+	f.Launch("1", zone1, shape(e4))
+	f.Must(f.Poller.Poll(t.Context()))
+	f.Time.Skip(14 * time.Minute)
+	f.Must(f.Poller.Poll(t.Context()))
+	says(t, fmt.Sprint(f.Events("NotJoining")), "CLUSTER_JOIN")
+	equal(t, "for its class", blocked(f.Types()[e4+"-1-4"]), allOfZone1)
+
+	f.Launch("1", zone1, shape(e5))
+	f.Must(f.Poller.Poll(t.Context()))
+	f.Ready("userData: '#!/bin/sh'")
+	equal(t, "for another", blocked(f.Types()[e4+"-1-4"]), "")
+	f.Time.Skip(14 * time.Minute)
+	f.Must(f.Poller.Poll(t.Context()))
+	equal(t, "claims given up", len(f.Events("NotJoining")), 2)
+	equal(t, "after a launch from before the edit failed", blocked(f.Types()[e5+"-1-4"]), "")
+}
+
 func TestRebootResetsOnDemandOnceAndRefusesSpot(t *testing.T) {
 	f := ready(t, ocisim.Options{})
 	claim, instance := f.Launch("1", onDemand)

@@ -171,5 +171,9 @@ func TestAClaimThatCannotBeGivenToAKubeletIsRefused(t *testing.T) {
 	_, err := f.Provider.Create(t.Context(), claim)
 	wantICE(t, err)
 	equal(t, "calls", len(f.Sim.State().Launches), 0)
+	pool := providertest.NodePool()
+	pool.Spec.Template.Spec.StartupTaints = []corev1.Taint{{Key: "owner", Value: "team/a", Effect: corev1.TaintEffectNoSchedule}}
+	_, err = f.Provider.GetInstanceTypes(t.Context(), pool)
+	says(t, fmt.Sprint(err), `"team/a" is not valid`)
 	equal(t, "the NodeClass is ready", f.Refresh().StatusConditions().Root().IsTrue(), true)
 }

@@ -26,6 +26,8 @@ func TestReservationsComeFirstAndAreCounted(t *testing.T) {
 		{Shape: e5, OCPUs: 5, MemoryGB: 20, Count: 4, Used: 1},
 		{Shape: e4, OCPUs: 2, MemoryGB: 8, FaultDomain: 3, Count: 2, Used: 2},
 	}})
+	f.Ready("capacityReservationSelectorTerms: [{id: ocid1.capacityreservation.oc1.phx.deleted}, {name: base}]")
+	equal(t, "beside one that is missing", reservedOffering(f.Types()[e5+"-5-20"]).ReservationCapacity, 3)
 	f.Ready(selectReservation)
 	open, full := reservedOffering(f.Types()[e5+"-5-20"]), reservedOffering(f.Types()[e4+"-2-8"])
 	equal(t, "counts", fmt.Sprint(open.ReservationCapacity, full.ReservationCapacity, full.Available), "3 0 true")
@@ -43,6 +45,7 @@ func TestReservationsComeFirstAndAreCounted(t *testing.T) {
 
 	// A reservation that cannot be read is not gone.
 	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Denied, Operation: ocisim.ListComputeCapacityReservations}))
+	f.Restart()
 	says(t, f.Refresh().StatusConditions().Get(v1alpha1.ConditionShapesReady).Message, "use compute-capacity-reservations")
 	equal(t, "drift", lo.Must(f.Provider.IsDrifted(t.Context(), reserved[0])), "")
 	equal(t, "its type is kept", f.Types()[e5+"-5-20"] != nil, true)

@@ -5,6 +5,8 @@
 package conformance
 
 import (
+	"bytes"
+	"context"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -20,6 +22,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/wait"
 	// This keeps what the suites import in go.mod.
 	_ "sigs.k8s.io/karpenter/test/pkg/environment/common"
 
@@ -31,11 +34,15 @@ var (
 	shard = flag.String("shard", "1/1", "run only one share of the specs, such as 2/3")
 )
 
-// specTimeout leaves room for the spec that waits out core's limit on a reboot.
-const specTimeout = 40 * time.Minute
+// A spec that fails would otherwise hold its lab for a quarter of an hour.
+const specTimeout, slowTimeout = 8 * time.Minute, 25 * time.Minute
+
+// vCPUs are the node sizes that some groups of specs rely on. They set these themselves for KWOK, and leave other
+// providers to do so in the NodePool.
+var vCPUs = map[string]string{"CapacityBuffer": "2", "StaticCapacity": "16", "TerminateFirst": "16"}
 
 // slow specs wait out timers of core's. They start first, so that the others run meanwhile.
-var slow = regexp.MustCompile(`registration timeout|never registers|never initialized|be evicted|force-terminates|node limits|concurrent changes`)
+var slow = regexp.MustCompile(`registration timeout|never registers|never initialized|be evicted|concurrent changes|^Chaos|^Performance`)
 
 // suite is one of core's suites, compiled.
 type suite struct{ binary, dir string }
@@ -110,7 +117,14 @@ func choose(t *testing.T, all []spec) []spec {
 	return lo.Filter(matching, func(_ spec, i int) bool { return i%shards == index-1 })
 }
 
+// fixedPort is held by a Chaos spec. Each starts a controller of its own, with metrics on port 8080.
+var fixedPort sync.Mutex
+
 func runSpec(t *testing.T, labs *lab.Pool, s spec, state *string) {
+	if s.Containers[0] == "Chaos" {
+		fixedPort.Lock()
+		defer fixedPort.Unlock()
+	}
 	gates := []string{"staticCapacity", "capacityBuffer", "nodeRepair"}
 	if slices.Contains(s.Containers, "TerminateFirst") {
 		// These specs would otherwise set the gates themselves, and wait for pods that a lab does not run.
@@ -121,16 +135,18 @@ func runSpec(t *testing.T, labs *lab.Pool, s spec, state *string) {
 	set = append(set, "settings.timing.repairAfter=5s")
 	l := labs.Acquire(t, lab.Config{Boot: 2 * time.Second, Set: set})
 
-	here := lo.Must(os.Getwd())
+	defer keepRunning(t, l)()
+
+	here, timeout := lo.Must(os.Getwd()), lo.Ternary(slow.MatchString(s.text()), slowTimeout, specTimeout)
 	results := s.suite.run(t, []string{"KUBECONFIG=" + l.Kubeconfig()},
-		"--ginkgo.focus= "+regexp.QuoteMeta(s.text())+"$", "--ginkgo.timeout="+specTimeout.String(),
-		"--default-nodeclass="+filepath.Join(here, "nodeclass.yaml"), "--default-nodepool="+filepath.Join(here, "nodepool.yaml"),
+		"--ginkgo.focus= "+regexp.QuoteMeta(s.text())+"$", "--ginkgo.timeout="+timeout.String(),
+		"--default-nodeclass="+filepath.Join(here, "nodeclass.yaml"), "--default-nodepool="+nodePoolFile(t, s),
 		"--repair-condition=ReadonlyFilesystem=True", "--reboot-condition=KernelDeadlock=True",
 	)
 	result, _ := lo.Find(results, func(r spec) bool { return r.text() == s.text() })
 	switch result.State {
 	case "passed":
-		*state = result.State
+		*state = lo.Ternary(t.Failed(), "failed", "passed")
 	case "skipped":
 		*state = result.State
 		t.Skip("the spec skips itself: ", result.Failure.Message)
@@ -138,6 +154,38 @@ func runSpec(t *testing.T, labs *lab.Pool, s spec, state *string) {
 		at := result.Failure.Location
 		t.Errorf("%s at %s:%d: %s", result.State, filepath.Base(at.FileName), at.LineNumber, lo.Ellipsis(result.Failure.Message, 3000))
 	}
+}
+
+// keepRunning restarts a controller that lost its lease because the machine stalled, as a kubelet would. Any other
+// exit fails the spec.
+func keepRunning(t *testing.T, l *lab.Lab) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var wg sync.WaitGroup
+	controller := l.Controller()
+	wg.Go(func() {
+		wait.UntilWithContext(ctx, func(ctx context.Context) {
+			if controller.Running() {
+				return
+			}
+			if !strings.Contains(controller.Log(), "leader election lost") {
+				t.Error("the controller crashed")
+				cancel()
+			} else if next, err := l.StartController(ctx); err == nil {
+				controller = next
+			}
+		}, time.Second)
+	})
+	return func() { cancel(); wg.Wait() }
+}
+
+func nodePoolFile(t *testing.T, s spec) string {
+	text := lo.Must(os.ReadFile("nodepool.yaml"))
+	if size, ok := vCPUs[s.Containers[0]]; ok {
+		text = bytes.Replace(text, []byte(`operator: Lt, values: ["32"]`), fmt.Appendf(nil, "operator: In, values: [%q]", size), 1)
+	}
+	file := filepath.Join(t.TempDir(), "nodepool.yaml")
+	lo.Must0(os.WriteFile(file, text, 0o600))
+	return file
 }
 
 func compile(t *testing.T, name string) suite {

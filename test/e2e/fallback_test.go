@@ -8,6 +8,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
@@ -124,6 +125,10 @@ func TestWeightedNodePoolsGiveAPreferredShape(t *testing.T) {
 func TestNodeOverlayPricesGiveAPreferredShape(t *testing.T) {
 	s := start(t, lab.Config{Set: []string{"settings.featureGates.nodeOverlay=true"}})
 	s.example("preferred-shape.yaml")
+	s.awaitCondition("default", "Ready", metav1.ConditionTrue)
+	// The overlay must reach sizes that are added later, however long their lookup takes.
+	s.fault(ocisim.Fault{Kind: ocisim.Slow, Operation: ocisim.ListSubnets, Delay: 2 * time.Second})
+	s.nodeClass("default", "flex: {ocpus: [5]}")
 	s.allHave(s.run(workload{}), v1alpha1.LabelInstanceShape, e5)
 	for i, step := range []struct{ exhausted, next string }{{e5, e4}, {e4, "VM.Standard3.Flex"}} {
 		s.exhaust(ocisim.Pool{Shape: step.exhausted})

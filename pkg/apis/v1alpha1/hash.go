@@ -33,8 +33,8 @@ type machine struct {
 	LaunchOptions     LaunchOptions                `json:"launchOptions"`
 }
 
-// Hash changes when the spec would build a different machine. Writing out a default, reordering keys or plugins,
-// or saving the user data with other line endings does not change it.
+// Hash changes when the spec would build a different machine. Writing out what WithDefaults fills in, reordering
+// keys or plugins, or saving the user data with other line endings does not change it.
 func (in *OCINodeClass) Hash() string {
 	spec := in.Spec.WithDefaults()
 	slices.Sort(spec.SSHAuthorizedKeys)

@@ -19,24 +19,30 @@ import (
 // checkClaim refuses any label or taint that Kubernetes would. Quoting is not enough: OKE's installer splits the
 // kubelet's arguments again, so a value must have no space or shell syntax in it at all.
 func (n Node) checkClaim() error {
-	check := func(kind, key, value string) error {
-		if problems := slices.Concat(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)); len(problems) > 0 {
-			return fmt.Errorf("the %s %.80q=%.80q is not valid: %s", kind, key, value, problems[0])
-		}
-		return nil
-	}
 	for key, value := range n.Labels {
-		if err := check("label", key, value); err != nil {
+		if err := checkPair("label", key, value); err != nil {
 			return err
 		}
 	}
-	for _, taint := range n.Taints {
-		if err := check("taint", taint.Key, taint.Value); err != nil {
+	return CheckTaints(n.Taints)
+}
+
+// CheckTaints refuses taints that no node can have. Core admits some of them, such as a value with a slash.
+func CheckTaints(taints []corev1.Taint) error {
+	for _, taint := range taints {
+		if err := checkPair("taint", taint.Key, taint.Value); err != nil {
 			return err
 		}
 		if !slices.Contains([]corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}, taint.Effect) {
 			return fmt.Errorf("the taint %s has the effect %.40q: use NoSchedule, PreferNoSchedule or NoExecute", taint.Key, taint.Effect)
 		}
+	}
+	return nil
+}
+
+func checkPair(kind, key, value string) error {
+	if problems := slices.Concat(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)); len(problems) > 0 {
+		return fmt.Errorf("the %s %.80q=%.80q is not valid: %s", kind, key, value, problems[0])
 	}
 	return nil
 }

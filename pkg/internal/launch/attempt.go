@@ -9,6 +9,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
 
@@ -93,11 +94,39 @@ func (r *run) stillborn(ctx context.Context, launched oci.Launched) *oci.Error {
 
 // refused marks a failure. It returns an error only if no other placement can do better.
 func (r *run) refused(p placement.Placement, record placement.Record, failure *oci.Error) error {
-	reason := r.marker.Mark(p.Snapshot.Class, record, failure)
 	r.plan.Failed(p)
+	if causeOf(record, failure) == unavailable.LaunchRejected && failure.Status != 0 && failure.Class != oci.Unauthenticated && len(r.rejections) < shapesInDoubt {
+		r.plan.Avoid(record.Shape)
+		r.rejections = append(r.rejections, rejection{p.Snapshot.Class, record, failure})
+		return nil
+	}
+	reason := r.marker.Mark(p.Snapshot.Class, record, failure)
 	r.failures, r.short = append(r.failures, Failure{record, reason}), true
 	if reason.Cause == unavailable.LaunchRejected {
 		return fmt.Errorf("%w: %s", ErrRejected, reason.Message)
 	}
 	return nil
+}
+
+// shapesInDoubt is how many shapes may be rejected before the fault is taken to be the NodeClass's.
+const shapesInDoubt = 4
+
+// rejection is a refusal whose words do not say whether the shape or the whole NodeClass is at fault.
+type rejection struct {
+	class   *resolve.Class
+	record  placement.Record
+	failure *oci.Error
+}
+
+// settleRejections blames the shapes if another was accepted, and the NodeClass if none is left to try.
+func (r *run) settleRejections(err error) error {
+	for _, doubt := range r.rejections {
+		switch {
+		case err == nil:
+			r.failures = append(r.failures, Failure{doubt.record, r.marker.markMisfit(doubt.class, doubt.record, doubt.failure)})
+		case errors.Is(err, ErrNoCapacity), errors.Is(err, ErrRejected):
+			err = fmt.Errorf("%w: %s", ErrRejected, r.marker.Mark(doubt.class, doubt.record, doubt.failure).Message)
+		}
+	}
+	return err
 }

@@ -2,7 +2,10 @@ package launch
 
 import (
 	"fmt"
+	"slices"
 	"sync"
+
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
@@ -32,12 +35,14 @@ func NewJoins(cache *unavailable.Cache) *Joins {
 	return &Joins{marker: NewMarker(cache), streaks: map[string]streak{}}
 }
 
-// Failed sets the launch's pool aside. If failures keep coming it sets the whole class aside, for longer each time.
+// Failed sets the launch's pool aside for this class, whose fault it may be. If failures keep coming it sets the
+// whole class aside, for longer each time. A launch from before the class was edited says nothing about it now.
 func (j *Joins) Failed(class *resolve.Class, record placement.Record, why string) {
-	j.marker.markPools(record.Shape, []string{record.Zone}, bought, unavailable.Scope{}, unavailable.Reason{Cause: unavailable.NotJoining, Message: why})
-	if record.ReservationID != "" {
-		j.marker.cache.Block(unavailable.OCID(record.ReservationID), unavailable.Reason{Cause: unavailable.NotJoining, Message: why})
+	if record.ClassHash != class.Hash || !slices.Contains(resolve.IDs(class.Nodes.Subnets), record.SubnetID) {
+		return
 	}
+	j.marker.markPools(record.Shape, []string{record.Zone}, []string{karpv1.CapacityTypeReserved, karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand},
+		unavailable.Scope{NodeClass: class.Resource()}, unavailable.Reason{Cause: unavailable.NotJoining, Message: why})
 	j.mu.Lock()
 	s := j.streaks[class.Name]
 	if s.class != class.Resource() {

@@ -70,10 +70,11 @@ func NewLauncher(client *oci.Client, journal *Journal, cache *unavailable.Cache,
 // run is one call of Launch.
 type run struct {
 	*Launcher
-	order    Order
-	plan     *placement.Plan
-	deadline time.Time
-	failures []Failure
+	order      Order
+	plan       *placement.Plan
+	deadline   time.Time
+	failures   []Failure
+	rejections []rejection
 	// short is set once a shortage has been met. Until then waiting is no reason to give up on spot.
 	short bool
 }
@@ -92,6 +93,7 @@ func (l *Launcher) Launch(ctx context.Context, order Order, plan *placement.Plan
 	if result != nil {
 		plan.Accepted(result.Placement, result.Record)
 	}
+	err = r.settleRejections(err)
 	return result, r.failures, err
 }
 

@@ -54,9 +54,21 @@ func (m *Marker) Mark(class *resolve.Class, record placement.Record, failure *oc
 			scope.Size = request.Size
 		}
 		m.markPools(record.Shape, []string{record.Zone}, bought, scope, reason)
+	case reason.Cause == unavailable.LaunchFailed:
+		// The cause is not known, and may lie in the NodeClass.
+		offering.NodeClass = class.Resource()
+		m.cache.Mark(offering, reason)
 	default:
 		m.cache.Mark(offering, reason)
 	}
+	return reason
+}
+
+// markMisfit is Mark for a rejection that another shape of the same class did not meet.
+func (m *Marker) markMisfit(class *resolve.Class, record placement.Record, failure *oci.Error) unavailable.Reason {
+	reason := unavailable.Reason{Cause: unavailable.LaunchFailed, Message: failure.Message}
+	metrics.Launches.WithLabelValues(string(reason.Cause), record.Shape, record.CapacityType).Inc()
+	m.markPools(record.Shape, zoneNames(class), bought, unavailable.Scope{NodeClass: class.Resource()}, reason)
 	return reason
 }
 

@@ -66,6 +66,7 @@ func (c *Catalog) Request(e *Entry, s *Slot) unavailable.Request {
 	r := unavailable.Request{
 		Key: s.Key, Size: unavailable.Size{OCPUs: e.Machine.OCPUs, MemoryGB: e.Machine.MemoryGB},
 		FaultDomain: s.FaultDomain, CompartmentID: c.Class.CompartmentID, Burstable: e.Machine.Baseline != "",
+		NodeClass: c.Class.Resource(),
 	}
 	if e.Image != nil {
 		r.ImageID = e.Image.ID

@@ -72,11 +72,6 @@ func (c *Chooser) Plan(ctx context.Context, claim *karpv1.NodeClaim, class *reso
 // so it is right after a restart. The caller holds mu.
 func (c *Chooser) fleet(ctx context.Context, nodePool string, self types.UID) (fleet, error) {
 	f := newFleet()
-	for uid, in := range c.intents {
-		if in.slot != "" && uid != self {
-			f.reserving[in.slot]++
-		}
-	}
 	var claims karpv1.NodeClaimList
 	if err := c.kube.List(ctx, &claims, client.UnsafeDisableDeepCopy); err != nil {
 		return f, fmt.Errorf("listing NodeClaims: %w", err)
@@ -92,9 +87,11 @@ func (c *Chooser) fleet(ctx context.Context, nodePool string, self types.UID) (f
 			f.add(m)
 		}
 	}
-	for uid := range c.intents {
+	for uid, in := range c.intents {
 		if !pending[uid] {
 			delete(c.intents, uid)
+		} else if in.slot != "" && uid != self {
+			f.reserving[in.slot]++
 		}
 	}
 	return f, nil

@@ -29,6 +29,7 @@ type Plan struct {
 	requirements scheduling.Requirements
 	requests     corev1.ResourceList
 	tried        map[target]bool
+	avoided      []string
 
 	// fits and allowed were worked out for this catalog. They do not depend on what is available.
 	catalog *offering.Catalog
@@ -99,7 +100,15 @@ func (p *Plan) intend(chosen Placement) {
 }
 
 // Failed keeps a placement from coming up again, even if its mark should end first.
-func (p *Plan) Failed(chosen Placement) { p.tried[chosen.target()] = true }
+func (p *Plan) Failed(chosen Placement) {
+	p.tried[chosen.target()] = true
+	p.chooser.mu.Lock()
+	defer p.chooser.mu.Unlock()
+	delete(p.chooser.intents, p.uid)
+}
+
+// Avoid keeps a whole shape from coming up again.
+func (p *Plan) Avoid(shape string) { p.avoided = append(p.avoided, shape) }
 
 // Accepted notes that OCI took the launch.
 func (p *Plan) Accepted(chosen Placement, record Record) {
@@ -178,6 +187,9 @@ func (p *Plan) candidates(snapshot *offering.Snapshot) []Placement {
 	oneZone := len(p.class.Zones) == 1
 	for _, f := range p.fits {
 		entry := snapshot.Entries[f.index]
+		if slices.Contains(p.avoided, entry.Machine.Shape.Name) {
+			continue
+		}
 		for j, slot := range entry.Slots {
 			if !snapshot.Types[f.index].Offerings[j].Launchable() || !p.allows(slot) {
 				continue

@@ -216,7 +216,7 @@ func (f *Fixture) Claim(cpu string, requirements ...Requirement) *karpv1.NodeCla
 	f.t.Helper()
 	name := fmt.Sprint("claim-", f.claims.Add(1))
 	claim := &karpv1.NodeClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID("uid-" + name), Labels: map[string]string{karpv1.NodePoolLabelKey: "default"}},
+		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID("uid-" + name), CreationTimestamp: metav1.NewTime(f.Time.Now()), Labels: map[string]string{karpv1.NodePoolLabelKey: "default"}},
 		Spec: karpv1.NodeClaimSpec{
 			NodeClassRef: classRef, Requirements: slices.Clone(requirements),
 			Resources: karpv1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse("100Mi")}},

@@ -31,11 +31,13 @@ type Class struct {
 	Node          catalog.NodeConfig
 	Network
 	Images []Image
-	Shapes []Shape
+	// YoungImages would be used but for image.minAge. A node that has one already is not taken back to an older.
+	YoungImages []string
+	Shapes      []Shape
 	// Skipped are the shapes that OCI lists and the provider does not offer.
 	Skipped      []Skipped
 	Reservations []Reservation
-	// ReservationsErr is set if the reservations could not be read. They are then neither used nor seen as gone.
+	// ReservationsErr is set if some reservations could not be read. Those are then neither used nor seen as gone.
 	ReservationsErr error
 }
 

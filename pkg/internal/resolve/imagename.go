@@ -64,10 +64,9 @@ func parseImageName(name string) (imageName, bool) {
 // maxSkew is how many minor versions a kubelet may be behind the API server, on every version that OKE supports.
 const maxSkew = 2
 
-// minorsBehind is how far the image's kubelet is behind the cluster. It reports false if it may not join at all.
-func (n imageName) minorsBehind(cluster *version.Version) (int, bool) {
-	behind := int(cluster.Minor()) - int(n.kubernetes.Minor())
-	return behind, n.kubernetes.Major() == cluster.Major() && cluster.AtLeast(n.kubernetes) && behind <= maxSkew
+// mayJoin reports whether the image's kubelet is neither ahead of the cluster nor too far behind.
+func (n imageName) mayJoin(cluster *version.Version) bool {
+	return n.kubernetes.Major() == cluster.Major() && cluster.AtLeast(n.kubernetes) && cluster.Minor()-n.kubernetes.Minor() <= maxSkew
 }
 
 // newestFirst orders by Kubernetes version before anything else, since a node should match its cluster.

@@ -80,23 +80,22 @@ func (r *Resolver) followedImages(ctx context.Context, c *Class) ([]Image, error
 		imageName
 	}
 	var candidates []candidate
-	current := map[variant]bool{}
 	for _, source := range offered {
 		name, ok := parseImageName(source.Name)
 		if !ok || name.family != c.Spec.Image.Family {
 			continue
 		}
-		if behind, ok := name.minorsBehind(c.Cluster.Version); ok {
+		if name.mayJoin(c.Cluster.Version) {
 			candidates = append(candidates, candidate{source.ID, name})
-			current[name.variant] = current[name.variant] || behind == 0
 		}
 	}
 	slices.SortStableFunc(candidates, func(a, b candidate) int { return newestFirst(a.imageName, b.imageName) })
 
-	// An earlier minor version only stands in while the images for the cluster's own are too young.
+	// An earlier minor version stands in while a variant's images for the cluster's own are missing or too young.
 	var images []Image
+	settled := map[variant]bool{}
 	for _, candidate := range candidates {
-		if !current[candidate.variant] {
+		if settled[candidate.variant] {
 			continue
 		}
 		image, err := r.image(ctx, candidate.id)
@@ -111,7 +110,7 @@ func (r *Resolver) followedImages(ctx context.Context, c *Class) ([]Image, error
 			return nil, err
 		}
 		images = append(images, Image{Image: image, variant: candidate.variant, fits: fits})
-		current[candidate.variant] = false
+		settled[candidate.variant] = true
 	}
 	if len(images) == 0 {
 		return nil, fmt.Errorf("OKE offers no %s image for Kubernetes %s that is at least %s old: lower image.minAge, or name an image in image.selectorTerms",
@@ -225,9 +224,13 @@ func (r *Resolver) variantOf(ctx context.Context, c *Class, image oci.Image) (va
 	return name.variant, nil
 }
 
+// oldEnough notes in the class each image that is not.
 func (r *Resolver) oldEnough(c *Class, image oci.Image) bool {
-	minAge := c.Spec.Image.MinAge.Duration
-	return minAge == 0 || r.clock.Since(image.Created) >= minAge
+	if minAge := c.Spec.Image.MinAge.Duration; minAge > 0 && r.clock.Since(image.Created) < minAge {
+		c.YoungImages = append(c.YoungImages, image.ID)
+		return false
+	}
+	return true
 }
 
 func (r *Resolver) image(ctx context.Context, id string) (oci.Image, error) {

@@ -4,12 +4,14 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/samber/lo"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
@@ -32,21 +34,21 @@ func (r Reservation) Label() string {
 	return last[max(len(last)-63, 0):]
 }
 
-// reservations finding nothing is no error: a reservation that has ended must not stop the fallback from it.
+// reservations returns those that could be read, and why others could not. Finding nothing is no error: a
+// reservation that has ended must not stop the fallback from it.
 func (r *Resolver) reservations(ctx context.Context, c *Class) ([]Reservation, error) {
-	byTerm, err := finder[oci.Reservation]{
+	f := finder[oci.Reservation]{
 		field: "capacityReservationSelectorTerms", kind: "capacity reservation", get: r.oci.Reservation, list: r.oci.Reservations,
 		usable: func(r oci.Reservation) bool { return r.Usable },
-	}.byTerm(ctx, c, c.Spec.CapacityReservationSelectorTerms)
-	if err != nil {
-		return nil, err
 	}
+	byTerm, err := f.byTerm(ctx, c, c.Spec.CapacityReservationSelectorTerms)
+	errs := []error{err}
 	var parts []Reservation
 	for _, reservation := range lo.UniqBy(slices.Concat(byTerm...), func(r oci.Reservation) string { return r.ID }) {
 		if len(reservation.Slots) == 0 {
 			id := reservation.ID
 			if reservation, err = r.oci.Reservation(ctx, id); err != nil {
-				return nil, fmt.Errorf("reading capacity reservation %s: %w", id, err)
+				errs = append(errs, fmt.Errorf("reading capacity reservation %s: %w", id, err))
 			}
 		}
 		for _, slots := range reservation.Slots {
@@ -55,7 +57,7 @@ func (r *Resolver) reservations(ctx context.Context, c *Class) ([]Reservation, e
 			}
 		}
 	}
-	return parts, nil
+	return parts, errors.Join(errs...)
 }
 
 // adopt offers a reserved size even if the grid lacks it. It reports false if the class cannot launch it at all.
@@ -80,15 +82,20 @@ func (c *Class) adopt(reservation oci.Reservation, slots oci.ReservedSlots) (Res
 	}, true
 }
 
-// KeepReservations carries over, as full, the reservations of an earlier reading. It is for a class whose own could
-// not be read, and which is not in a Store yet: without their instance types, core would replace their nodes.
-func (c *Class) KeepReservations(earlier *Class) {
-	for _, r := range earlier.Reservations {
-		part, ok := c.adopt(oci.Reservation{Resource: r.Resource, Domain: r.Zone.Domain}, oci.ReservedSlots{
-			Shape: r.Machine.Shape.Name, OCPUs: r.Machine.OCPUs, MemoryGB: r.Machine.MemoryGB, FaultDomain: r.FaultDomain,
-			Reserved: r.Reserved, Used: r.Reserved,
-		})
-		if ok {
+// keepReservations carries over from the status, as full, the reservations that could not be read. Without their
+// instance types, core would replace their nodes.
+func (c *Class) keepReservations(earlier []v1alpha1.CapacityReservation) {
+	read := IDs(c.Reservations)
+	for _, r := range earlier {
+		slots := oci.ReservedSlots{Shape: r.InstanceType, FaultDomain: r.FaultDomain, Reserved: int(r.Reserved), Used: int(r.Reserved)}
+		if series, size, flexible := strings.Cut(r.InstanceType, ".Flex-"); flexible {
+			slots.Shape = series + ".Flex"
+			// A size that does not parse stays zero, which adopt refuses.
+			_, _ = fmt.Sscanf(size, "%d-%d", &slots.OCPUs, &slots.MemoryGB)
+		}
+		zone, _ := lo.Find(c.Cluster.Zones, func(z cluster.Zone) bool { return z.Name == r.Zone })
+		part, ok := c.adopt(oci.Reservation{Resource: oci.Resource{ID: r.ID, Name: r.Name}, Domain: zone.Domain}, slots)
+		if ok && !slices.Contains(read, r.ID) {
 			c.Reservations = append(c.Reservations, part)
 		}
 	}

@@ -68,7 +68,9 @@ func (r *Resolver) Resolve(ctx context.Context, nodeClass *v1alpha1.OCINodeClass
 	if c.Shapes, c.Skipped, p.Shapes = r.shapes(ctx, c); p.Shapes != nil {
 		return c, p
 	}
-	c.Reservations, c.ReservationsErr = r.reservations(ctx, c)
+	if c.Reservations, c.ReservationsErr = r.reservations(ctx, c); c.ReservationsErr != nil {
+		c.keepReservations(nodeClass.Status.CapacityReservations)
+	}
 	p.Spec = errors.Join(p.Spec, checkGrid(nodeClass.Spec.Flex, c))
 	if p.Images == nil && !c.anyImageFits() {
 		p.Images = errors.New("no selected image runs on any shape on offer: check the images' compatible shapes in OCI")

@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -34,16 +35,19 @@ func (f finder[R]) all(ctx context.Context, c *Class, terms []v1alpha1.SelectorT
 	return found, err
 }
 
+// byTerm returns what each term finds. A term that names something missing does not spoil the others.
 func (f finder[R]) byTerm(ctx context.Context, c *Class, terms []v1alpha1.SelectorTerm) ([][]R, error) {
 	listed := map[string][]R{}
 	found := make([][]R, len(terms))
+	var missing error
 	for i, term := range terms {
 		if term.ID != "" {
 			r, err := f.get(ctx, term.ID)
 			if err != nil {
-				return nil, fmt.Errorf("%s[%d] names the %s %s: %w", f.field, i, f.kind, term.ID, err)
+				missing = cmp.Or(missing, fmt.Errorf("%s[%d] names the %s %s: %w", f.field, i, f.kind, term.ID, err))
+			} else if f.usable(r) {
+				found[i] = []R{r}
 			}
-			found[i] = lo.Filter([]R{r}, func(r R, _ int) bool { return f.usable(r) })
 			continue
 		}
 		for _, compartment := range c.compartments(term) {
@@ -60,7 +64,7 @@ func (f finder[R]) byTerm(ctx context.Context, c *Class, terms []v1alpha1.Select
 		}
 		slices.SortFunc(found[i], func(a, b R) int { return strings.Compare(a.Identity().ID, b.Identity().ID) })
 	}
-	return found, nil
+	return found, missing
 }
 
 func (f finder[R]) nothing(c *Class, terms []v1alpha1.SelectorTerm) error {

@@ -52,6 +52,7 @@ type Request struct {
 	CompartmentID string
 	ImageID       string
 	Burstable     bool
+	NodeClass     Resource
 }
 
 // Scope is the launches that a failure speaks for: those of its Key that are at least as large, and that agree
@@ -64,5 +65,6 @@ func (s Scope) Covers(r Request) bool {
 		(s.FaultDomain == "" || s.FaultDomain == r.FaultDomain) &&
 		(s.CompartmentID == "" || s.CompartmentID == r.CompartmentID) &&
 		(s.ImageID == "" || s.ImageID == r.ImageID) &&
+		(s.NodeClass == Resource{} || s.NodeClass == r.NodeClass) &&
 		(!s.Burstable || r.Burstable)
 }

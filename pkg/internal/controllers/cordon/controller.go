@@ -31,6 +31,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 )
 
 // Core strips its own taint from nodes that it is not disrupting, and spec.unschedulable belongs to people.
@@ -77,7 +78,7 @@ func (c *Controller) claimsOfCordoned(ctx context.Context, node *corev1.Node) []
 
 // Reconcile cordons or releases a claim's node.
 func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (reconcile.Result, error) {
-	if claim.Status.NodeName == "" || !claim.DeletionTimestamp.IsZero() {
+	if !instance.IsOurs(claim) || claim.Status.NodeName == "" || !claim.DeletionTimestamp.IsZero() {
 		return reconcile.Result{}, nil
 	}
 	policies, err := draingroup.ReadPolicies(ctx, c.Kube)

@@ -25,7 +25,7 @@ var theirs = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.Tai
 func cordoned(t *testing.T, pods ...client.Object) (*Controller, *karpv1.NodeClaim) {
 	claim := &karpv1.NodeClaim{
 		ObjectMeta: metav1.ObjectMeta{Name: "claim"},
-		Spec:       karpv1.NodeClaimSpec{NodeClassRef: &karpv1.NodeClassReference{Name: "class"}},
+		Spec:       karpv1.NodeClaimSpec{NodeClassRef: &karpv1.NodeClassReference{Group: v1alpha1.Group, Name: "class"}},
 		Status:     karpv1.NodeClaimStatus{NodeName: "node"},
 	}
 	notice.Maintenance{EventID: "event"}.Annotate(claim)
@@ -57,6 +57,17 @@ func TestCancellationLiftsOnlyOurTaint(t *testing.T) {
 	expect(theirs)
 	if len(claim.Annotations) != 0 {
 		t.Errorf("the claim keeps %v", claim.Annotations)
+	}
+}
+
+func TestAnotherProvidersNodeIsLeftAlone(t *testing.T) {
+	c, claim := cordoned(t)
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "other"}}
+	lo.Must0(c.Kube.Create(t.Context(), node))
+	claim.Spec.NodeClassRef.Group, claim.Status.NodeName = "oci.oraclecloud.com", node.Name
+	lo.Must(c.Reconcile(t.Context(), claim))
+	if lo.Must0(c.Kube.Get(t.Context(), client.ObjectKeyFromObject(node), node)); len(node.Spec.Taints) > 0 {
+		t.Errorf("it got %v", node.Spec.Taints)
 	}
 }
 

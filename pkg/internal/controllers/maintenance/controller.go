@@ -27,6 +27,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/notice"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
@@ -121,7 +122,7 @@ func (c *Controller) read(ctx context.Context) ([]*karpv1.NodeClaim, draingroup.
 	}
 	policies, err := draingroup.ReadPolicies(ctx, c.Kube)
 	return lo.Filter(lo.ToSlicePtr(list.Items), func(claim *karpv1.NodeClaim, _ int) bool {
-		return claim.Status.ProviderID != "" && claim.Spec.NodeClassRef != nil && claim.Spec.NodeClassRef.Group == v1alpha1.Group
+		return claim.Status.ProviderID != "" && instance.IsOurs(claim)
 	}), policies, err
 }
 

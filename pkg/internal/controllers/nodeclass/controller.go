@@ -145,9 +145,6 @@ func (c *Controller) read(ctx context.Context, nodeClass *v1alpha1.OCINodeClass)
 	r := reading{class: class, problems: problems, next: c.s.Clock.Now().Add(min(t.RecheckInterval, t.RefreshInterval))}
 	switch {
 	case problems.Err() == nil:
-		if class.ReservationsErr != nil && good != nil {
-			class.KeepReservations(good)
-		}
 		c.s.Classes.Put(class)
 		if len(class.Spec.CapacityReservationSelectorTerms) == 0 {
 			r.next = c.s.Clock.Now().Add(t.RefreshInterval)

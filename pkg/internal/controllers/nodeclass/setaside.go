@@ -52,6 +52,7 @@ func setAside(class *resolve.Class, view *unavailable.View) []v1alpha1.Unavailab
 					entry.FaultDomain, entry.MinOCPUs, entry.MinMemoryGB = m.Scope.FaultDomain, int32(m.Scope.Size.OCPUs), int32(m.Scope.Size.MemoryGB)
 					entry.BurstableOnly = m.Scope.Burstable
 					add(entry, m.Obstacle, (m.Scope.CompartmentID == "" || m.Scope.CompartmentID == class.CompartmentID) &&
+						(m.Scope.NodeClass == unavailable.Resource{} || m.Scope.NodeClass == class.Resource()) &&
 						(m.Scope.ImageID == "" || slices.Contains(images, m.Scope.ImageID)))
 				}
 			}

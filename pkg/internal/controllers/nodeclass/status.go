@@ -19,12 +19,15 @@ func (c *Controller) describe(nodeClass *v1alpha1.OCINodeClass, r reading, view 
 	s.Subnets, s.PodSubnets = subnets(class.Nodes), subnets(class.Pods)
 	s.NetworkSecurityGroups, s.PodNetworkSecurityGroups = securityGroups(class.Nodes), securityGroups(class.Pods)
 	s.Images = lo.Map(class.Images, func(i resolve.Image, _ int) v1alpha1.Resource { return v1alpha1.Resource{ID: i.ID, Name: i.Name} })
-	s.CapacityReservations = lo.Map(class.Reservations, func(r resolve.Reservation, _ int) v1alpha1.CapacityReservation {
-		return v1alpha1.CapacityReservation{
-			Resource: v1alpha1.Resource{ID: r.ID, Name: r.Name, Zone: r.Zone.Name}, InstanceType: r.Machine.Name(),
-			FaultDomain: r.FaultDomain, Reserved: int32(r.Reserved), Used: int32(r.Used),
-		}
-	})
+	// The resolver falls back on this list, so a lookup that never got as far as the reservations must leave it.
+	if r.problems.Err() == nil {
+		s.CapacityReservations = lo.Map(class.Reservations, func(r resolve.Reservation, _ int) v1alpha1.CapacityReservation {
+			return v1alpha1.CapacityReservation{
+				Resource: v1alpha1.Resource{ID: r.ID, Name: r.Name, Zone: r.Zone.Name}, InstanceType: r.Machine.Name(),
+				FaultDomain: r.FaultDomain, Reserved: int32(r.Reserved), Used: int32(r.Used),
+			}
+		})
+	}
 	s.UnavailableOfferings = setAside(class, view)
 	c.setConditions(nodeClass.StatusConditions(status.WithClock(c.s.Clock)), r, view)
 }
@@ -78,7 +81,7 @@ func (c *Controller) setConditions(conditions status.ConditionSet, r reading, vi
 func shapesNote(class *resolve.Class) string {
 	var notes []string
 	if class.ReservationsErr != nil {
-		notes = append(notes, "reservations are not in use: "+oci.Explain(class.ReservationsErr))
+		notes = append(notes, "a reservation is not in use: "+oci.Explain(class.ReservationsErr))
 	} else if len(class.Spec.CapacityReservationSelectorTerms) > 0 && len(class.Reservations) == 0 {
 		notes = append(notes, "capacityReservationSelectorTerms find no reservation that this NodeClass can launch into")
 	}

@@ -29,8 +29,8 @@ type Controller struct {
 
 // progress is how far a claim has been seen to get. After a restart the clocks start again, which only delays.
 type progress struct {
-	running, podNetworkFailing time.Time
-	joined, proven             bool
+	seen, running, podNetworkFailing time.Time
+	joined, proven                   bool
 }
 
 // NewController returns a Controller.
@@ -73,7 +73,7 @@ func (c *Controller) launched(ctx context.Context) ([]*karpv1.NodeClaim, error) 
 	}
 	claims = slices.DeleteFunc(claims, func(claim *karpv1.NodeClaim) bool { return claim.Status.ProviderID == "" })
 	c.progress = lo.SliceToMap(claims, func(claim *karpv1.NodeClaim) (types.UID, *progress) {
-		return claim.UID, lo.CoalesceOrEmpty(c.progress[claim.UID], &progress{})
+		return claim.UID, lo.CoalesceOrEmpty(c.progress[claim.UID], &progress{seen: c.s.Clock.Now()})
 	})
 	return claims, nil
 }

@@ -58,14 +58,24 @@ func (c *Controller) followJoins(ctx context.Context, claims []*karpv1.NodeClaim
 		switch {
 		case failing && now.Sub(j.podNetworkFailing) >= c.s.Timing.PodNetworkTimeout:
 			losses = append(losses, c.podNetworkFailed(j, why))
-		case !j.joined && !j.running.IsZero() && now.Sub(j.running) >= c.s.Timing.JoinTimeout:
+		case c.overdue(j, now):
 			why := likelyCause(j.class)
 			c.s.Joins.Failed(j.class, j.record, why)
 			losses = append(losses, instance.Loss{Claim: j.claim, Deadline: now, Reason: string(unavailable.NotJoining),
-				Message: fmt.Sprintf("The instance has run for %s without becoming a node. %s", c.s.Timing.JoinTimeout, why)})
+				Message: "The instance did not become a node in time. " + why})
 		}
 	}
 	return errors.Join(err, c.s.Reclaimer.GiveUp(ctx, losses))
+}
+
+// lastCall is just before core gives up a claim that has not registered, which would leave no mark.
+const lastCall = 14 * time.Minute
+
+func (c *Controller) overdue(j joining, now time.Time) bool {
+	ranTooLong := !j.running.IsZero() && now.Sub(j.running) >= c.s.Timing.JoinTimeout
+	// After a restart, core first gets the time to register a node that joined meanwhile.
+	outOfTime := now.Sub(j.claim.CreationTimestamp.Time) >= lastCall && now.Sub(j.seen) >= c.s.Timing.PollInterval
+	return !j.joined && (ranTooLong || outOfTime)
 }
 
 // credit reports whether the node works. Only that, and not OCI's accepting the launch, ends a pool's back-off.
@@ -76,7 +86,9 @@ func (c *Controller) credit(j joining) bool {
 		c.s.Unavailable.Unblock(j.class.Resource(), j.record.Time)
 	}
 	if j.proven = is(j.claim, karpv1.ConditionTypeInitialized); j.proven {
-		c.s.Unavailable.Succeeded(j.record.Request(), j.record.Time)
+		request := j.record.Request()
+		request.NodeClass = j.class.Resource()
+		c.s.Unavailable.Succeeded(request, j.record.Time)
 		for _, id := range lo.Compact([]string{j.record.SubnetID, j.record.PodSubnetID, j.record.ReservationID}) {
 			c.s.Unavailable.Unblock(unavailable.OCID(id), j.record.Time)
 		}
