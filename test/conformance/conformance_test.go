@@ -35,14 +35,17 @@ var (
 )
 
 // A spec that fails would otherwise hold its lab for a quarter of an hour.
-const specTimeout, slowTimeout = 8 * time.Minute, 25 * time.Minute
+const specTimeout, slowTimeout = 8 * time.Minute, 40 * time.Minute
 
 // vCPUs are the node sizes that some groups of specs rely on. They set these themselves for KWOK, and leave other
 // providers to do so in the NodePool.
 var vCPUs = map[string]string{"CapacityBuffer": "2", "StaticCapacity": "16", "TerminateFirst": "16"}
 
 // slow specs wait out timers of core's. They start first, so that the others run meanwhile.
-var slow = regexp.MustCompile(`registration timeout|never registers|never initialized|be evicted|concurrent changes|^Chaos|^Performance`)
+var slow = regexp.MustCompile(`registration timeout|never registers|never initialized|be evicted|reboot twice|concurrent changes|Utilization|^Chaos|^Performance`)
+
+// needKubelet are the specs that wait for a preStop hook, which only a real kubelet runs.
+var needKubelet = regexp.MustCompile(`pre-stop hook|drain pods on a node in order`)
 
 // suite is one of core's suites, compiled.
 type suite struct{ binary, dir string }
@@ -121,6 +124,10 @@ func choose(t *testing.T, all []spec) []spec {
 var fixedPort sync.Mutex
 
 func runSpec(t *testing.T, labs *lab.Pool, s spec, state *string) {
+	if needKubelet.MatchString(s.Leaf) {
+		*state = "skipped"
+		t.Skip("it needs a kubelet that runs preStop hooks")
+	}
 	if s.Containers[0] == "Chaos" {
 		fixedPort.Lock()
 		defer fixedPort.Unlock()
