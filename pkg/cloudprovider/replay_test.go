@@ -135,7 +135,7 @@ func TestOneHangingCallBlocksNothingElse(t *testing.T) {
 	f.Time.Skip(3 * time.Hour)
 	says(t, fmt.Sprint(f.Watchdog.Check(nil)), stuck.Name, "stalled")
 	cancel()
-	<-hung
+	equal(t, "the cancelled launch failed", <-hung != nil, true)
 	f.Must(f.Watchdog.Check(nil))
 }
 

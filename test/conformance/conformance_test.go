@@ -23,6 +23,7 @@ import (
 
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/wait"
+
 	// This keeps what the suites import in go.mod.
 	_ "sigs.k8s.io/karpenter/test/pkg/environment/common"
 

@@ -81,7 +81,7 @@ func (p profile) credentials(region string, session bool) (common.ConfigurationP
 	}
 	for _, key := range needed {
 		if p.values[key] == "" {
-			return nil, fmt.Errorf("profile %s of %s has no %s: add a line %s=...", p.name, p.path, key, key)
+			return nil, fmt.Errorf("profile %s of %s has no %s: add a line %s=VALUE", p.name, p.path, key, key)
 		}
 	}
 	key, err := readText(p.file("key_file"))

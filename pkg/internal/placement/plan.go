@@ -77,7 +77,8 @@ func (p *Plan) Next(ctx context.Context, hurry bool) (Placement, bool, error) {
 	}
 	candidates = slices.DeleteFunc(candidates, func(candidate Placement) bool {
 		r := candidate.Slot.Reservation
-		return r != nil && f.reserving[r.Slot] >= candidate.Snapshot.Free(r)
+		// The count is read again under the lock, since an accepted launch leaves the fleet's tally as it enters it.
+		return r != nil && f.reserving[r.Slot] >= c.builder.Snapshot(p.class, p.pool).Free(r)
 	})
 	if len(candidates) == 0 {
 		return Placement{}, false, nil
