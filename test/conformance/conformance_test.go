@@ -45,9 +45,6 @@ var vCPUs = map[string]string{"CapacityBuffer": "2", "StaticCapacity": "16", "Te
 // slow specs wait out timers of core's. They start first, so that the others run meanwhile.
 var slow = regexp.MustCompile(`registration timeout|never registers|never initialized|be evicted|reboot twice|concurrent changes|Utilization|^Chaos|^Performance`)
 
-// needKubelet are the specs that wait for a preStop hook, which only a real kubelet runs.
-var needKubelet = regexp.MustCompile(`pre-stop hook|drain pods on a node in order`)
-
 // suite is one of core's suites, compiled.
 type suite struct{ binary, dir string }
 
@@ -125,10 +122,6 @@ func choose(t *testing.T, all []spec) []spec {
 var fixedPort sync.Mutex
 
 func runSpec(t *testing.T, labs *lab.Pool, s spec, state *string) {
-	if needKubelet.MatchString(s.Leaf) {
-		*state = "skipped"
-		t.Skip("it needs a kubelet that runs preStop hooks")
-	}
 	if s.Containers[0] == "Chaos" {
 		fixedPort.Lock()
 		defer fixedPort.Unlock()

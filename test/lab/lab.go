@@ -35,7 +35,7 @@ const (
 const (
 	// RunFor makes a pod succeed that long after it started.
 	RunFor = "ocilab/run-for"
-	// StopAfter makes a deleted pod take that long to stop, within its grace period. By default it stops at once.
+	// StopAfter makes a deleted pod take that long to stop, after any preStop hook that sleeps and within its grace period.
 	StopAfter = "ocilab/stop-after"
 )
 

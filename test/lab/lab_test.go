@@ -145,6 +145,25 @@ func TestPodsRunFinishAndStopAsAnnotated(t *testing.T) {
 	}
 }
 
+func TestAPreStopHookThatSleepsDelaysTheStop(t *testing.T) {
+	l := acquire(t, lab.Config{})
+	launch(t, l, nil)
+	hooks := map[string]string{
+		"action": "sleep: {seconds: 3600}", "command": "exec: {command: [sh, -c, sleep 3600]}",
+		"brief": "exec: {command: [sleep, '3']}", "other": "httpGet: {port: 80}",
+	}
+	for name, hook := range hooks {
+		must(t, l.Apply(t.Context(), fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s},
+  spec: {terminationGracePeriodSeconds: 3600, containers: [{name: app, image: app, lifecycle: {preStop: {%s}}}]}}`, name, hook)))
+		eventually(t, name+" running", func() bool { return podReady(pod(t, l, name)) })
+		must(t, l.Client.Delete(t.Context(), pod(t, l, name)))
+	}
+	eventually(t, "the quick pods gone", func() bool { return pod(t, l, "brief").Name == "" && pod(t, l, "other").Name == "" })
+	if pod(t, l, "action").Name == "" || pod(t, l, "command").Name == "" {
+		t.Error("a pod whose hook sleeps for an hour has ended")
+	}
+}
+
 func TestPodsOfADeadInstanceNeverFinish(t *testing.T) {
 	l := acquire(t, lab.Config{})
 	in := launch(t, l, nil)

@@ -98,13 +98,16 @@ spec:
   selector:
     matchExpressions:
     - {key: .metadata.deletionTimestamp, operator: Exists}
-    - {key: '.metadata.annotations | (.["ocilab/stop-after"] // "" | test("^[0-9]+[smh]$")) and .["ocilab/stopped"] == null', operator: In, values: ["true"]}
+    - {key: '(.metadata.annotations["ocilab/stop-after"] // any(.spec.containers[]; .lifecycle.preStop)) and .metadata.annotations["ocilab/stopped"] == null', operator: In, values: ["true"]}
   delay:
     durationFrom:
       expressionFrom: >-
         (.metadata.deletionGracePeriodSeconds // 0) as $grace
-        | (.metadata.deletionTimestamp | fromdate) - $grace
-        + ([$grace, (.metadata.annotations["ocilab/stop-after"] | (.[:-1] | tonumber) * {s: 1, m: 60, h: 3600}[.[-1:]])] | min)
+        | [.spec.containers[].lifecycle.preStop
+          | .sleep.seconds // (.exec.command // [] | join(" ") | capture("sleep (?<n>[0-9]+)$").n | tonumber)] as $hooks
+        | [.metadata.annotations["ocilab/stop-after"] // "" | select(test("^[0-9]+[smh]$"))
+          | (.[:-1] | tonumber) * {s: 1, m: 60, h: 3600}[.[-1:]]] as $stated
+        | (.metadata.deletionTimestamp | fromdate) - $grace + ([$grace, ($hooks | max) + ($stated | max) + 0] | min)
         | todate
   steps:
   - patch:
@@ -119,6 +122,6 @@ spec:
   selector:
     matchExpressions:
     - {key: .metadata.deletionTimestamp, operator: Exists}
-    - {key: '.metadata.annotations | (.["ocilab/stop-after"] // "" | test("^[0-9]+[smh]$")) and .["ocilab/stopped"] == null', operator: In, values: ["false"]}
+    - {key: '(.metadata.annotations["ocilab/stop-after"] // any(.spec.containers[]; .lifecycle.preStop)) and .metadata.annotations["ocilab/stopped"] == null', operator: In, values: ["false"]}
   steps:
   - delete: true

@@ -64,7 +64,7 @@ func (r *Runner) boot(ctx context.Context, g ocisim.Guest, m *machine) error {
 	node.Status.Conditions = conditions(status)
 	created, err := r.kube.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
-		// A reboot: the Node keeps its labels and taints, and gets a new boot ID and fresh conditions.
+		// A reboot: the Node keeps its labels and taints, and gets a new boot ID.
 		m.boot, m.node, m.reported = g.Boots, node, ""
 		return r.comeUp(ctx, g, m)
 	}
@@ -147,16 +147,12 @@ func (r *Runner) report(ctx context.Context, m *machine, status corev1.Condition
 	if m.reported == status {
 		return nil
 	}
-	// A strategic merge keeps the conditions that others added. A reboot drops them, as a node problem detector would.
-	patchType := types.StrategicMergePatchType
-	if m.reported == "" {
-		patchType = types.MergePatchType
-	}
 	patch, err := json.Marshal(map[string]corev1.NodeStatus{"status": {Conditions: conditions(status), NodeInfo: m.node.Status.NodeInfo}})
 	if err != nil {
 		return err
 	}
-	if _, err = r.kube.CoreV1().Nodes().Patch(ctx, m.node.Name, patchType, patch, metav1.PatchOptions{}, "status"); err == nil {
+	// Like a kubelet's, the patch keeps the conditions that others added, also across a reboot.
+	if _, err = r.kube.CoreV1().Nodes().PatchStatus(ctx, m.node.Name, patch); err == nil {
 		err = r.markPods(ctx, m.node.Name, status == corev1.ConditionTrue)
 	}
 	if ignoreNotFound(err) == nil {
