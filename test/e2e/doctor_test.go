@@ -100,6 +100,14 @@ func TestDoctorPassesAHealthyLabAndNamesEachPlantedFault(t *testing.T) {
 	s.checkDoctorBeforeInstalling()
 }
 
+func TestDoctorProbesTheDefaultCompartmentWhenTheNodesAreElsewhere(t *testing.T) {
+	s := start(t, lab.Config{NoController: true})
+	s.apply(nodeClassYAML("default", "compartmentID: "+ocisim.OtherCompartmentID))
+	s.fault(ocisim.Fault{Kind: ocisim.Denied, Operation: ocisim.ListInstances})
+	s.doctor().names("failed permission instances", "in compartment id "+ocisim.OtherCompartmentID).
+		names("failed permission instances", "in compartment id "+ocisim.CompartmentID)
+}
+
 func (s *scenario) plantCloudFaults() {
 	config := lo.Must(os.ReadFile(s.Sim.ConfigFile))
 	wrongKey := filepath.Join(filepath.Dir(s.Sim.ConfigFile), "wrong-config")

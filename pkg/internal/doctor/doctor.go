@@ -156,23 +156,21 @@ func (d *doctor) checkCluster(ctx context.Context) *cluster.Info {
 
 func (d *doctor) checkPermissions(ctx context.Context, info *cluster.Info, compartments []string) {
 	cloud := d.cloud.Cloud
-	for _, id := range compartments {
-		for _, probe := range []struct {
-			what, loss string
-			status     Status
-			err        error
-		}{
-			{"instances", "No node can be launched", Failed, second(cloud.Instances(ctx, id, "karpenter-oci-doctor"))},
-			{"shapes", "No node can be launched", Failed, second(cloud.Shapes(ctx, id, lo.FirstOrEmpty(info.Zones).Domain))},
-			{"work requests", "A launch that fails late may go unexplained", Warning, cloud.CanListWorkRequests(ctx, id)},
-			{"maintenance events", "Nodes are not replaced ahead of maintenance", Warning, second(cloud.MaintenanceEvents(ctx, id))},
-		} {
-			if t := d.on("permission", probe.what); probe.err != nil {
-				t.refused(probe.status, fmt.Errorf("%s: %w", probe.loss, probe.err), id)
-			} else {
-				t.say(OK, "can be listed in %s", id)
-			}
+	probe := func(what, id string, status Status, loss string, err error) {
+		if t := d.on("permission", what); err != nil {
+			t.refused(status, fmt.Errorf("%s: %w", loss, err), id)
+		} else {
+			t.say(OK, "can be listed in %s", id)
 		}
+	}
+	// The controller polls its default compartment even when no NodeClass launches there.
+	for _, id := range lo.Union(compartments, []string{info.CompartmentID}) {
+		probe("instances", id, Failed, "Instances cannot be followed", second(cloud.Instances(ctx, id, "karpenter-oci-doctor")))
+		probe("maintenance events", id, Warning, "Nodes are not replaced ahead of maintenance", second(cloud.MaintenanceEvents(ctx, id)))
+	}
+	for _, id := range compartments {
+		probe("shapes", id, Failed, "No node can be launched", second(cloud.Shapes(ctx, id, lo.FirstOrEmpty(info.Zones).Domain)))
+		probe("work requests", id, Warning, "A launch that fails late may go unexplained", cloud.CanListWorkRequests(ctx, id))
 	}
 }
 
