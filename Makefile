@@ -39,7 +39,7 @@ build: ## Build bin/controller, bin/karpenter-oci and bin/ocilab
 test: test-unit ## Run the unit tests, then the end-to-end tests
 	@$(MAKE) --no-print-directory test-e2e
 
-test-unit: checkers ## Run the tests that need no lab
+test-unit: checkers ## Run all but the end-to-end tests
 	go test $(TESTFLAGS) $$(go list ./... | grep -v '/test/e2e$$')
 
 test-e2e: checkers ## Run the end-to-end tests in the lab

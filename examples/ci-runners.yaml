@@ -29,7 +29,7 @@ spec:
       requirements:
         # Add spot if a job can be run again: a preemption cannot wait for it.
         - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
-        - {key: kubernetes.io/arch, operator: In, values: [amd64]}
+        - {key: karpenter.k8s.oci/instance-shape, operator: In, values: [VM.Standard.E4.Flex, VM.Standard.E5.Flex, VM.Standard.E6.Flex]}
   disruption:
     # Cordon protects only nodes that are due to go. This keeps consolidation from moving jobs on all the others.
     consolidationPolicy: WhenEmpty

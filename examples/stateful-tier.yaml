@@ -33,7 +33,7 @@ spec:
       requirements:
         - {key: topology.kubernetes.io/zone, operator: In, values: [PHX-AD-1]}
         - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
-        - {key: kubernetes.io/arch, operator: In, values: [amd64]}
+        - {key: karpenter.k8s.oci/instance-shape, operator: In, values: [VM.Standard.E4.Flex, VM.Standard.E5.Flex, VM.Standard.E6.Flex]}
   disruption:
     consolidationPolicy: WhenEmpty
     consolidateAfter: 5m
@@ -52,7 +52,7 @@ spec:
       requirements:
         - {key: topology.kubernetes.io/zone, operator: In, values: [PHX-AD-2]}
         - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
-        - {key: kubernetes.io/arch, operator: In, values: [amd64]}
+        - {key: karpenter.k8s.oci/instance-shape, operator: In, values: [VM.Standard.E4.Flex, VM.Standard.E5.Flex, VM.Standard.E6.Flex]}
   disruption:
     consolidationPolicy: WhenEmpty
     consolidateAfter: 5m
@@ -71,7 +71,7 @@ spec:
       requirements:
         - {key: topology.kubernetes.io/zone, operator: In, values: [PHX-AD-3]}
         - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
-        - {key: kubernetes.io/arch, operator: In, values: [amd64]}
+        - {key: karpenter.k8s.oci/instance-shape, operator: In, values: [VM.Standard.E4.Flex, VM.Standard.E5.Flex, VM.Standard.E6.Flex]}
   disruption:
     consolidationPolicy: WhenEmpty
     consolidateAfter: 5m
