@@ -39,8 +39,6 @@ type Behaviours struct {
 	TokenAfterTermination TokenReplay
 	// TokenMismatchStatus answers a retry token that comes with another body: 400 (the default) or 409.
 	TokenMismatchStatus int
-	// PreemptibleTagsEditable lets UpdateInstance change the tags of a preemptible instance.
-	PreemptibleTagsEditable bool
 
 	// CursorLifetime is how long a stream cursor lasts. The default is 5 min.
 	CursorLifetime time.Duration

@@ -2,8 +2,6 @@ package ocisim
 
 import (
 	"cmp"
-	"encoding/base64"
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -95,35 +93,6 @@ func (s *Sim) getCluster(c *call) reply {
 		"endpoints": object{"privateEndpoint": cluster.Endpoint + ":6443"},
 		"options":   object{"ipFamilies": families, "kubernetesNetworkConfig": object{"podsCidr": "10.244.0.0/16", "servicesCidr": "10.96.0.0/16"}},
 	})
-}
-
-const kubeconfigFormat = `apiVersion: v1
-kind: Config
-current-context: context-sim
-clusters:
-- name: cluster-sim
-  cluster:
-    server: https://%s:6443
-    certificate-authority-data: %s
-contexts:
-- name: context-sim
-  context: {cluster: cluster-sim, user: user-sim}
-users:
-- name: user-sim
-  user:
-    exec:
-      apiVersion: client.authentication.k8s.io/v1beta1
-      command: oci
-      args: [ce, cluster, generate-token, --cluster-id, %s, --region, %s]
-`
-
-func (s *Sim) createKubeconfig(c *call) reply {
-	cluster, found := s.clusterByID(c.id)
-	if !found {
-		return notFound()
-	}
-	config := fmt.Appendf(nil, kubeconfigFormat, cluster.Endpoint, base64.StdEncoding.EncodeToString(cluster.CA), c.id, Region)
-	return ok(config).with("Content-Type", "application/x-yaml")
 }
 
 func (s *Sim) getNodePoolOptions(c *call) reply {

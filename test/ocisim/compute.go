@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 func (in *instance) reply() reply { return ok(in.wire()).with("etag", strconv.Itoa(in.version)) }
@@ -34,7 +36,7 @@ func (in *instance) wire() object {
 
 func (in *instance) wireShapeConfig() object {
 	sh := in.shape
-	if size, dense := find(denseSizes[sh.Name], func(d ShapeConfig) bool { return d.OCPUs == in.OCPUs }); dense {
+	if size, dense := lo.Find(denseSizes[sh.Name], func(d ShapeConfig) bool { return d.OCPUs == in.OCPUs }); dense {
 		sh.LocalDisks, sh.LocalDisksGB = size.NVMes, float64(size.NVMes)*6800
 	}
 	o := object{
@@ -126,39 +128,6 @@ func busy(in *instance) reply {
 	return refuse(http.StatusConflict, "Conflict", "instance %s is currently being modified, try again later", in.ID)
 }
 
-func (s *Sim) updateInstance(c *call) reply {
-	in := s.byID[c.id]
-	var update LaunchRequest
-	if in == nil {
-		return notFound()
-	}
-	if r := c.decode(&update); r.refused() {
-		return r
-	}
-	for _, r := range []reply{checkETag(c, in.version), s.checkTags(update.FreeformTags, update.DefinedTags)} {
-		if r.refused() {
-			return r
-		}
-	}
-	switch retag := update.FreeformTags != nil || update.DefinedTags != nil; {
-	case in.State != Running && in.State != Stopped:
-		return busy(in)
-	case update.Shape != "" || update.ShapeConfig != nil || update.Metadata != nil:
-		return invalid("The simulator updates only the name and the tags of an instance.")
-	case retag && in.CapacityType == Spot && !s.behaviours.PreemptibleTagsEditable:
-		return invalid("Only the name of a preemptible instance can be updated")
-	}
-	in.Name = cmp.Or(update.DisplayName, in.Name)
-	if update.FreeformTags != nil {
-		in.FreeformTags = update.FreeformTags
-	}
-	if update.DefinedTags != nil {
-		in.DefinedTags = update.DefinedTags
-	}
-	s.changed(in)
-	return in.reply()
-}
-
 func (s *Sim) instanceAction(c *call) reply {
 	in, action := s.byID[c.id], strings.ToUpper(c.query.Get("action"))
 	switch {
@@ -205,24 +174,6 @@ func (s *Sim) listAvailabilityDomains(c *call) reply {
 	}
 	if r := checkCompartment(c.query.Get("compartmentId")); r.refused() {
 		return r
-	}
-	return ok(items)
-}
-
-func (s *Sim) listFaultDomains(c *call) reply {
-	ad := s.adNumber(c.query.Get("availabilityDomain"))
-	if r := checkCompartment(c.query.Get("compartmentId")); r.refused() {
-		return r
-	}
-	if ad == 0 {
-		return notFound()
-	}
-	var items []object
-	for fd := 1; fd <= faultDomains; fd++ {
-		items = append(items, object{
-			"name": FaultDomainName(fd), "id": fmt.Sprintf("ocid1.faultdomain.oc1..aaaaaaaasim%d%d", ad, fd),
-			"availabilityDomain": ADName(ad), "compartmentId": c.query.Get("compartmentId"),
-		})
 	}
 	return ok(items)
 }

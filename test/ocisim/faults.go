@@ -63,7 +63,6 @@ type Fault struct {
 	Shape        string       `json:"shape,omitempty"`
 	AD           int          `json:"ad,omitempty"`
 	CapacityType CapacityType `json:"capacityType,omitempty"`
-	SubnetID     string       `json:"subnetID,omitempty"`
 	Operation    Operation    `json:"operation,omitempty"`
 	// Count is how many calls the fault strikes. Zero means until it is cleared.
 	Count int `json:"count,omitempty"`
@@ -77,7 +76,7 @@ type Fault struct {
 
 func (f Fault) pool() Pool { return Pool{Shape: f.Shape, AD: f.AD, CapacityType: f.CapacityType} }
 
-func (f Fault) filtersLaunches() bool { return f.pool() != Pool{} || f.SubnetID != "" }
+func (f Fault) filtersLaunches() bool { return f.pool() != Pool{} }
 
 func (f Fault) matches(c *call) bool {
 	if f.Operation != "" && f.Operation != c.op {
@@ -91,7 +90,7 @@ func (f Fault) matches(c *call) bool {
 	if spoils && c.launch.Replayed && !f.Replays {
 		return false
 	}
-	return f.pool().covers(c.launch.pool()) && (f.SubnetID == "" || f.SubnetID == c.request.CreateVnicDetails.SubnetID)
+	return f.pool().covers(c.launch.pool())
 }
 
 // AddFault injects a fault. It fails for one that could never strike.
@@ -146,7 +145,7 @@ func (s *Sim) RemoveFaults(filter Fault) (int, error) {
 	before := len(s.faults)
 	s.faults = slices.DeleteFunc(s.faults, func(f *Fault) bool {
 		return admits(filter.Kind, f.Kind) && filter.pool().covers(f.pool()) &&
-			admits(filter.Operation, f.Operation) && admits(filter.SubnetID, f.SubnetID)
+			admits(filter.Operation, f.Operation)
 	})
 	if admits(filter.Kind, Hang) {
 		s.endHangs()

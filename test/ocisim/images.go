@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // GPUVendor is the maker of a GPU.
@@ -135,12 +137,6 @@ func (s *Sim) AddImage(im Image) string {
 	return im.ID
 }
 
-// RemoveImage deletes an image. Its instances keep running.
-func (s *Sim) RemoveImage(id string) {
-	defer s.lock()()
-	s.images = slices.DeleteFunc(s.images, func(im Image) bool { return im.ID == id })
-}
-
 // Images returns all images.
 func (s *Sim) Images() []Image {
 	defer s.lock()()
@@ -154,7 +150,7 @@ func (s *Sim) Image(id string) (Image, bool) {
 }
 
 func (s *Sim) image(id string) (Image, bool) {
-	return find(s.images, func(im Image) bool { return im.ID == id })
+	return lo.Find(s.images, func(im Image) bool { return im.ID == id })
 }
 
 func (im Image) os() (name, version string) {

@@ -235,8 +235,3 @@ func (s *Sim) SetNodeReady(id string, ready bool) error {
 		s.changed(in)
 	})
 }
-
-// SetTags replaces the freeform tags of an instance, as someone at the console might.
-func (s *Sim) SetTags(id string, tags map[string]string) error {
-	return s.withLive(id, func(in *instance) { in.FreeformTags = tags })
-}

@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // MaintenanceState is the state of a maintenance event.
@@ -41,8 +42,6 @@ type Maintenance struct {
 	CanReschedule bool      `json:"canReschedule"`
 	// Action defaults to RebootMigration, and to TerminateAction for a spot instance.
 	Action MaintenanceAction `json:"action,omitempty"`
-	// LoseEvent publishes nothing to the stream.
-	LoseEvent bool `json:"loseEvent,omitempty"`
 
 	// The simulator sets the rest. Postponed counts the reschedules that came through the API.
 	ID        string           `json:"id,omitempty"`
@@ -67,7 +66,7 @@ func (s *Sim) ScheduleMaintenance(spec Maintenance) (id string, err error) {
 			m = &Maintenance{ID: s.newID("instancemaintenanceevent"), InstanceID: in.ID, State: MaintenanceScheduled, Created: time.Now()}
 			s.maintenance = append(s.maintenance, m)
 		}
-		m.HardDue, m.CanReschedule, m.LoseEvent, m.Action = spec.HardDue, spec.CanReschedule, spec.LoseEvent, cmp.Or(spec.Action, RebootMigration)
+		m.HardDue, m.CanReschedule, m.Action = spec.HardDue, spec.CanReschedule, cmp.Or(spec.Action, RebootMigration)
 		if spec.Action == "" && in.CapacityType == Spot {
 			m.Action = TerminateAction
 		}
@@ -103,7 +102,7 @@ func (s *Sim) withScheduled(instanceID string, f func(*Maintenance)) error {
 }
 
 func (s *Sim) scheduled(instanceID string) *Maintenance {
-	m, _ := find(s.maintenance, func(m *Maintenance) bool { return m.InstanceID == instanceID && m.State == MaintenanceScheduled })
+	m, _ := lo.Find(s.maintenance, func(m *Maintenance) bool { return m.InstanceID == instanceID && m.State == MaintenanceScheduled })
 	return m
 }
 
@@ -144,9 +143,6 @@ func (s *Sim) setMaintenance(m *Maintenance, state MaintenanceState, eventSuffix
 	if state == MaintenanceScheduled && m.Action == RebootMigration {
 		in.rebootDue = m.Start
 	}
-	if m.LoseEvent {
-		return
-	}
 	s.emit(event("instancemaintenance"+eventSuffix, in.Instance, m.ID, time.Now(), object{
 		"instanceId": in.ID, "lifecycleState": state, "maintenanceCategory": m.category(), "maintenanceReason": "HARDWARE_REPLACEMENT",
 		"canReschedule": m.CanReschedule, "description": "The host needs maintenance.", "instanceAction": eventActions[m.Action],
@@ -186,16 +182,8 @@ func (s *Sim) listInstanceMaintenanceEvents(c *call) reply {
 	return list(s, c, items)
 }
 
-func (s *Sim) getInstanceMaintenanceEvent(c *call) reply {
-	m, found := find(s.maintenance, func(m *Maintenance) bool { return m.ID == c.id })
-	if !found {
-		return notFound()
-	}
-	return ok(s.wireMaintenance(m)).with("etag", strconv.Itoa(m.version))
-}
-
 func (s *Sim) updateInstanceMaintenanceEvent(c *call) reply {
-	m, found := find(s.maintenance, func(m *Maintenance) bool { return m.ID == c.id })
+	m, found := lo.Find(s.maintenance, func(m *Maintenance) bool { return m.ID == c.id })
 	if !found {
 		return notFound()
 	}

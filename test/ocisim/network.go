@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 // The network that exists at the start: two private regional subnets and a security group for each.
@@ -85,12 +87,6 @@ func (s *Sim) AddSubnet(spec Subnet) (string, error) {
 	return spec.ID, nil
 }
 
-// RemoveSubnet deletes a subnet. Its instances keep running.
-func (s *Sim) RemoveSubnet(id string) {
-	defer s.lock()()
-	s.subnets = slices.DeleteFunc(s.subnets, func(n *subnet) bool { return n.ID == id })
-}
-
 // FreeAddresses returns how many addresses a subnet has left.
 func (s *Sim) FreeAddresses(subnetID string) int {
 	defer s.lock()()
@@ -120,18 +116,14 @@ func (s *Sim) AddNSG(g NSG) string {
 	return g.ID
 }
 
-// RemoveNSG deletes a network security group.
-func (s *Sim) RemoveNSG(id string) {
-	defer s.lock()()
-	s.nsgs = slices.DeleteFunc(s.nsgs, func(g NSG) bool { return g.ID == id })
-}
-
 func (s *Sim) subnet(id string) *subnet {
-	n, _ := find(s.subnets, func(n *subnet) bool { return n.ID == id })
+	n, _ := lo.Find(s.subnets, func(n *subnet) bool { return n.ID == id })
 	return n
 }
 
-func (s *Sim) nsg(id string) (NSG, bool) { return find(s.nsgs, func(g NSG) bool { return g.ID == id }) }
+func (s *Sim) nsg(id string) (NSG, bool) {
+	return lo.Find(s.nsgs, func(g NSG) bool { return g.ID == id })
+}
 
 func (n *subnet) size() int { return 1<<(32-n.prefix.Bits()) - 3 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 // Reservation describes a capacity reservation. Fields left empty get defaults.
@@ -63,13 +65,13 @@ func (s *Sim) reserve(in *instance) verdict {
 	id := in.Request.reservation()
 	if id == "" {
 		if in.Request.CapacityReservationID == nil && in.CapacityType == OnDemand && in.Request.baseline() == fullBaseline {
-			if r, found := find(s.reservations, func(r Reservation) bool { return r.Default && r.AD == in.AD }); found {
+			if r, found := lo.Find(s.reservations, func(r Reservation) bool { return r.Default && r.AD == in.AD }); found {
 				s.takeSlot(r, in)
 			}
 		}
 		return verdict{}
 	}
-	r, found := find(s.reservations, func(r Reservation) bool { return r.ID == id })
+	r, found := lo.Find(s.reservations, func(r Reservation) bool { return r.ID == id })
 	switch status := s.behave().ReservationFullStatus; {
 	case !found:
 		return verdict{Invalid, notFound()}
@@ -132,7 +134,7 @@ func (s *Sim) listComputeCapacityReservations(c *call) reply {
 }
 
 func (s *Sim) getComputeCapacityReservation(c *call) reply {
-	r, found := find(s.reservations, func(r Reservation) bool { return r.ID == c.id })
+	r, found := lo.Find(s.reservations, func(r Reservation) bool { return r.ID == c.id })
 	if !found {
 		return notFound()
 	}

@@ -10,7 +10,6 @@ const (
 	LaunchInstance                     Operation = "LaunchInstance"
 	ListInstances                      Operation = "ListInstances"
 	GetInstance                        Operation = "GetInstance"
-	UpdateInstance                     Operation = "UpdateInstance"
 	TerminateInstance                  Operation = "TerminateInstance"
 	InstanceAction                     Operation = "InstanceAction"
 	ListWorkRequests                   Operation = "ListWorkRequests"
@@ -21,7 +20,6 @@ const (
 	GetImage                           Operation = "GetImage"
 	ListImageShapeCompatibilityEntries Operation = "ListImageShapeCompatibilityEntries"
 	ListAvailabilityDomains            Operation = "ListAvailabilityDomains"
-	ListFaultDomains                   Operation = "ListFaultDomains"
 	ListSubnets                        Operation = "ListSubnets"
 	GetSubnet                          Operation = "GetSubnet"
 	GetSubnetCidrUtilization           Operation = "GetSubnetCidrUtilization"
@@ -30,17 +28,13 @@ const (
 	ListComputeCapacityReservations    Operation = "ListComputeCapacityReservations"
 	GetComputeCapacityReservation      Operation = "GetComputeCapacityReservation"
 	ListInstanceMaintenanceEvents      Operation = "ListInstanceMaintenanceEvents"
-	GetInstanceMaintenanceEvent        Operation = "GetInstanceMaintenanceEvent"
 	UpdateInstanceMaintenanceEvent     Operation = "UpdateInstanceMaintenanceEvent"
 	GetResourceAvailability            Operation = "GetResourceAvailability"
 	GetCluster                         Operation = "GetCluster"
 	GetNodePoolOptions                 Operation = "GetNodePoolOptions"
-	CreateKubeconfig                   Operation = "CreateKubeconfig"
 	GetStream                          Operation = "GetStream"
 	CreateGroupCursor                  Operation = "CreateGroupCursor"
 	GetMessages                        Operation = "GetMessages"
-	ConsumerCommit                     Operation = "ConsumerCommit"
-	ConsumerHeartbeat                  Operation = "ConsumerHeartbeat"
 	// GetPriceList reads the public price list, which needs no signature.
 	GetPriceList Operation = "GetPriceList"
 )
@@ -56,7 +50,6 @@ func routeTable() []route {
 		{LaunchInstance, "POST /20160918/instances", (*Sim).launchInstance},
 		{ListInstances, "GET /20160918/instances", (*Sim).listInstances},
 		{GetInstance, "GET /20160918/instances/{id}", (*Sim).getInstance},
-		{UpdateInstance, "PUT /20160918/instances/{id}", (*Sim).updateInstance},
 		{TerminateInstance, "DELETE /20160918/instances/{id}", (*Sim).terminateInstance},
 		{InstanceAction, "POST /20160918/instances/{id}", (*Sim).instanceAction},
 		{ListWorkRequests, "GET /20160918/workRequests", (*Sim).listWorkRequests},
@@ -67,7 +60,6 @@ func routeTable() []route {
 		{GetImage, "GET /20160918/images/{id}", (*Sim).getImage},
 		{ListImageShapeCompatibilityEntries, "GET /20160918/images/{id}/shapes", (*Sim).listImageShapeCompatibilityEntries},
 		{ListAvailabilityDomains, "GET /20160918/availabilityDomains", (*Sim).listAvailabilityDomains},
-		{ListFaultDomains, "GET /20160918/faultDomains", (*Sim).listFaultDomains},
 		{ListSubnets, "GET /20160918/subnets", (*Sim).listSubnets},
 		{GetSubnet, "GET /20160918/subnets/{id}", (*Sim).getSubnet},
 		{GetSubnetCidrUtilization, "GET /20160918/ipInventory/subnets/{id}/cidrs", (*Sim).getSubnetCidrUtilization},
@@ -76,17 +68,13 @@ func routeTable() []route {
 		{ListComputeCapacityReservations, "GET /20160918/computeCapacityReservations", (*Sim).listComputeCapacityReservations},
 		{GetComputeCapacityReservation, "GET /20160918/computeCapacityReservations/{id}", (*Sim).getComputeCapacityReservation},
 		{ListInstanceMaintenanceEvents, "GET /20160918/instanceMaintenanceEvents", (*Sim).listInstanceMaintenanceEvents},
-		{GetInstanceMaintenanceEvent, "GET /20160918/instanceMaintenanceEvents/{id}", (*Sim).getInstanceMaintenanceEvent},
 		{UpdateInstanceMaintenanceEvent, "PUT /20160918/instanceMaintenanceEvents/{id}", (*Sim).updateInstanceMaintenanceEvent},
 		{GetResourceAvailability, "GET /20190729/services/compute/limits/{id}/resourceAvailability", (*Sim).getResourceAvailability},
 		{GetCluster, "GET /20180222/clusters/{id}", (*Sim).getCluster},
 		{GetNodePoolOptions, "GET /20180222/nodePoolOptions/{id}", (*Sim).getNodePoolOptions},
-		{CreateKubeconfig, "POST /20180222/clusters/{id}/kubeconfig/content", (*Sim).createKubeconfig},
 		{GetStream, "GET /20180418/streams/{id}", (*Sim).getStream},
 		{CreateGroupCursor, "POST /20180418/streams/{id}/groupCursors", (*Sim).createGroupCursor},
 		{GetMessages, "GET /20180418/streams/{id}/messages", (*Sim).getMessages},
-		{ConsumerCommit, "POST /20180418/streams/{id}/commit", (*Sim).consumerCommit},
-		{ConsumerHeartbeat, "POST /20180418/streams/{id}/heartbeat", (*Sim).consumerHeartbeat},
 		{GetPriceList, "GET " + priceListPath, (*Sim).getPriceList},
 	}
 }

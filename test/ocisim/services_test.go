@@ -1,7 +1,6 @@
 package ocisim_test
 
 import (
-	"encoding/base64"
 	"encoding/binary"
 	"io"
 	"net/http"
@@ -47,12 +46,9 @@ func TestClusterNetworkAndIdentityDecodeInTheSDK(t *testing.T) {
 	cluster := get(oke.GetCluster(ctx, containerengine.GetClusterRequest{ClusterId: id}))
 	_, native := cluster.ClusterPodNetworkOptions[0].(containerengine.OciVcnIpNativeClusterPodNetworkOptionDetails)
 	c.equal([]any{native, cluster.Type, *cluster.Endpoints.PrivateEndpoint, cluster.Options.IpFamilies}, "[true ENHANCED_CLUSTER 10.0.0.10:6443 [IPv4 IPv6]]")
-	kubeconfig := get(io.ReadAll(get(oke.CreateKubeconfig(ctx, containerengine.CreateKubeconfigRequest{ClusterId: id})).Content))
-	c.equal(strings.Contains(string(kubeconfig), base64.StdEncoding.EncodeToString(c.Cluster().CA)), "true")
 	options := get(oke.GetNodePoolOptions(ctx, containerengine.GetNodePoolOptionsRequest{NodePoolOptionId: id, NodePoolOsArch: "AARCH64", NodePoolOsType: "OL8", NodePoolK8sVersion: new("v1.34.1")}))
 	c.equal(len(options.Sources), "4") // Three builds and a platform image.
 	c.equal(len(get(iam.ListAvailabilityDomains(ctx, identity.ListAvailabilityDomainsRequest{CompartmentId: compartment})).Items), "1")
-	c.equal(len(get(iam.ListFaultDomains(ctx, identity.ListFaultDomainsRequest{CompartmentId: compartment, AvailabilityDomain: new(ocisim.ADName(1))})).Items), "3")
 	c.equal(*get(network.ListSubnets(ctx, core.ListSubnetsRequest{CompartmentId: compartment, DisplayName: new("pods")})).Items[0].Id, ocisim.PodsSubnetID)
 	c.equal(len(get(network.ListNetworkSecurityGroups(ctx, core.ListNetworkSecurityGroupsRequest{CompartmentId: compartment})).Items), "2")
 	check(c.SetFreeAddresses(ocisim.PodsSubnetID, 0))
@@ -113,7 +109,7 @@ func TestPreemptionIsAnnouncedOnTheStreamAtLeastOnce(t *testing.T) {
 	c.want(answer(read(batch.OpcNextCursor)), "400")
 	batch = get(read(join("a")))
 	c.equal(len(batch.Items), "1") // It was never committed.
-	get(client.ConsumerCommit(ctx, streaming.ConsumerCommitRequest{StreamId: stream, Cursor: batch.OpcNextCursor}))
+	get(read(batch.OpcNextCursor)) // The next read commits it.
 	c.equal(len(get(read(join("a"))).Items), "0")
 }
 

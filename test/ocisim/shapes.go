@@ -1,17 +1,11 @@
 package ocisim
 
 import (
-	"bytes"
-	"encoding/binary"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf16"
+
+	"github.com/samber/lo"
 )
 
 // Shape is one entry of a ListShapes answer.
@@ -115,38 +109,8 @@ func (sh Shape) vnics(ocpus float64) int {
 
 func (sh Shape) offeredIn(ad int) bool { return len(sh.ADs) == 0 || slices.Contains(sh.ADs, ad) }
 
-// Shapes returns the catalog.
-func (s *Sim) Shapes() []Shape {
-	defer s.lock()()
-	return slices.Clone(s.shapes)
-}
-
-// AddShape adds a shape to the catalog, or replaces the one of that name.
-func (s *Sim) AddShape(sh Shape) {
-	defer s.lock()()
-	s.shapes = append(s.shapesWithout(sh.Name), sh)
-}
-
-// RemoveShape takes a shape out of the catalog. Its instances keep running.
-func (s *Sim) RemoveShape(name string) {
-	defer s.lock()()
-	s.shapes = s.shapesWithout(name)
-}
-
-// shapesWithout copies, because the catalog may be the slice that the caller passed in Options.
-func (s *Sim) shapesWithout(name string) []Shape {
-	return slices.DeleteFunc(slices.Clone(s.shapes), func(sh Shape) bool { return sh.Name == name })
-}
-
 func (s *Sim) shape(name string) (Shape, bool) {
-	return find(s.shapes, func(sh Shape) bool { return sh.Name == name })
-}
-
-func find[T any](items []T, match func(T) bool) (item T, found bool) {
-	if i := slices.IndexFunc(items, match); i >= 0 {
-		return items[i], true
-	}
-	return item, false
+	return lo.Find(s.shapes, func(sh Shape) bool { return sh.Name == name })
 }
 
 func (s *Sim) listShapes(c *call) reply {
@@ -164,78 +128,4 @@ func (s *Sim) listShapes(c *call) reply {
 		}
 	}
 	return list(s, c, shapes)
-}
-
-const maxShapesFile = 16 << 20
-
-// LoadShapes reads a ListShapes answer of at most 16 MiB, raw or as the OCI CLI prints it, and drops duplicates.
-func LoadShapes(path string) ([]Shape, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("reading shapes: %w", err)
-	}
-	defer func() { _ = f.Close() }()
-	data, err := io.ReadAll(io.LimitReader(f, maxShapesFile+1))
-	if err != nil {
-		return nil, fmt.Errorf("reading shapes: %w", err)
-	}
-	shapes, err := parseShapes(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w; save the output of `oci compute shape list --all --compartment-id <OCID>`", path, err)
-	}
-	return shapes, nil
-}
-
-// jsonKey matches an object key. The CLI writes memoryInGBs as memory-in-gbs, and encoding/json ignores case.
-var jsonKey = regexp.MustCompile(`"[\w-]+"\s*:`)
-
-func parseShapes(data []byte) ([]Shape, error) {
-	if len(data) > maxShapesFile {
-		return nil, errors.New("the file is larger than 16 MiB")
-	}
-	data = jsonKey.ReplaceAllFunc(bytes.TrimSpace(toUTF8(data)), func(key []byte) []byte { return bytes.ReplaceAll(key, []byte("-"), nil) })
-	var answer struct{ Data []Shape }
-	var into any = &answer
-	if bytes.HasPrefix(data, []byte("[")) {
-		into = &answer.Data
-	}
-	if err := json.Unmarshal(data, into); err != nil {
-		return nil, fmt.Errorf("not a ListShapes answer: %w", err)
-	}
-	var shapes []Shape
-	seen := map[string]bool{}
-	for i, sh := range answer.Data {
-		if sh.Name == "" {
-			return nil, fmt.Errorf("entry %d has no shape name", i+1)
-		}
-		if !seen[sh.Name] {
-			seen[sh.Name] = true
-			shapes = append(shapes, sh)
-		}
-	}
-	if len(shapes) == 0 {
-		return nil, errors.New("the file lists no shapes")
-	}
-	return shapes, nil
-}
-
-// toUTF8 drops a byte order mark and decodes the UTF-16 that PowerShell's > writes.
-func toUTF8(data []byte) []byte {
-	var order binary.ByteOrder
-	switch {
-	case len(data) < 2:
-		return data
-	case data[0] == 0xff && data[1] == 0xfe, data[1] == 0:
-		order = binary.LittleEndian
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0:
-		order = binary.BigEndian
-	}
-	if order != nil {
-		units := make([]uint16, len(data)/2)
-		for i := range units {
-			units[i] = order.Uint16(data[2*i:])
-		}
-		data = []byte(string(utf16.Decode(units)))
-	}
-	return bytes.TrimPrefix(data, []byte("\uFEFF"))
 }

@@ -55,16 +55,6 @@ func (s *Sim) Publish(value []byte) {
 	s.stream.messages = append(s.stream.messages, message{slices.Clone(value), time.Now()})
 }
 
-// Published returns the values of all messages in the event stream.
-func (s *Sim) Published() [][]byte {
-	defer s.lock()()
-	var all [][]byte
-	for _, m := range s.stream.messages {
-		all = append(all, m.value)
-	}
-	return all
-}
-
 // ExpireCursors makes every cursor that has been handed out too old to use.
 func (s *Sim) ExpireCursors() {
 	defer s.lock()()
@@ -183,19 +173,4 @@ func (s *Sim) getMessages(c *call) reply {
 		}
 	}
 	return ok(items).with("opc-next-cursor", s.issue(cur))
-}
-
-func (s *Sim) consumerCommit(c *call) reply { return s.touchCursor(c, true) }
-
-func (s *Sim) consumerHeartbeat(c *call) reply { return s.touchCursor(c, false) }
-
-func (s *Sim) touchCursor(c *call, commit bool) reply {
-	cur, g, r := s.openCursor(c)
-	if r.refused() {
-		return r
-	}
-	if g.hold(&cur) && commit {
-		g.committed = cur.Position
-	}
-	return ok(object{"value": s.issue(cur)})
 }

@@ -273,9 +273,3 @@ func (s *Sim) AddTagNamespace(namespace string, keys ...string) {
 		s.tagNamespaces[namespace] = append(s.tagNamespaces[namespace], strings.ToLower(key))
 	}
 }
-
-// RemoveTagNamespace makes a namespace's defined tags unusable.
-func (s *Sim) RemoveTagNamespace(namespace string) {
-	defer s.lock()()
-	delete(s.tagNamespaces, strings.ToLower(namespace))
-}

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
@@ -23,7 +24,7 @@ func (r *Runner) cloudController(ctx context.Context, g ocisim.Guest) error {
 	switch {
 	case !g.Alive():
 		if b.CCMDeletesNodes && g.State == ocisim.Terminated && node.DeletionTimestamp == nil {
-			return ignoreNotFound(r.kube.CoreV1().Nodes().Delete(ctx, node.Name, metav1.DeleteOptions{}))
+			return client.IgnoreNotFound(r.kube.CoreV1().Nodes().Delete(ctx, node.Name, metav1.DeleteOptions{}))
 		}
 		return nil
 	case hasTaint(node.Spec.Taints, uninitialized):
@@ -36,7 +37,7 @@ func (r *Runner) cloudController(ctx context.Context, g ocisim.Guest) error {
 		return nil
 	}
 	_, err := r.kube.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
-	return ignoreNotFound(err)
+	return client.IgnoreNotFound(err)
 }
 
 func initialize(node *corev1.Node, g ocisim.Guest, keepInstanceType bool) {

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
@@ -45,7 +46,7 @@ func (r *Runner) kubelet(ctx context.Context, g ocisim.Guest, m *machine) error 
 	if m.node == nil || m.reported == corev1.ConditionTrue && m.runsPods {
 		return nil
 	}
-	return ignoreNotFound(r.comeUp(ctx, g, m))
+	return client.IgnoreNotFound(r.comeUp(ctx, g, m))
 }
 
 func (r *Runner) boot(ctx context.Context, g ocisim.Guest, m *machine) error {
@@ -73,7 +74,7 @@ func (r *Runner) boot(ctx context.Context, g ocisim.Guest, m *machine) error {
 	}
 	*m = machine{boot: g.Boots, node: node, reported: status, runsPods: status == corev1.ConditionTrue}
 	_, err = r.kube.StorageV1().CSINodes().Create(ctx, csiNode(created), metav1.CreateOptions{})
-	return ignoreExists(err)
+	return client.IgnoreAlreadyExists(err)
 }
 
 // readiness wires the pod network and returns the status of the Ready condition that follows.
@@ -109,18 +110,18 @@ func (r *Runner) goDown(ctx context.Context, g ocisim.Guest, m *machine) error {
 		return nil
 	}
 	if g.State == ocisim.Terminated && r.sim.Cluster().CNI == ocisim.VCNNative {
-		if err := ignoreNotFound(r.dynamic.Resource(PodNetworks).Delete(ctx, podNetworkName(g), metav1.DeleteOptions{})); err != nil {
+		if err := client.IgnoreNotFound(r.dynamic.Resource(PodNetworks).Delete(ctx, podNetworkName(g), metav1.DeleteOptions{})); err != nil {
 			return err
 		}
 	}
-	if err := ignoreNotFound(r.setRunsPods(ctx, m, false)); err != nil {
+	if err := client.IgnoreNotFound(r.setRunsPods(ctx, m, false)); err != nil {
 		return err
 	}
 	if wait := time.Until(g.DownSince.Add(r.sim.Behaviours().NotReadyAfter)); !g.DownSince.IsZero() && wait > 0 {
 		r.queue.AddAfter(g.ID, wait)
 		return nil
 	}
-	return ignoreNotFound(r.report(ctx, m, corev1.ConditionUnknown))
+	return client.IgnoreNotFound(r.report(ctx, m, corev1.ConditionUnknown))
 }
 
 func kubeletLabelValue(up bool) string {
@@ -136,7 +137,7 @@ func (r *Runner) setRunsPods(ctx context.Context, m *machine, runs bool) error {
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:%q}}}`, KubeletLabel, kubeletLabelValue(runs))
 	_, err := r.kube.CoreV1().Nodes().Patch(ctx, m.node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	if ignoreNotFound(err) == nil {
+	if client.IgnoreNotFound(err) == nil {
 		m.runsPods = runs
 	}
 	return err
@@ -155,7 +156,7 @@ func (r *Runner) report(ctx context.Context, m *machine, status corev1.Condition
 	if _, err = r.kube.CoreV1().Nodes().PatchStatus(ctx, m.node.Name, patch); err == nil {
 		err = r.markPods(ctx, m.node.Name, status == corev1.ConditionTrue)
 	}
-	if ignoreNotFound(err) == nil {
+	if client.IgnoreNotFound(err) == nil {
 		m.reported = status
 	}
 	return err
@@ -180,7 +181,7 @@ func (r *Runner) markPods(ctx context.Context, node string, ready bool) error {
 			}
 			c.LastTransitionTime = metav1.Now()
 			pod.Status.Conditions[i] = c
-			if _, err := r.kube.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, &pod, metav1.UpdateOptions{}); ignoreNotFound(err) != nil {
+			if _, err := r.kube.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, &pod, metav1.UpdateOptions{}); client.IgnoreNotFound(err) != nil {
 				return err
 			}
 		}

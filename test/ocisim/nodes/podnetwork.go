@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
@@ -40,7 +41,7 @@ spec:
 
 // InstallCRD installs the NativePodNetwork CRD.
 func InstallCRD(ctx context.Context, config *rest.Config) error {
-	client, err := dynamic.NewForConfig(config)
+	dyn, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return fmt.Errorf("connecting to the cluster: %w", err)
 	}
@@ -49,8 +50,8 @@ func InstallCRD(ctx context.Context, config *rest.Config) error {
 		return err
 	}
 	crds := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
-	_, err = client.Resource(crds).Create(ctx, crd, metav1.CreateOptions{})
-	return ignoreExists(err)
+	_, err = dyn.Resource(crds).Create(ctx, crd, metav1.CreateOptions{})
+	return client.IgnoreAlreadyExists(err)
 }
 
 var errNoPodNetworking = errors.New("the cluster is VCN-native, and the metadata lacks oke-native-pod-networking=true, oke-max-pods or pod-subnets")

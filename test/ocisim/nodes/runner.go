@@ -115,17 +115,3 @@ func (r *Runner) sync(ctx context.Context, id string) error {
 	}
 	return r.cloudController(ctx, g)
 }
-
-func ignoreNotFound(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
-}
-
-func ignoreExists(err error) error {
-	if apierrors.IsAlreadyExists(err) {
-		return nil
-	}
-	return err
-}
