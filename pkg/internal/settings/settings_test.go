@@ -37,10 +37,12 @@ func TestBadSettingsNameTheValueAndTheMend(t *testing.T) {
 		{"LAUNCH_TIMEOUT", "-1s", "positive duration"},
 		{"UNAVAILABLE_TTL", "1h", "at least unavailableTTL"},
 		{"CLUSTER_ENDPOINT", "10.0.0.2; reboot", "host or host:port"},
+		{"CLUSTER_ENDPOINT", "http://10.0.0.2", "host or host:port"},
+		{"CLUSTER_ENDPOINT", "10.0.0.2:64430000", "host or host:port"},
 		{"CLUSTER_CA_BUNDLE", "hunter2", "PEM certificate"},
 		{"KUBERNETES_VERSION", "1.34", "full version"},
 		{"STREAM_ID", "events", "ocid1.stream"},
-		{"PRICE_LIST_URL", "prices.json", "http or https URL"},
+		{"PRICE_LIST_URL", "mirror.example/prices?token=hunter2", "http or https URL"},
 	} {
 		_, err := read(map[string]string{c.name: c.value})
 		if got := fmt.Sprint(err); !strings.Contains(got, c.want) || strings.Contains(got, "hunter2") {

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
@@ -47,13 +48,13 @@ func (s *Settings) Validate() error {
 	}
 	check(optionalOCID(c.CompartmentID, "compartment", "tenancy"), "compartment-id", c.CompartmentID, "give an OCID that starts with ocid1.compartment")
 	check(optionalOCID(s.StreamID, "stream"), "stream-id", s.StreamID, "give an OCID that starts with ocid1.stream")
-	check(c.Endpoint == "" || hostName.MatchString(SplitEndpoint(c.Endpoint).Host), "cluster-endpoint", c.Endpoint, "give a host or host:port, such as 10.0.0.2:6443")
+	check(c.Endpoint == "" || SplitEndpoint(c.Endpoint).valid(), "cluster-endpoint", c.Endpoint, "give a host or host:port, such as 10.0.0.2:6443")
 	check(c.CABundle == "" || c.CA() != nil, "cluster-ca-bundle", "(not shown)", "give a PEM certificate, or base64 of one")
 	_, err := netip.ParseAddr(c.DNS)
 	check(c.DNS == "" || err == nil, "cluster-dns", c.DNS, "give an IP address such as 10.96.5.5")
 	_, err = version.ParseSemantic(c.Version)
 	check(c.Version == "" || err == nil, "kubernetes-version", c.Version, "give a full version such as v1.34.1")
-	check(optionalURL(s.PriceListURL), "price-list-url", s.PriceListURL, "give an http or https URL")
+	check(optionalURL(s.PriceListURL), "price-list-url", "(not shown)", "give an http or https URL")
 	check(optionalURL(o.Endpoint), "oci-endpoint", o.Endpoint, "give an http or https URL")
 	check(t.UnavailableMaxTTL >= t.UnavailableTTL, "unavailable-max-ttl", t.UnavailableMaxTTL.String(), "make it at least unavailableTTL")
 	check(t.StormMaxHold >= t.StormHold, "storm-max-hold", t.StormMaxHold.String(), "make it at least stormHold")
@@ -63,7 +64,12 @@ func (s *Settings) Validate() error {
 // Endpoint is the address of an API server.
 type Endpoint struct{ Host, Port string }
 
-// SplitEndpoint reads a host, a host:port or a URL. The port defaults to OKE's.
+func (e Endpoint) valid() bool {
+	port, err := strconv.ParseUint(e.Port, 10, 16)
+	return err == nil && port > 0 && hostName.MatchString(e.Host)
+}
+
+// SplitEndpoint reads a host, a host:port or an https URL. The port defaults to OKE's.
 func SplitEndpoint(address string) Endpoint {
 	address = strings.TrimSuffix(strings.TrimPrefix(address, "https://"), "/")
 	if host, port, err := net.SplitHostPort(address); err == nil {
