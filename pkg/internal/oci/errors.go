@@ -54,11 +54,10 @@ type Error struct {
 	Op    string
 	Class Class
 	// Status is the HTTP status, or 0 if there was none.
-	Status    int
-	Code      string
-	Message   string
-	RequestID string
-	cause     error
+	Status  int
+	Code    string
+	Message string
+	cause   error
 }
 
 func (e *Error) Error() string {
@@ -103,7 +102,7 @@ func wrap(op string, err error) *Error {
 		return &Error{Op: op, Class: Uncertain, Message: clip(err.Error()), cause: err}
 	}
 	status, code, message := service.GetHTTPStatusCode(), service.GetCode(), service.GetMessage()
-	return &Error{Op: op, Class: classify(status, code, message), Status: status, Code: code, Message: clip(message), RequestID: service.GetOpcRequestID()}
+	return &Error{Op: op, Class: classify(status, code, message), Status: status, Code: code, Message: clip(message)}
 }
 
 func clip(message string) string {
@@ -128,7 +127,7 @@ var wordings = []struct {
 	{regexp.MustCompile(`(?i)valid ratio range: 0 - 0\b`), ServiceLimit},
 	{regexp.MustCompile(`(?i)invalid preemptible|preemptible.* not supported`), PreemptibleRefused},
 	{regexp.MustCompile(`(?i)is not valid for image`), ImageRefused},
-	{regexp.MustCompile(`(?i)shape \S+ not found|invalid ratio of memory|invalid shape|baseline`), ShapeRefused},
+	{regexp.MustCompile(`(?i)shape \S+ not found|invalid ratio of memory|invalid shape|baselineOcpuUtilization`), ShapeRefused},
 	{regexp.MustCompile(`(?i)IP addresses of .* have already been allocated`), SubnetFull},
 }
 

@@ -28,6 +28,8 @@ func TestAnswersAreClassifiedByWhatTheyMean(t *testing.T) {
 		{400, "RelatedResourceNotAuthorizedOrNotFound", "", NotFound},
 		{404, "NotAuthorizedOrNotFound", "Authorization failed or requested resource not found.", NotFound},
 		{404, "NotAuthorizedOrNotFound", "shape VM.Standard.E9.Flex not found", ShapeRefused},
+		{400, "InvalidParameter", "Invalid baselineOcpuUtilization: BASELINE_1_8", ShapeRefused},
+		{404, "NotAuthorizedOrNotFound", "The tag security-baseline.level is not authorized or not found", NotFound},
 		{401, "NotAuthenticated", "", Unauthenticated},
 		{409, "IncorrectState", "", Conflict},
 		{409, "InvalidatedRetryToken", "", TokenSpent},

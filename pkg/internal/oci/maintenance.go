@@ -18,7 +18,6 @@ type MaintenanceEvent struct {
 	// Disruptive is false for an event that leaves the instance running.
 	Disruptive bool
 	// Action, Category and Reason are OCI's words, for messages.
-	Action, Category, Reason string
 	// WindowStart and HardDue are zero if OCI gives none.
 	WindowStart, HardDue time.Time
 	CanReschedule        bool
@@ -42,9 +41,6 @@ func maintenanceFrom(in core.InstanceMaintenanceEventSummary) MaintenanceEvent {
 		InstanceID:    lo.FromPtr(in.InstanceId),
 		Pending:       !over,
 		Disruptive:    in.InstanceAction != core.InstanceMaintenanceEventInstanceActionNone,
-		Action:        string(in.InstanceAction),
-		Category:      string(in.MaintenanceCategory),
-		Reason:        string(in.MaintenanceReason),
 		WindowStart:   timeFrom(in.TimeWindowStart),
 		HardDue:       timeFrom(in.TimeHardDueDate),
 		CanReschedule: lo.FromPtr(in.CanReschedule),
