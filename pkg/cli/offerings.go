@@ -12,10 +12,11 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/prices"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launchable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/remote"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
 )
 
 func offeringsCommand() *cobra.Command {
@@ -69,7 +70,7 @@ func offeringReports(cmd *cobra.Command, connection *connection, names []string)
 		return nil, errors.Join(err, installation.DeploymentErr)
 	}
 	if cloud.PriceListURL != "" {
-		if err := prices.NewController(cloud.Services).Refresh(ctx); err != nil {
+		if err := prices.NewController(cloud).Refresh(ctx); err != nil {
 			cmd.PrintErrln("The prices are the built-in ones:", errors.Unwrap(err))
 		}
 	}
@@ -87,7 +88,10 @@ func offeringReports(cmd *cobra.Command, connection *connection, names []string)
 	}), nil
 }
 
-func offeringsOf(ctx context.Context, cloud *remote.Cloud, pool *karpv1.NodePool) ([]launchable.Offering, error) {
+func offeringsOf(ctx context.Context, cloud *services.Services, pool *karpv1.NodePool) ([]launchable.Offering, error) {
+	if err := bootstrap.CheckPool(pool); err != nil {
+		return nil, err
+	}
 	nodeClass := &v1alpha1.OCINodeClass{}
 	if err := cloud.Kube.Get(ctx, client.ObjectKey{Name: pool.Spec.Template.Spec.NodeClassRef.Name}, nodeClass); err != nil {
 		return nil, fmt.Errorf("reading its OCINodeClass: %w", err)

@@ -5,7 +5,6 @@
 package cloudprovider
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,12 +57,11 @@ func (c *CloudProvider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodeP
 	if pool == nil || pool.Spec.Template.Spec.NodeClassRef == nil {
 		return nil, errors.New("instance types depend on the NodeClass: give a NodePool with a nodeClassRef")
 	}
-	spec := &pool.Spec.Template.Spec
 	// Otherwise core would make one claim after another, each of which Create must refuse.
-	if err := cmp.Or(bootstrap.CheckTaints(spec.Taints), bootstrap.CheckTaints(spec.StartupTaints)); err != nil {
+	if err := bootstrap.CheckPool(pool); err != nil {
 		return nil, fmt.Errorf("NodePool %s: %w", pool.Name, err)
 	}
-	class, err := c.class(ctx, spec.NodeClassRef.Name)
+	class, err := c.class(ctx, pool.Spec.Template.Spec.NodeClassRef.Name)
 	if err != nil {
 		return nil, err
 	}

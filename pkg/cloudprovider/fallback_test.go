@@ -172,6 +172,14 @@ func TestAQuotaBindsOnlyItsCompartment(t *testing.T) {
 	equal(t, "compartment", instance.CompartmentID, ocisim.OtherCompartmentID)
 }
 
+func TestAShapeIsOfferedOnlyInTheZonesThatListIt(t *testing.T) {
+	shapes := ocisim.DefaultShapes(e4)
+	shapes[0].ADs = []int{2}
+	f := ready(t, ocisim.Options{Shapes: shapes})
+	zones := lo.UniqMap(f.Types()[e4+"-1-4"].Offerings, func(o *core.Offering, _ int) string { return o.Zone() })
+	equal(t, "zones", fmt.Sprint(zones), "[PHX-AD-2]")
+}
+
 func TestThrottlingIsWaitedOutAndMarksNothing(t *testing.T) {
 	f := ready(t, ocisim.Options{}, func(s *settings.Settings) { s.Timing.LaunchTimeout = time.Second })
 	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Throttle, Operation: ocisim.LaunchInstance}))

@@ -168,5 +168,7 @@ func TestRebootResetsOnDemandOnceAndRefusesSpot(t *testing.T) {
 	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Denied, Operation: ocisim.InstanceAction}))
 	equal(t, "without permission", core.IsNodeRebootFailedError(f.Provider.Reboot(t.Context(), claim, "second")), true)
 	claim, _ = f.Launch("1", spot)
+	f.Sim.ResetCounts()
 	equal(t, "spot", core.IsNodeRebootFailedError(f.Provider.Reboot(t.Context(), claim, "third")), true)
+	equal(t, "calls for spot", f.Sim.State().Calls[ocisim.InstanceAction], 0)
 }

@@ -52,7 +52,7 @@ type planner struct {
 	steps []step
 }
 
-// plan has every kind of trouble at least once, at random times that overlap.
+// plan draws trouble of every sort, at random times that overlap.
 func (c *chaos) plan(dice *rand.Rand) []step {
 	p := &planner{chaos: c, dice: dice}
 	p.load()

@@ -39,7 +39,7 @@ func TestOversizedNodeIsShrunkWhileSpotIsExhausted(t *testing.T) {
 	}
 }
 
-func TestUnevenFleetIsNotRebalancedWhenItsZoneRecovers(t *testing.T) {
+func TestUnevenFleetIsNotRebalancedAndAnAgingMemberIsReplacedBeforeItExpires(t *testing.T) {
 	d := newDrainLab(t, "UNAVAILABLE_TTL=2s", "UNAVAILABLE_MAX_TTL=2s")
 	// The wait below also has room to see a member replaced ahead of its expiry.
 	d.addGroup("aging", "nodeSelector: {matchLabels: {tier: aging}}")

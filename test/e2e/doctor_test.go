@@ -153,6 +153,7 @@ func (s *scenario) plantObjectFaults() {
 		{name: "bare-type", requirements: only(corev1.LabelInstanceTypeStable, e5)},
 		{name: "old-label", requirements: only("oci.oraclecloud.com/instance-shape", e5)},
 		{name: "typo", shapes: []string{e5, "VM.Standard.E6.flex"}},
+		{name: "slash", taints: []corev1.Taint{{Key: "team", Value: "a/b", Effect: corev1.TaintEffectNoSchedule}}},
 		{name: "no-class", class: "absent"},
 		{name: "limited", shapes: []string{e4}},
 	} {
@@ -169,6 +170,7 @@ func (s *scenario) plantObjectFaults() {
 		names("warning nodepool NodePool bare-type", "instance-shape").
 		names("failed nodepool NodePool old-label", "use karpenter.k8s.oci/instance-shape").
 		names("warning nodepool NodePool typo", "VM.Standard.E6.flex").
+		names("failed nodepool NodePool slash", "a/b").
 		names("failed nodepool NodePool no-class", "no OCINodeClass absent").
 		names("failed limits NodePool limited", "standard-e4-core-count")
 }

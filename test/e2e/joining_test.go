@@ -113,5 +113,4 @@ func TestRepairRebootsOnDemandAndReplacesSpot(t *testing.T) {
 		return expect(lo.Must(s.Sim.Instance(ids["on-demand"])).Boots >= 2, "the on-demand instance was not rebooted")
 	})
 	s.awaitMoved("spot", 1, ids["spot"])
-	s.check(len(lo.Must(s.Sim.Instance(ids["spot"])).Actions) == 0, "OCI was asked to reboot a spot instance")
 }

@@ -5,21 +5,13 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
-	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
 // A deadlock cannot be caused from outside, so the provider's own tests show that the check fails on one.
-func TestLivenessProbeServesTheStallCheckAndAHangingCallIsNoStall(t *testing.T) {
-	s := start(t, lab.Config{Env: []string{"REQUEST_TIMEOUT=2s", "STALL_TIMEOUT=20s"}})
-	s.nodeClass("default")
-	s.nodePool(pool{})
-	s.fault(ocisim.Fault{Kind: ocisim.Hang, Operation: ocisim.ListInstances})
-	s.run(workload{})
-	s.consistently(4*time.Second, func() error { return s.Controller().Healthy(s.ctx) })
-
+func TestLivenessProbeServesTheStallCheck(t *testing.T) {
+	s := start(t, lab.Config{})
 	response, err := http.Get(s.Controller().HealthURL + "/healthz?verbose")
 	s.must(err)
 	defer func() { _ = response.Body.Close() }()

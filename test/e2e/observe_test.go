@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"testing"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -137,6 +138,9 @@ func (s *scenario) oneInstancePerClaim() error {
 type history struct {
 	mu               sync.Mutex
 	created, deleted map[string]bool
+	t                testing.TB
+	// broken is set once the watch has ended, after which the counts would prove nothing.
+	broken bool
 }
 
 func (s *scenario) watchClaims() *history {
@@ -146,7 +150,7 @@ func (s *scenario) watchClaims() *history {
 	w, err := watcher.Watch(s.ctx, &karpv1.NodeClaimList{})
 	s.must(err)
 	s.t.Cleanup(w.Stop)
-	h := &history{created: map[string]bool{}, deleted: map[string]bool{}}
+	h := &history{t: s.t, created: map[string]bool{}, deleted: map[string]bool{}}
 	for _, claim := range s.claims() {
 		h.created[claim.Name] = true
 	}
@@ -161,6 +165,9 @@ func (s *scenario) watchClaims() *history {
 				h.mu.Unlock()
 			}
 		}
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.broken = true
 	}()
 	return h
 }
@@ -168,6 +175,9 @@ func (s *scenario) watchClaims() *history {
 func (h *history) counts() (created, deleted int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if h.broken {
+		h.t.Fatal("the watch of NodeClaims ended early")
+	}
 	return len(h.created), len(h.deleted)
 }
 

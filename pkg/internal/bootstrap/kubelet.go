@@ -1,6 +1,7 @@
 package bootstrap
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,11 +25,16 @@ func (n Node) checkClaim() error {
 			return err
 		}
 	}
-	return CheckTaints(n.Taints)
+	return checkTaints(n.Taints)
 }
 
-// CheckTaints refuses taints that no node can have. Core admits some of them, such as a value with a slash.
-func CheckTaints(taints []corev1.Taint) error {
+// CheckPool refuses a NodePool with taints that no node can have. Core admits some, such as a value with a slash.
+func CheckPool(pool *karpv1.NodePool) error {
+	spec := &pool.Spec.Template.Spec
+	return cmp.Or(checkTaints(spec.Taints), checkTaints(spec.StartupTaints))
+}
+
+func checkTaints(taints []corev1.Taint) error {
 	for _, taint := range taints {
 		if err := checkPair("taint", taint.Key, taint.Value); err != nil {
 			return err

@@ -44,27 +44,44 @@ var (
 	}
 )
 
+// Multipart is the content type of user data that brings its own MIME headers.
+const Multipart = "multipart/mixed"
+
+// Recognize returns the content type that a document's first line declares, or "", and the document with that line
+// spelled as cloud-init needs it.
+func Recognize(text string) (contentType, spelled string) {
+	first, rest, _ := strings.Cut(text, "\n")
+	switch format, known := formats[strings.ToLower(strings.Join(strings.Fields(first), ""))]; {
+	case known:
+		return format.contentType, format.firstLine + "\n" + rest
+	case strings.HasPrefix(text, "#!"):
+		return "text/x-shellscript", text
+	case mimeStart.MatchString(text):
+		return Multipart, text
+	default:
+		return "", text
+	}
+}
+
 // split turns the user's data into parts.
 func split(text string) ([]part, error) {
-	text = strings.TrimLeftFunc(text, unicode.IsSpace)
-	first, rest, _ := strings.Cut(text, "\n")
-	format, known := formats[strings.ToLower(strings.Join(strings.Fields(first), ""))]
-	switch {
-	case text == "":
+	contentType, text := Recognize(strings.TrimLeftFunc(text, unicode.IsSpace))
+	if text == "" {
 		return nil, nil
-	case strings.HasPrefix(text, "#!"):
-		return []part{textPart("text/x-shellscript", "user-data.sh", text)}, nil
-	case mimeStart.MatchString(text):
-		return splitMIME(text)
-	case !known:
-		return nil, errors.New("userData must begin with #! for a script, with #cloud-config, or with MIME headers: add that first line, and do not encode it in base64")
 	}
-	if format.contentType == "text/cloud-config" {
+	switch contentType {
+	case "":
+		return nil, errors.New("userData must begin with #! for a script, with #cloud-config, or with MIME headers: add that first line, and do not encode it in base64")
+	case Multipart:
+		return splitMIME(text)
+	case "text/x-shellscript":
+		return []part{textPart(contentType, "user-data.sh", text)}, nil
+	case "text/cloud-config":
 		if _, err := yaml.YAMLToJSON([]byte(text)); err != nil {
 			return nil, fmt.Errorf("userData is a cloud-config that is not valid YAML: mend it near %s", place(err))
 		}
 	}
-	return []part{textPart(format.contentType, "user-data", format.firstLine+"\n"+rest)}, nil
+	return []part{textPart(contentType, "user-data", text)}, nil
 }
 
 // place keeps only the line of a parser's error, since the rest may quote the user data.

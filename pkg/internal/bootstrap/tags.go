@@ -25,6 +25,11 @@ const (
 	maxTagBytes     = 5000
 )
 
+var ownTags = [...]string{v1alpha1.TagCluster, v1alpha1.TagNodePool, v1alpha1.TagNodeClass, v1alpha1.TagNodeClaim}
+
+// RoomForTags is how many freeform tags a NodeClass can add to the provider's own.
+const RoomForTags = maxFreeformTags - len(ownTags)
+
 // tagKey is printable ASCII without space and period.
 var tagKey = regexp.MustCompile(`^[!-\-/-~]{1,100}$`)
 
@@ -41,13 +46,12 @@ func Tags(class *resolve.Class, nodePool string, claim types.UID) map[string]str
 
 func checkTags(class *resolve.Class) error {
 	spec := class.Spec
-	ownKeys := []string{v1alpha1.TagCluster, v1alpha1.TagNodePool, v1alpha1.TagNodeClass, v1alpha1.TagNodeClaim}
 	errs := []error{checkTagMap("freeformTags", spec.FreeformTags)}
-	if most := maxFreeformTags - len(ownKeys); len(spec.FreeformTags) > most {
-		errs = append(errs, fmt.Errorf("freeformTags has %d tags, and there is room for %d beside the provider's %d: remove some, or use definedTags", len(spec.FreeformTags), most, len(ownKeys)))
+	if len(spec.FreeformTags) > RoomForTags {
+		errs = append(errs, fmt.Errorf("freeformTags has %d tags, and there is room for %d beside the provider's %d: remove some, or use definedTags", len(spec.FreeformTags), RoomForTags, len(ownTags)))
 	}
 	for _, key := range slices.Sorted(maps.Keys(spec.FreeformTags)) {
-		if slices.Contains(ownKeys, strings.ToLower(key)) {
+		if slices.Contains(ownTags[:], strings.ToLower(key)) {
 			errs = append(errs, fmt.Errorf("freeformTags has %s, which the provider sets: remove it", key))
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/samber/lo"
+
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 )
 
@@ -58,7 +60,7 @@ func ParseKubelet(in v1alpha1.Kubelet) (Kubelet, error) {
 		}
 	}
 	// The kubelet refuses to start if one threshold is set on the wrong side of the other's default.
-	if high, low := orDefault(k.ImageGCHighThresholdPercent, 85), orDefault(k.ImageGCLowThresholdPercent, 80); high <= low {
+	if high, low := lo.FromPtrOr(k.ImageGCHighThresholdPercent, 85), lo.FromPtrOr(k.ImageGCLowThresholdPercent, 80); high <= low {
 		errs = append(errs, fmt.Errorf("kubelet.imageGCHighThresholdPercent (%d) must be above imageGCLowThresholdPercent (%d): set both", high, low))
 	}
 	if err := errors.Join(errs...); err != nil {
@@ -66,13 +68,6 @@ func ParseKubelet(in v1alpha1.Kubelet) (Kubelet, error) {
 	}
 	k.kubeReserved, k.systemReserved = quantities(k.KubeReserved), quantities(k.SystemReserved)
 	return k, nil
-}
-
-func orDefault(value *int32, fallback int) int {
-	if value == nil {
-		return fallback
-	}
-	return int(*value)
 }
 
 // tidy checks a map, and rewrites it without stray spaces and with its keys in the kubelet's spelling.

@@ -3,6 +3,7 @@ package catalog
 import (
 	"maps"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -37,11 +38,11 @@ func (m Machine) GuestMemory() int64 {
 
 // MaxPods is the most pods that the machine takes.
 func (c NodeConfig) MaxPods(m Machine) int {
-	pods := orDefault(c.Kubelet.MaxPods, 110)
+	pods := int(lo.FromPtrOr(c.Kubelet.MaxPods, 110))
 	if c.VCNNative {
 		pods = min(pods, max(m.VNICs()-1, 0)*podsPerVNIC)
 	}
-	if perCore := orDefault(c.Kubelet.PodsPerCore, 0); perCore > 0 {
+	if perCore := int(lo.FromPtr(c.Kubelet.PodsPerCore)); perCore > 0 {
 		pods = min(pods, perCore*m.VCPUs())
 	}
 	return pods

@@ -60,8 +60,8 @@ func bootVolume(sizeGB, vpus value) v1alpha1.BootVolume {
 
 func freeformTags(v value) map[string]string {
 	tags := v.textMap()
-	if len(tags) > 6 {
-		v.note("the provider uses four of OCI's ten freeform tags, so the NodeClass is not ready until you remove %d of these", len(tags)-6)
+	if extra := len(tags) - bootstrap.RoomForTags; extra > 0 {
+		v.note("the provider uses four of OCI's ten freeform tags, so the NodeClass is not ready until you remove %d of these", extra)
 	}
 	return tags
 }

@@ -164,6 +164,17 @@ func TestNodeClassOffersTheSizesThatItsNodePoolNames(t *testing.T) {
 	}
 }
 
+func TestOnlyUserDataWithoutAFirstLineIsTakenForBash(t *testing.T) {
+	for text, want := range map[string]string{
+		"#cloud-boothook\necho a": "#cloud-boothook\necho a", "## template: jinja\n#cloud-config": "## template: jinja\n#cloud-config",
+		"echo a": "#!/usr/bin/env bash\necho a",
+	} {
+		if got := userData(script{"before.sh", text}); got != want {
+			t.Errorf("%q became %q", text, got)
+		}
+	}
+}
+
 func TestOtherKindsPassThroughInOrder(t *testing.T) {
 	const pod = "# mine\napiVersion:   v1\nkind: Pod\nspec: {nodeSelector: {oci.oraclecloud.com/instance-shape: x}}  # stays\n"
 	foreign := nodePool("karpenter.k8s.aws", "", "", "")

@@ -4,13 +4,13 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/samber/lo"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
 )
 
 // decoded reads base64. The error quotes nothing, since scripts hold secrets.
@@ -38,7 +38,7 @@ func userData(scripts ...script) string {
 	scripts = lo.FilterMap(scripts, func(s script, _ int) (script, bool) {
 		s.text = strings.TrimLeft(strings.ReplaceAll(s.text, "\r\n", "\n"), "\ufeff \t\n")
 		empty := s.text == ""
-		if s.contentType() == "" {
+		if contentType, _ := bootstrap.Recognize(s.text); contentType == "" {
 			s.text = "#!/usr/bin/env bash\n" + s.text
 		}
 		return s, !empty
@@ -60,28 +60,15 @@ func userData(scripts ...script) string {
 	return text + "--" + boundary + "--\n"
 }
 
-var mimeStart = regexp.MustCompile(`(?i)^(content-type|mime-version)\s*:`)
-
-func (s script) contentType() string {
-	switch {
-	case strings.HasPrefix(s.text, "#!"):
-		return "text/x-shellscript"
-	case strings.HasPrefix(s.text, "#cloud-config"):
-		return "text/cloud-config"
-	case mimeStart.MatchString(s.text):
-		return "multipart/mixed"
-	}
-	return ""
-}
-
 func (s script) part() string {
-	if mimeStart.MatchString(s.text) {
-		return s.text
+	contentType, text := bootstrap.Recognize(s.text)
+	if contentType == bootstrap.Multipart {
+		return text
 	}
-	header := fmt.Sprintf("Content-Type: %s; charset=\"utf-8\"\nContent-Disposition: attachment; filename=%q\n", s.contentType(), s.name)
+	header := fmt.Sprintf("Content-Type: %s; charset=\"utf-8\"\nContent-Disposition: attachment; filename=%q\n", contentType, s.name)
 	// cloud-init's MIME parser mangles bytes beyond ASCII unless they are encoded.
-	if utf8.RuneCountInString(s.text) < len(s.text) {
-		return header + "Content-Transfer-Encoding: base64\n\n" + strings.Join(lo.ChunkString(base64.StdEncoding.EncodeToString([]byte(s.text)), 76), "\n")
+	if utf8.RuneCountInString(text) < len(text) {
+		return header + "Content-Transfer-Encoding: base64\n\n" + strings.Join(lo.ChunkString(base64.StdEncoding.EncodeToString([]byte(text)), 76), "\n")
 	}
-	return header + "\n" + s.text
+	return header + "\n" + text
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/remote"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
 )
 
 // Planned are objects that have not been applied. Each takes the place of the cluster's of that name.
@@ -34,7 +35,7 @@ type Planned struct {
 type doctor struct {
 	in        *remote.Installation
 	namespace string
-	cloud     *remote.Cloud
+	cloud     *services.Services
 	findings  []*Finding
 	// resolved holds the NodeClasses that can be launched from.
 	resolved map[string]*resolve.Class

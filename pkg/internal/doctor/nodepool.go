@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/convert"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launchable"
@@ -73,7 +75,7 @@ func checkWording(ctx context.Context, t topic, pool *karpv1.NodePool) bool {
 			valid = false
 		}
 	}
-	if err := pool.RuntimeValidate(logr.NewContext(ctx, logr.Discard())); valid && err != nil {
+	if err := cmp.Or(pool.RuntimeValidate(logr.NewContext(ctx, logr.Discard())), bootstrap.CheckPool(pool)); valid && err != nil {
 		t.say(Failed, "Karpenter refuses it, so correct this: %v", err)
 		return false
 	}

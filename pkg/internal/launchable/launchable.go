@@ -60,8 +60,7 @@ type Obstacles struct {
 func NewObstacles(snapshot *offering.Snapshot, pool *karpv1.NodePool, class *v1alpha1.OCINodeClass, now time.Time) Obstacles {
 	holds := offering.WishOf(pool).Allows(karpv1.CapacityTypeOnDemand)
 	return Obstacles{snapshot, lo.Filter(class.Status.UnavailableOfferings, func(u v1alpha1.UnavailableOffering, _ int) bool {
-		cause := unavailable.Cause(u.Cause)
-		return u.Until.After(now) && (holds || cause != unavailable.Preempted && cause != unavailable.PreemptionStorm)
+		return u.Until.After(now) && (holds || !unavailable.Cause(u.Cause).IsHold())
 	})}
 }
 

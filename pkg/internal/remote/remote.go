@@ -19,7 +19,6 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
@@ -113,17 +112,12 @@ func (in *Installation) read(containers []corev1.Container) {
 	}
 }
 
-// Cloud is the controller's lookups, under the caller's credentials.
-type Cloud struct {
-	*services.Services
-	Source *cluster.Source
-}
-
 // ErrSettings marks an error of Connect that is in the settings, and not in the credentials.
 var ErrSettings = errors.New("the settings are incomplete or wrong")
 
-// Connect reads the caller's credentials and checks the settings. It makes no call to OCI's services.
-func (in *Installation) Connect() (*Cloud, error) {
+// Connect gives the controller's lookups under the caller's credentials. It checks the settings, and makes no call
+// to OCI's services.
+func (in *Installation) Connect() (*services.Services, error) {
 	config := in.Settings
 	var err error
 	if config.OCI.Auth, err = in.credentials.mode(); err != nil {
@@ -139,8 +133,5 @@ func (in *Installation) Connect() (*Cloud, error) {
 	if err := errors.Join(in.settingsErr, config.Validate()); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrSettings, err)
 	}
-	return &Cloud{
-		Services: services.New(config, cloud, in.Kubernetes),
-		Source:   cluster.NewSource(config.Cluster, cloud, in.Clientset, in.Config, in.Clock, config.Timing.RefreshInterval),
-	}, nil
+	return services.New(config, cloud, in.Kubernetes), nil
 }

@@ -35,7 +35,7 @@ func (f finder[R]) all(ctx context.Context, c *Class, terms []v1alpha1.SelectorT
 	return found, err
 }
 
-// byTerm returns what each term finds. A term that names something missing does not spoil the others.
+// byTerm returns what each term finds. If an id cannot be read, it returns the other terms' finds with the error.
 func (f finder[R]) byTerm(ctx context.Context, c *Class, terms []v1alpha1.SelectorTerm) ([][]R, error) {
 	listed := map[string][]R{}
 	found := make([][]R, len(terms))

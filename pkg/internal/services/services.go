@@ -38,6 +38,7 @@ type Services struct {
 	settings.Settings
 
 	Cloud       *oci.Client
+	Source      *cluster.Source
 	Resolver    *resolve.Resolver
 	Classes     *resolve.Store
 	Unavailable *unavailable.Cache
@@ -58,7 +59,7 @@ func New(config settings.Settings, cloud *oci.Client, k Kubernetes) *Services {
 	keep := min(t.RecheckInterval, t.RefreshInterval) / 2
 	source := cluster.NewSource(config.Cluster, cloud, k.Clientset, k.Config, k.Clock, keep)
 	s := &Services{
-		Kubernetes: k, Settings: config, Cloud: cloud,
+		Kubernetes: k, Settings: config, Cloud: cloud, Source: source,
 		Resolver:    resolve.NewResolver(cloud, source, k.Clock, keep),
 		Classes:     resolve.NewStore(t.RequestTimeout),
 		Unavailable: unavailable.NewCache(k.Clock, t),

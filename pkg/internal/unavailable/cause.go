@@ -29,6 +29,9 @@ const (
 	PreemptionStorm    Cause = "PreemptionStorm"
 )
 
+// IsHold reports whether the cause is a hold on a spot pool, which binds only NodePools that can use on-demand.
+func (c Cause) IsHold() bool { return c == Preempted || c == PreemptionStorm }
+
 // Reason is a cause and the words that came with it.
 type Reason struct {
 	Cause   Cause

@@ -69,7 +69,7 @@ func setAside(class *resolve.Class, view *unavailable.View) []v1alpha1.Unavailab
 func (c *Controller) restoreHolds(ctx context.Context, nodeClass *v1alpha1.OCINodeClass) {
 	cache := c.s.Unavailable
 	for _, entry := range nodeClass.Status.UnavailableOfferings {
-		if cause := unavailable.Cause(entry.Cause); entry.Shape != "" && (cause == unavailable.Preempted || cause == unavailable.PreemptionStorm) {
+		if cause := unavailable.Cause(entry.Cause); entry.Shape != "" && cause.IsHold() {
 			cache.RestoreHold(unavailable.NewKey(entry.Shape, entry.Zone, entry.CapacityType),
 				unavailable.Obstacle{Reason: unavailable.Reason{Cause: cause, Message: entry.Message}, Until: entry.Until.Time})
 		}
