@@ -13,6 +13,7 @@ import (
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim/nodes"
@@ -34,13 +35,15 @@ func TestEveryOfferingLaunchesAndJoinsAsPredicted(t *testing.T) {
 		offered[instanceType.Requirements.Get(v1alpha1.LabelInstanceShape).Any()] = true
 		equal(t, name+" is unavailable in", blocked(instanceType), "")
 		for _, offerings := range lo.GroupBy(instanceType.Offerings, (*core.Offering).CapacityType) {
+			places := lo.CrossJoin2(offerings, offering.FaultDomains)
 			if file == "" {
-				offerings = offerings[launches%len(offerings):][:1]
+				places = places[launches%len(places):][:1]
 			}
-			for _, o := range offerings {
+			for _, place := range places {
+				o, faultDomain := place.Unpack()
 				launches++
 				claim, instance := f.Launch("100m", in(corev1.LabelInstanceTypeStable, name), in(corev1.LabelTopologyZone, o.Zone()),
-					in(karpv1.CapacityTypeLabelKey, o.CapacityType()), in(v1alpha1.LabelFaultDomain, o.Requirements.Get(v1alpha1.LabelFaultDomain).Any()))
+					in(karpv1.CapacityTypeLabelKey, o.CapacityType()), in(v1alpha1.LabelFaultDomain, faultDomain))
 				joinsAsPredicted(t, f, claim, instance)
 				f.Must(f.Kube.Delete(t.Context(), claim))
 			}

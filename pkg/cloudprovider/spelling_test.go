@@ -1,11 +1,13 @@
 package cloudprovider_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
@@ -21,7 +23,7 @@ func TestEverySpellingOfAMarkedPoolAndNoOtherIsUnavailable(t *testing.T) {
 
 	rapid.Check(t, func(t *rapid.T) {
 		cache := unavailable.NewCache(f.Clock, f.Timing)
-		builder := offering.NewBuilder(cache)
+		builder := offering.NewBuilder(cache, false)
 		entries := builder.Snapshot(class, offering.Wish{}).Entries
 		respell := func(label string, spellings ...string) string {
 			text := []rune(rapid.SampledFrom(spellings).Draw(t, label))
@@ -46,9 +48,9 @@ func TestEverySpellingOfAMarkedPoolAndNoOtherIsUnavailable(t *testing.T) {
 			marked[[3]string{entry.Machine.Shape.Name, slot.Zone.Name, slot.CapacityType}] = true
 
 			snapshot := builder.Snapshot(class, offering.Wish{})
-			for i, instanceType := range snapshot.Types {
+			for _, instanceType := range slices.Concat(snapshot.Types, snapshot.For(offering.Wish{})) {
 				for _, o := range instanceType.Offerings {
-					pool := [3]string{snapshot.Entries[i].Machine.Shape.Name, o.Zone(), o.CapacityType()}
+					pool := [3]string{instanceType.Requirements.Get(v1alpha1.LabelInstanceShape).Any(), o.Zone(), o.CapacityType()}
 					if o.Available == marked[pool] {
 						t.Fatalf("%s in %v: available is %v, and marked is %v", instanceType.Name, pool, o.Available, marked[pool])
 					}

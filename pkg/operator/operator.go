@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/node/health"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	coreoperator "sigs.k8s.io/karpenter/pkg/operator"
+	"sigs.k8s.io/karpenter/pkg/operator/options"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cloudprovider"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/gauges"
@@ -69,7 +70,8 @@ func New() (context.Context, *Operator, error) {
 	ctx, core := coreoperator.NewOperator()
 	s := services.New(config, cloud, services.Kubernetes{
 		Kube: core.GetClient(), Live: core.GetAPIReader(), Clientset: core.KubernetesInterface, Config: core.GetConfig(),
-		Recorder: core.EventRecorder, Overlays: core.InstanceTypeStore, Clock: core.Clock,
+		Recorder: core.EventRecorder, Clock: core.Clock,
+		Overlays: core.InstanceTypeStore, OverlaysOn: options.FromContext(ctx).FeatureGates.NodeOverlay,
 	})
 	return ctx, &Operator{Core: core, CloudProvider: cloudprovider.New(s), services: s}, nil
 }

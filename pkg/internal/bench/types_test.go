@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -20,8 +21,10 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/events"
 	"sigs.k8s.io/karpenter/pkg/operator/options"
+	corescheduling "sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
@@ -64,10 +67,47 @@ func TestAMarkRebuildsOnlyTheTypesOfItsShape(t *testing.T) {
 	}
 }
 
-func TestTheFirstOfferingsCoverEveryZoneAndCapacityType(t *testing.T) {
-	first := ready(t, ocisim.Behaviours{}).Types()["VM.Standard.E5.Flex-4-32"].Offerings[:6]
-	if pools := lo.UniqMap(first, func(o *core.Offering, _ int) string { return o.Zone() + " " + o.CapacityType() }); len(pools) != 6 {
-		t.Errorf("core's scheduler must walk further to find any but %q", pools)
+func TestAPoolIsOneOfferingUntilItsFaultDomainsDiffer(t *testing.T) {
+	f := ready(t, ocisim.Behaviours{})
+	check := func(total int, unavailableIn ...string) {
+		t.Helper()
+		offerings := f.Types()["VM.Standard.E5.Flex-4-32"].Offerings
+		got := lo.Filter(offering.FaultDomains, func(faultDomain string, _ int) bool {
+			return !offerings.Available().HasCompatible(corescheduling.NewLabelRequirements(map[string]string{
+				corev1.LabelTopologyZone: ocisim.Zone(1), karpv1.CapacityTypeLabelKey: "spot", v1alpha1.LabelFaultDomain: faultDomain,
+			}))
+		})
+		if len(offerings) != total || !slices.Equal(got, unavailableIn) {
+			t.Errorf("want %d offerings with spot unavailable in %q, got %d and %q", total, unavailableIn, len(offerings), got)
+		}
+	}
+	check(6)
+	second := smallestSpot
+	second.FaultDomain = "FAULT-DOMAIN-2"
+	f.Unavailable.Mark(unavailable.Scope(second), shortage)
+	check(8, "FAULT-DOMAIN-2")
+	f.Unavailable.Mark(unavailable.Scope(smallestSpot), shortage)
+	check(6, offering.FaultDomains...)
+}
+
+func TestTypesComeInTheOrderThatCoreSortsThemInto(t *testing.T) {
+	f := ready(t, ocisim.Behaviours{})
+	for zone := range 3 {
+		f.Unavailable.Mark(unavailable.Scope{Key: unavailable.NewKey("VM.Standard.E4.Flex", ocisim.Zone(zone+1), "spot")}, shortage)
+	}
+	for _, capacity := range []providertest.Requirement{eitherCapacity, providertest.In(karpv1.CapacityTypeLabelKey, "on-demand")} {
+		all, err := f.Provider.GetInstanceTypes(t.Context(), providertest.NodePool(capacity))
+		f.Must(err)
+		wanted := corescheduling.NewNodeSelectorRequirementsWithMinValues(capacity)
+		prices := lo.FilterMap(all, func(it *core.InstanceType, _ int) (float64, bool) {
+			if usable := it.Offerings.Available().Compatible(wanted); len(usable) > 0 {
+				return usable.Cheapest().Price, true
+			}
+			return 0, false
+		})
+		if len(prices) < 100 || !slices.IsSorted(prices) {
+			t.Errorf("the prices for %q are out of order: %v", capacity.Values, prices)
+		}
 	}
 }
 
@@ -97,7 +137,7 @@ func BenchmarkRebuildAfterAMark(b *testing.B) {
 
 func BenchmarkScheduling1000Pods(b *testing.B) {
 	f := ready(b, ocisim.Behaviours{})
-	ctx := kwokoptions.ToContext(options.ToContext(b.Context(), &options.Options{}), &kwokoptions.Options{})
+	ctx := kwokoptions.ToContext(options.ToContext(b.Context(), &options.Options{FeatureGates: options.DefaultFeatureGates()}), &kwokoptions.Options{})
 	theirs, err := kwok.ConstructInstanceTypes(ctx)
 	f.Must(err)
 	ours := instanceTypes(b, f)

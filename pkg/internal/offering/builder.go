@@ -14,7 +14,8 @@ import (
 
 // Builder is safe for concurrent use.
 type Builder struct {
-	cache *unavailable.Cache
+	cache    *unavailable.Cache
+	overlaid bool
 
 	mu      sync.Mutex
 	prices  *catalog.Prices
@@ -30,9 +31,10 @@ type built struct {
 	plain, held *Snapshot
 }
 
-// NewBuilder returns a Builder with the built-in prices.
-func NewBuilder(cache *unavailable.Cache) *Builder {
-	return &Builder{cache: cache, prices: catalog.BuiltInPrices(), memory: newLearnedMemory(), taken: &ledger{}, classes: map[string]*built{}}
+// NewBuilder returns a Builder with the built-in prices. If NodeOverlays are in use, it never merges the offerings of
+// a pool: core knows an overlaid offering by its requirements, which must then stay the same.
+func NewBuilder(cache *unavailable.Cache, overlaid bool) *Builder {
+	return &Builder{cache: cache, overlaid: overlaid, prices: catalog.BuiltInPrices(), memory: newLearnedMemory(), taken: &ledger{}, classes: map[string]*built{}}
 }
 
 // Snapshot returns the class's instance types as a NodePool with the given wish sees them. Spot pools that are being
@@ -51,7 +53,7 @@ func (b *Builder) Snapshot(class *resolve.Class, pool Wish) *Snapshot {
 		snapshot = &last.held
 	}
 	if view := b.cache.View(); *snapshot == nil || (*snapshot).View != view || (*snapshot).taken != b.taken {
-		*snapshot = newSnapshot(last.catalog, view, b.taken, holds, *snapshot)
+		*snapshot = b.newSnapshot(last.catalog, view, holds, *snapshot)
 	}
 	return *snapshot
 }

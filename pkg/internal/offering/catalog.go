@@ -1,6 +1,7 @@
 package offering
 
 import (
+	"maps"
 	"strconv"
 
 	"github.com/samber/lo"
@@ -24,11 +25,9 @@ const blockVolumeDriver = "blockvolume.csi.oraclecloud.com"
 
 // Catalog is the part of a NodeClass's instance types that does not depend on what is available.
 type Catalog struct {
-	Class  *resolve.Class
-	Prices *catalog.Prices
-	// Entries has the types with a known price first.
+	Class   *resolve.Class
+	Prices  *catalog.Prices
 	Entries []*Entry
-	priced  int
 }
 
 // Entry is one instance type.
@@ -37,7 +36,7 @@ type Entry struct {
 	Machine catalog.Machine
 	// Image is nil if none of the class's runs on the machine.
 	Image *resolve.Image
-	// Slots are in the order of the type's offerings.
+	// Slots has the reserved ones first, and then the fault domains of one pool after another.
 	Slots []*Slot
 	// Labels are those that every node of the type has.
 	Labels map[string]string
@@ -59,6 +58,9 @@ type Slot struct {
 	// Subnets and PodSubnets serve the zone.
 	Subnets, PodSubnets []oci.Subnet
 	Requirements        scheduling.Requirements
+
+	// wholePool is Requirements without the fault domain.
+	wholePool scheduling.Requirements
 }
 
 // Request describes a launch of the entry into one of its slots.
@@ -76,7 +78,6 @@ func (c *Catalog) Request(e *Entry, s *Slot) unavailable.Request {
 
 func newCatalog(class *resolve.Class, prices *catalog.Prices, memory *learnedMemory) *Catalog {
 	c := &Catalog{Class: class, Prices: prices}
-	var unpriced []*Entry
 	for _, shape := range class.Shapes {
 		both := slots(class, shape, karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand)
 		onDemand := lo.Filter(both, func(s *Slot, _ int) bool { return s.CapacityType == karpv1.CapacityTypeOnDemand })
@@ -88,25 +89,17 @@ func newCatalog(class *resolve.Class, prices *catalog.Prices, memory *learnedMem
 			e.capacity = class.Node.Capacity(machine, memory.predict(class, e))
 			e.overhead = class.Node.Overhead(machine, e.capacity)
 			e.volumeLimits = map[string]int{blockVolumeDriver: machine.VolumeLimit()}
-			if shape.Priced() {
-				c.Entries = append(c.Entries, e)
-			} else {
-				unpriced = append(unpriced, e)
-			}
+			c.Entries = append(c.Entries, e)
 		}
 	}
-	c.priced = len(c.Entries)
-	c.Entries = append(c.Entries, unpriced...)
 	return c
 }
 
-// slots varies the fault domain slowest. Core's scheduler spends most of its time walking offerings up to the first
-// that suits a pod, and few pods ask for a fault domain.
 func slots(class *resolve.Class, shape resolve.Shape, capacityTypes ...string) []*Slot {
 	var all []*Slot
-	for _, faultDomain := range FaultDomains {
-		for _, capacityType := range capacityTypes {
-			for _, zone := range shape.Zones {
+	for _, capacityType := range capacityTypes {
+		for _, zone := range shape.Zones {
+			for _, faultDomain := range FaultDomains {
 				all = append(all, newSlot(class, shape.Name, Slot{Zone: zone, FaultDomain: faultDomain, CapacityType: capacityType}))
 			}
 		}
@@ -128,11 +121,12 @@ func reservedSlots(class *resolve.Class, machine catalog.Machine) []*Slot {
 func newSlot(class *resolve.Class, shape string, s Slot) *Slot {
 	s.Key = unavailable.NewKey(shape, s.Zone.Name, s.CapacityType)
 	s.Subnets, s.PodSubnets = class.Nodes.In(s.Zone), class.Pods.In(s.Zone)
-	s.Requirements = scheduling.NewRequirements()
+	s.wholePool = scheduling.NewRequirements()
 	labels := s.Labels()
 	for _, key := range slotKeys {
-		s.Requirements[key] = requirement(key, labels)
+		s.wholePool[key] = requirement(key, labels)
 	}
+	s.Requirements = maps.Clone(s.wholePool)
 	// A reservation that names no fault domain is in whichever OCI likes, so it cannot serve a pod that needs one.
 	s.Requirements[v1alpha1.LabelFaultDomain] = requirement(v1alpha1.LabelFaultDomain, map[string]string{v1alpha1.LabelFaultDomain: s.FaultDomain})
 	return &s

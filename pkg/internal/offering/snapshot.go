@@ -1,13 +1,9 @@
 package offering
 
 import (
-	"slices"
-
-	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
@@ -19,20 +15,22 @@ const NoImage unavailable.Cause = "NoImage"
 // available offerings on first use, so a change means a new object.
 type Snapshot struct {
 	*Catalog
-	// Types is in the order of Entries.
+	// Types is in the order of Entries, with one offering for each slot.
 	Types []*cloudprovider.InstanceType
 	View  *unavailable.View
 
 	// holds says whether pools that are being reclaimed count as unavailable.
-	holds bool
-	taken *ledger
+	holds  bool
+	taken  *ledger
+	served served
 	// everything is an obstacle to all of the class's offerings, if its Cause is set.
 	everything unavailable.Obstacle
 }
 
 // newSnapshot reuses each type of the previous snapshot whose offerings have not changed.
-func newSnapshot(c *Catalog, view *unavailable.View, taken *ledger, holds bool, previous *Snapshot) *Snapshot {
-	s := &Snapshot{Catalog: c, View: view, holds: holds, taken: taken, Types: make([]*cloudprovider.InstanceType, len(c.Entries))}
+func (b *Builder) newSnapshot(c *Catalog, view *unavailable.View, holds bool, previous *Snapshot) *Snapshot {
+	s := &Snapshot{Catalog: c, View: view, holds: holds, taken: b.taken, Types: make([]*cloudprovider.InstanceType, len(c.Entries))}
+	s.served.types = make([]*cloudprovider.InstanceType, len(c.Entries))
 	for _, resource := range []unavailable.Resource{unavailable.Tenancy, c.Class.Resource()} {
 		if o, blocked := view.Blocked(resource); blocked {
 			s.everything = o
@@ -58,11 +56,15 @@ func newSnapshot(c *Catalog, view *unavailable.View, taken *ledger, holds bool, 
 			available = append(available, !blocked)
 		}
 		if previous != nil && previous.Catalog == c && s.unchanged(e, available, previous.Types[i]) {
-			s.Types[i] = previous.Types[i]
-		} else {
-			s.Types[i] = s.instanceType(e, available)
+			s.Types[i], s.served.types[i] = previous.Types[i], previous.served.types[i]
+			continue
+		}
+		s.Types[i] = e.instanceType(s.offerings(e, available))
+		if s.served.types[i] = s.Types[i]; !b.overlaid {
+			s.served.types[i] = merged(e, s.Types[i])
 		}
 	}
+	s.served.withSpot, s.served.withoutSpot = s.byPrice(""), s.byPrice(karpv1.CapacityTypeSpot)
 	return s
 }
 
@@ -75,7 +77,7 @@ func (s *Snapshot) unchanged(e *Entry, available []bool, t *cloudprovider.Instan
 	return true
 }
 
-func (s *Snapshot) instanceType(e *Entry, available []bool) *cloudprovider.InstanceType {
+func (s *Snapshot) offerings(e *Entry, available []bool) cloudprovider.Offerings {
 	backing := make([]cloudprovider.Offering, len(e.Slots))
 	offerings := make(cloudprovider.Offerings, len(e.Slots))
 	var price float64
@@ -89,6 +91,10 @@ func (s *Snapshot) instanceType(e *Entry, available []bool) *cloudprovider.Insta
 		}
 		offerings[i] = &backing[i]
 	}
+	return offerings
+}
+
+func (e *Entry) instanceType(offerings cloudprovider.Offerings) *cloudprovider.InstanceType {
 	return &cloudprovider.InstanceType{
 		Name: e.Name, Requirements: e.requirements, Offerings: offerings,
 		Capacity: e.capacity, Overhead: e.overhead, VolumeAttachmentLimits: e.volumeLimits,
@@ -136,49 +142,4 @@ func (s *Snapshot) FreeSubnet(subnets []oci.Subnet) (string, bool) {
 		}
 	}
 	return "", false
-}
-
-// Wish is what a NodePool or a NodeClaim asks for.
-type Wish struct {
-	Requirements []karpv1.NodeSelectorRequirementWithMinValues
-	Labels       map[string]string
-}
-
-// WishOf returns a NodePool's Wish.
-func WishOf(pool *karpv1.NodePool) Wish {
-	return Wish{Requirements: pool.Spec.Template.Spec.Requirements, Labels: pool.Spec.Template.Labels}
-}
-
-// Allows reports whether a capacity type is allowed.
-func (w Wish) Allows(capacityType string) bool {
-	if label, ok := w.Labels[karpv1.CapacityTypeLabelKey]; ok && label != capacityType {
-		return false
-	}
-	return !slices.ContainsFunc(w.Requirements, func(r karpv1.NodeSelectorRequirementWithMinValues) bool {
-		listed := slices.Contains(r.Values, capacityType)
-		return r.Key == karpv1.CapacityTypeLabelKey &&
-			(r.Operator == corev1.NodeSelectorOpIn && !listed || r.Operator == corev1.NodeSelectorOpNotIn && listed)
-	})
-}
-
-// Admits reports whether the type may be offered. One without a price must be asked for by name, or by its shape's.
-func (w Wish) Admits(e *Entry) bool {
-	return e.Machine.Shape.Priced() || w.names(corev1.LabelInstanceTypeStable, e.Name) || w.names(v1alpha1.LabelInstanceShape, e.Machine.Shape.Name)
-}
-
-func (w Wish) names(key, value string) bool {
-	return w.Labels[key] == value || slices.ContainsFunc(w.Requirements, func(r karpv1.NodeSelectorRequirementWithMinValues) bool {
-		return r.Key == key && r.Operator == corev1.NodeSelectorOpIn && slices.Contains(r.Values, value)
-	})
-}
-
-// For returns the types that a wish admits, in a slice that the caller may reorder.
-func (s *Snapshot) For(w Wish) []*cloudprovider.InstanceType {
-	types := append(make([]*cloudprovider.InstanceType, 0, len(s.Types)), s.Types[:s.priced]...)
-	for i := s.priced; i < len(s.Types); i++ {
-		if w.Admits(s.Entries[i]) {
-			types = append(types, s.Types[i])
-		}
-	}
-	return types
 }

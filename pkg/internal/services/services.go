@@ -29,7 +29,9 @@ type Kubernetes struct {
 	Config    *rest.Config
 	Recorder  events.Recorder
 	Overlays  placement.Overlays
-	Clock     clock.Clock
+	// OverlaysOn is the NodeOverlay feature gate.
+	OverlaysOn bool
+	Clock      clock.Clock
 }
 
 // Services is the provider's state.
@@ -65,7 +67,7 @@ func New(config settings.Settings, cloud *oci.Client, k Kubernetes) *Services {
 		Unavailable: unavailable.NewCache(k.Clock, t),
 		Watchdog:    watchdog.New(k.Clock, t.StallTimeout),
 	}
-	s.Offerings = offering.NewBuilder(s.Unavailable)
+	s.Offerings = offering.NewBuilder(s.Unavailable, k.OverlaysOn)
 	s.Chooser = placement.NewChooser(k.Kube, s.Offerings, k.Overlays)
 	s.Launcher = launch.NewLauncher(cloud, launch.NewJournal(k.Kube), s.Unavailable, k.Clock, t)
 	s.Marker, s.Joins = launch.NewMarker(s.Unavailable), launch.NewJoins(s.Unavailable)
