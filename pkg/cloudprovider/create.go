@@ -9,6 +9,7 @@ import (
 
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -76,6 +77,8 @@ func launched(claim *karpv1.NodeClaim, result *launch.Result, plan *placement.Pl
 	p := result.Placement
 	out := claim.DeepCopy()
 	out.Labels = lo.Assign(out.Labels, p.Labels())
+	// Core copies a claim's labels to its node, and with the beta one that undoes the cloud controller manager's work.
+	out.Labels[corev1.LabelInstanceType] = p.Entry.Name
 	if faultDomain := lo.CoalesceOrEmpty(result.FaultDomain, p.FaultDomain); faultDomain != "" {
 		out.Labels[v1alpha1.LabelFaultDomain] = faultDomain
 	}

@@ -31,7 +31,10 @@ func stock(b *testing.B, config lab.Config) *scenario {
 	return &scenario{Lab: labs.Acquire(b, config), t: b, ctx: b.Context()}
 }
 
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[len(sorted)/2] + sorted[(len(sorted)-1)/2]) / 2
+}
 
 // untilReady returns how long after a change the pods of "app" are n and ready. It watches, since polling a large
 // cluster would slow it.
@@ -66,21 +69,25 @@ type contender struct {
 // race gives two sides the same burst in turn, in one lab, and reports their median times and the ratio.
 func race(b *testing.B, side, base contender) {
 	s := stock(b, lab.Config{NoController: true})
-	seconds, cpu := map[string][]float64{}, map[string][]float64{}
+	seconds, cpu, requests := map[string][]float64{}, map[string][]float64{}, map[string][]float64{}
 	for b.Loop() {
-		for _, c := range slices.Repeat([]contender{base, side}, rounds) {
+		// A lab slows down as it is used, so the sides take turns at going first.
+		for _, c := range slices.Repeat([]contender{base, side, side, base}, rounds) {
 			s.must(s.Reset(s.ctx, c.config))
 			c.prepare(s)
-			before := s.metrics().Sum("process_cpu_seconds_total")
+			before := s.metrics()
 			took := s.untilReady(burstSize, func() { s.deploy(workload{replicas: burstSize}) })
 			seconds[c.name] = append(seconds[c.name], took.Seconds())
-			cpu[c.name] = append(cpu[c.name], s.metrics().Sum("process_cpu_seconds_total")-before)
+			after := s.metrics()
+			cpu[c.name] = append(cpu[c.name], after.Sum("process_cpu_seconds_total")-before.Sum("process_cpu_seconds_total"))
+			requests[c.name] = append(requests[c.name], after.Sum("client_go_request_total")-before.Sum("client_go_request_total"))
 		}
 	}
 	for name := range seconds {
 		b.Logf("%s took %.1f s", name, seconds[name])
 		b.ReportMetric(median(seconds[name]), name+"-s")
 		b.ReportMetric(median(cpu[name]), name+"-controller-cpu-s")
+		b.ReportMetric(median(requests[name])/burstSize, name+"-kube-calls/node")
 	}
 	b.ReportMetric(median(seconds[side.name])/median(seconds[base.name]), side.name+"/"+base.name)
 }

@@ -6,6 +6,7 @@ BM.GPU.MI300X.8:
     karpenter.k8s.oci/ocinodeclass-hash-version: v1
     karpenter.k8s.oci/work-request-id: '*'
   Labels:
+    beta.kubernetes.io/instance-type: BM.GPU.MI300X.8
     karpenter.k8s.oci/capacity-reservation-id: base
     karpenter.k8s.oci/capacity-reservation-slot: f969a9ce63bece67
     karpenter.k8s.oci/instance-bare-metal: "true"
@@ -37,6 +38,7 @@ VM.DenseIO.E4.Flex-8-128:
     karpenter.k8s.oci/ocinodeclass-hash-version: v1
     karpenter.k8s.oci/work-request-id: '*'
   Labels:
+    beta.kubernetes.io/instance-type: VM.DenseIO.E4.Flex-8-128
     karpenter.k8s.oci/instance-bare-metal: "false"
     karpenter.k8s.oci/instance-cpu: "16"
     karpenter.k8s.oci/instance-local-nvme: "6800"
@@ -64,6 +66,7 @@ VM.Standard.E5.Flex-4-32:
     karpenter.k8s.oci/ocinodeclass-hash-version: v1
     karpenter.k8s.oci/work-request-id: '*'
   Labels:
+    beta.kubernetes.io/instance-type: VM.Standard.E5.Flex-4-32
     karpenter.k8s.oci/instance-bare-metal: "false"
     karpenter.k8s.oci/instance-cpu: "8"
     karpenter.k8s.oci/instance-memory: "32768"
@@ -90,6 +93,7 @@ VM.Standard.E5.Flex-4-32-1_2:
     karpenter.k8s.oci/ocinodeclass-hash-version: v1
     karpenter.k8s.oci/work-request-id: '*'
   Labels:
+    beta.kubernetes.io/instance-type: VM.Standard.E5.Flex-4-32-1_2
     karpenter.k8s.oci/instance-bare-metal: "false"
     karpenter.k8s.oci/instance-baseline: BASELINE_1_2
     karpenter.k8s.oci/instance-cpu: "8"

@@ -60,6 +60,10 @@ func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 	if o, ok := observe(node, claims[0]); ok {
 		c.s.Offerings.Observe(o)
 	}
+	// Core's registration usually leaves nothing to mend, and a patch before it would only make it start again.
+	if claims[0].Status.NodeName == "" {
+		return reconcile.Result{}, nil
+	}
 	stored := node.DeepCopy()
 	mend(node, claims[0])
 	if equality.Semantic.DeepEqual(stored, node) {
