@@ -101,6 +101,8 @@ func (o *object) convert(poolSuffix string) error {
 		o.convertClass(root, fromZoom)
 	case isClass && group != v1alpha1.Group:
 		root.get("apiVersion").fail("is %+.60q, which is no known provider's: use %s/v1beta1 or %s/v1alpha1", o.APIVersion, oracleGroup, zoomGroup)
+	case group == oracleGroup, group == zoomGroup:
+		root.get("kind").note("is not %s, so the object passes through unchanged", classKind)
 	case strings.EqualFold(o.Kind, "NodePool") && group == "karpenter.sh":
 		o.convertPool(root, poolSuffix)
 	default:

@@ -187,6 +187,13 @@ func TestOtherKindsPassThroughInOrder(t *testing.T) {
 	}
 }
 
+func TestAMisspelledKindOfAPeerIsNamed(t *testing.T) {
+	result, _ := run(t, strings.Replace(zoomClass(zoomSubnet), "OciNodeClass", "OciNodeClas", 1))
+	if len(result.Notes) != 1 || result.Notes[0].Path != "kind" {
+		t.Errorf("got the notes %v", result.Notes)
+	}
+}
+
 func TestWhatTheServerWroteIsRemoved(t *testing.T) {
 	input := strings.Replace(zoomClass(zoomSubnet), "{name: c}", "{name: c, uid: u, resourceVersion: '7', finalizers: [f], labels: {a: b}, annotations: {karpenter.k8s.oracle/ocinodeclass-hash: h}}", 1)
 	result, _ := run(t, input+"status: {images: []}\n")
