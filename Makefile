@@ -51,7 +51,7 @@ conformance: ## Run Karpenter core's own suites; takes FOCUS=regexp and SHARD=2/
 chaos: ## Run seeded faults against a controller built with -race; takes SEEDS='1 2 3'
 	go build -race -o bin/controller-race ./cmd/controller
 	@mkdir -p "$(PROFILES)"
-	go test -count=1 -v -timeout 0 -artifacts -outputdir "$(PROFILES)" ./test/e2e -run '^TestChaos$$' \
+	OCILAB_POOL_SIZE=$${OCILAB_POOL_SIZE:-2} go test -count=1 -v -timeout 0 -artifacts -outputdir "$(PROFILES)" ./test/e2e -run '^TestChaos$$' \
 		-chaos-seeds '$(SEEDS)' -chaos-controller "$(CURDIR)/bin/controller-race"
 
 bench: ## Run the benchmarks, with profiles in profiles/; takes BENCH=regexp

@@ -68,6 +68,9 @@ func New() (context.Context, *Operator, error) {
 		return nil, nil, err
 	}
 	ctx, core := coreoperator.NewOperator()
+	if err := dropManagedFields(ctx, core.GetCache()); err != nil {
+		return nil, nil, err
+	}
 	s := services.New(config, cloud, services.Kubernetes{
 		Kube: core.GetClient(), Live: core.GetAPIReader(), Clientset: core.KubernetesInterface, Config: core.GetConfig(),
 		Recorder: core.EventRecorder, Clock: core.Clock,

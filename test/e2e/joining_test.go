@@ -114,3 +114,23 @@ func TestRepairRebootsOnDemandAndReplacesSpot(t *testing.T) {
 	})
 	s.awaitMoved("spot", 1, ids["spot"])
 }
+
+// Core's own specs for these two conditions skip every provider but KWOK.
+func TestRepairReplacesANodeWhoseKubeletIsUnwellOrSilent(t *testing.T) {
+	s := start(t, lab.Config{Env: []string{"FEATURE_GATES=NodeRepair=true", "REPAIR_AFTER=2s"}})
+	s.nodeClass("default")
+	host := func(name string) corev1.Node {
+		s.nodePool(pool{name: name})
+		return s.run(workload{name: name, selector: map[string]string{karpv1.NodePoolLabelKey: name}})[0]
+	}
+	unwell, silent := host("unwell"), host("silent")
+	_, err := s.Kube.CoreV1().Nodes().PatchStatus(s.ctx, unwell.Name, []byte(`{"status":{"conditions":[{"type":"Ready","status":"False","reason":"KubeletNotReady"}]}}`))
+	s.must(err)
+	s.must(s.Sim.SetNodeReady(silent.Spec.ProviderID, false))
+	for name, node := range map[string]corev1.Node{"unwell": unwell, "silent": silent} {
+		s.eventually(func() error {
+			return expect(!lo.Must(s.Sim.Instance(node.Spec.ProviderID)).Alive(), "the %s node's instance still runs", name)
+		})
+		s.awaitMoved(name, 1, node.Spec.ProviderID)
+	}
+}

@@ -94,22 +94,30 @@ func newFleet(b *testing.B, size int) *fleet {
 	return f
 }
 
+const largeFleet = 5000
+
+// list repeats a small fleet's List until it has done as much work as the large one's. A single call would end before
+// the garbage collector ran, and so escape that cost.
 func (f *fleet) list(b *testing.B) time.Duration {
+	repeats := largeFleet / f.size
 	f.Sim.ResetCounts()
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	took := timed(func() {
-		if listed, err := f.Provider.List(b.Context()); len(listed) != f.size {
-			b.Fatalf("listed %d of %d instances: %v", len(listed), f.size, err)
+		for range repeats {
+			if listed, err := f.Provider.List(b.Context()); len(listed) != f.size {
+				b.Fatalf("listed %d of %d instances: %v", len(listed), f.size, err)
+			}
 		}
 	})
 	runtime.ReadMemStats(&after)
-	f.bytes, f.calls = after.TotalAlloc-before.TotalAlloc, f.Sim.State().Calls[ocisim.ListInstances]+f.Sim.State().Calls[ocisim.GetInstance]
-	return took
+	calls := f.Sim.State().Calls
+	f.bytes, f.calls = (after.TotalAlloc-before.TotalAlloc)/uint64(repeats), (calls[ocisim.ListInstances]+calls[ocisim.GetInstance])/repeats
+	return took / time.Duration(repeats)
 }
 
 func BenchmarkList(b *testing.B) {
-	small, large := newFleet(b, 500), newFleet(b, 5000)
+	small, large := newFleet(b, 500), newFleet(b, largeFleet)
 	compare(b, "5000", "500", func() time.Duration { return large.list(b) }, func() time.Duration { return small.list(b) })
 	b.ReportMetric(float64(large.bytes)/float64(small.bytes), "bytes-5000/500")
 	b.ReportMetric(float64(small.calls), "calls-500")

@@ -1,0 +1,29 @@
+package operator
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	toolscache "k8s.io/client-go/tools/cache"
+	cachetesting "k8s.io/client-go/tools/cache/testing"
+	"sigs.k8s.io/controller-runtime/pkg/cache/informertest"
+)
+
+func TestTheCacheHoldsNoManagedFields(t *testing.T) {
+	source := cachetesting.NewFakeControllerSource()
+	source.Add(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node", ManagedFields: []metav1.ManagedFieldsEntry{{Manager: "kubelet"}}}})
+	nodes := toolscache.NewSharedIndexInformer(source, &corev1.Node{}, 0, nil)
+	informers := &informertest.FakeInformers{
+		InformersByGVK: map[schema.GroupVersionKind]toolscache.SharedIndexInformer{corev1.SchemeGroupVersion.WithKind("Node"): nodes},
+	}
+	if err := dropManagedFields(t.Context(), informers); err != nil {
+		t.Fatal(err)
+	}
+	go nodes.RunWithContext(t.Context())
+	toolscache.WaitForCacheSync(t.Context().Done(), nodes.HasSynced)
+	if held := nodes.GetStore().List()[0].(*corev1.Node).ManagedFields; held != nil {
+		t.Errorf("the cache holds %v", held)
+	}
+}
