@@ -57,7 +57,7 @@ func FaultKinds() []FaultKind {
 }
 
 // Fault is one injected misbehaviour. A filter that is left out matches everything.
-// A filter on shape, availability domain, capacity type or subnet confines it to launches.
+// A filter on shape, availability domain or capacity type confines it to launches.
 type Fault struct {
 	Kind         FaultKind    `json:"kind"`
 	Shape        string       `json:"shape,omitempty"`
@@ -116,7 +116,7 @@ func (s *Sim) checkFault(f Fault) error {
 	case elsewhere && !slices.Contains(anyOperationKinds, f.Kind):
 		return fmt.Errorf("the fault %s strikes launches only: leave the operation out", f.Kind)
 	case elsewhere && f.filtersLaunches():
-		return fmt.Errorf("%s has no shape, availability domain, capacity type or subnet: leave those filters out", f.Operation)
+		return fmt.Errorf("%s has no shape, availability domain or capacity type: leave those filters out", f.Operation)
 	case f.Count < 0:
 		return fmt.Errorf("the count is %d: it must be above zero, or left out", f.Count)
 	case f.Regional && f.AD != 0:

@@ -60,10 +60,6 @@ func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 	if o, ok := observe(node, claims[0]); ok {
 		c.s.Offerings.Observe(o)
 	}
-	// Core's registration usually leaves nothing to mend, and a patch before it would only make it start again.
-	if claims[0].Status.NodeName == "" {
-		return reconcile.Result{}, nil
-	}
 	stored := node.DeepCopy()
 	mend(node, claims[0])
 	if equality.Semantic.DeepEqual(stored, node) {
@@ -83,8 +79,9 @@ var okeTaints = []string{v1alpha1.TaintPreemptible, catalog.NVIDIA.Resource(), c
 
 func mend(node *corev1.Node, claim *karpv1.NodeClaim) {
 	// The cloud controller manager writes the bare shape, for which core has no price and so consolidates nothing.
-	// It also keeps copying the beta label onto the stable one, so both must be right.
-	if name := claim.Labels[corev1.LabelInstanceTypeStable]; name != "" {
+	// It also keeps copying the beta label onto the stable one, so both must be right. Core's registration sets
+	// both, and a patch ahead of it would only make it start again.
+	if name := claim.Labels[corev1.LabelInstanceTypeStable]; name != "" && claim.Status.NodeName != "" {
 		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelInstanceTypeStable, name)
 		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelInstanceType, name)
 	}
