@@ -58,19 +58,22 @@ func TestDrainGroupReplacesATierOneNodeAtATimeThroughACrash(t *testing.T) {
 	}
 }
 
+// Each cause gets a new tier. Core leaves a node alone for a while after it has been given a pod, so one round of
+// replacements would stagger the next.
 func TestTierWithoutAGroupLosesSeveralNodesAtOnce(t *testing.T) {
-	d := newDrainLab(t)
-	d.example("stateful-tier.yaml")
-	d.must(d.Client.Delete(d.ctx, &v1alpha1.DrainGroup{ObjectMeta: metav1.ObjectMeta{Name: "stateful"}}))
+	t.Parallel()
 	for cause, makeDue := range tierCauses {
-		old := d.hosts("database", 3)
-		going := d.tallyGoing("tier=stateful")
-		makeDue(d, old)
-		d.await("all three are replaced", func() bool { return lo.EveryBy(old, d.gone) })
-		t.Logf("%s: at most %d going", cause, going().most)
-		if going().most < 2 {
-			t.Errorf("%s: no overlap, so the test with a group shows nothing", cause)
-		}
+		t.Run(cause, func(t *testing.T) {
+			d := newDrainLab(t)
+			d.example("stateful-tier.yaml")
+			d.must(d.Client.Delete(d.ctx, &v1alpha1.DrainGroup{ObjectMeta: metav1.ObjectMeta{Name: "stateful"}}))
+			old := d.hosts("database", 3)
+			// As on a real cloud, a boot outlasts a pass of core's disruption loop.
+			d.Sim.SetBoot(2 * loopPass)
+			going := d.tallyGoing("tier=stateful")
+			makeDue(d, old)
+			d.await("two nodes are going at once", func() bool { return going().most >= 2 })
+		})
 	}
 }
 
