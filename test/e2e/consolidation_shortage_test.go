@@ -39,13 +39,8 @@ func TestOversizedNodeIsShrunkWhileSpotIsExhausted(t *testing.T) {
 	}
 }
 
-func TestUnevenFleetIsNotRebalancedAndAnAgingMemberIsReplacedBeforeItExpires(t *testing.T) {
+func TestUnevenFleetIsNotRebalancedWhenItsZoneRecovers(t *testing.T) {
 	d := newDrainLab(t, "UNAVAILABLE_TTL=2s", "UNAVAILABLE_MAX_TTL=2s")
-	// The wait below also has room to see a member replaced ahead of its expiry.
-	d.addGroup("aging", "nodeSelector: {matchLabels: {tier: aging}}")
-	d.addTenants(tenant{name: "aging", labels: "tier: aging", template: "expireAfter: 80s"})
-	aging := d.host("aging")
-
 	d.exhaust(ocisim.Pool{AD: 1})
 	d.addTenants(tenant{name: "fleet", spot: true, replicas: 4, apart: true})
 	fleet := d.hosts("fleet", 4)
@@ -72,10 +67,4 @@ func TestUnevenFleetIsNotRebalancedAndAnAgingMemberIsReplacedBeforeItExpires(t *
 			}
 		}
 	}
-
-	d.await("the aging member is being replaced", func() bool { return d.driftReason(aging) == "ExpiryDue" && !d.untouched(aging) })
-	if !d.fresh(aging).StatusConditions().IsTrue(karpv1.ConditionTypeDisruptionReason) {
-		t.Error("it expired instead")
-	}
-	t.Logf("a member that expires after 80s was being replaced after %s", time.Since(aging.CreationTimestamp.Time).Round(time.Second))
 }

@@ -77,6 +77,19 @@ func TestTierWithoutAGroupLosesSeveralNodesAtOnce(t *testing.T) {
 	}
 }
 
+func TestAMemberIsReplacedBeforeItExpires(t *testing.T) {
+	d := newDrainLab(t)
+	d.addGroup("aging", "nodeSelector: {matchLabels: {tier: aging}}")
+	d.addTenants(tenant{name: "aging", labels: "tier: aging", template: "expireAfter: 100s"})
+	aging := d.host("aging")
+	// The replacement's boot keeps the old claim there to be seen.
+	d.Sim.SetBoot(loopPass)
+	d.await("the member is being replaced, and not expired", func() bool {
+		now := d.fresh(aging)
+		return now != nil && now.StatusConditions().IsTrue(karpv1.ConditionTypeDisruptionReason) && d.driftReason(aging) == "ExpiryDue"
+	})
+}
+
 func TestBucketsRunInParallelAndOnlyDeadlinesJumpTheQueue(t *testing.T) {
 	d := newDrainLab(t)
 	d.expectInvalidGroupsRefused()
