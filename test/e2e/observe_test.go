@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -147,11 +150,18 @@ func (s *scenario) watchClaims() *history {
 	s.t.Helper()
 	watcher, err := client.NewWithWatch(s.REST, client.Options{})
 	s.must(err)
-	w, err := watcher.Watch(s.ctx, &karpv1.NodeClaimList{})
+	var now karpv1.NodeClaimList
+	s.must(s.Client.List(s.ctx, &now))
+	// A busy API server drops watches. This one resumes where it was, and so misses nothing.
+	w, err := watchtools.NewRetryWatcherWithContext(s.ctx, now.ResourceVersion, &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			return watcher.Watch(ctx, &karpv1.NodeClaimList{}, &client.ListOptions{Raw: &options})
+		},
+	})
 	s.must(err)
 	s.t.Cleanup(w.Stop)
 	h := &history{t: s.t, created: map[string]bool{}, deleted: map[string]bool{}}
-	for _, claim := range s.claims() {
+	for _, claim := range now.Items {
 		h.created[claim.Name] = true
 	}
 	go func() {
