@@ -33,6 +33,8 @@ const (
 
 // The pod annotations that the lab's kubelets obey. A value is a whole number with s, m or h, such as 30s.
 const (
+	// StartAfter makes a pod become Ready that long after it is scheduled.
+	StartAfter = "ocilab/start-after"
 	// RunFor makes a pod succeed that long after it started.
 	RunFor = "ocilab/run-for"
 	// StopAfter makes a deleted pod take that long to stop, after any preStop hook that sleeps and within its grace period.

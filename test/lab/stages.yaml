@@ -29,6 +29,9 @@ spec:
         {{ $now := Now | Quote }}
         {{ $ready := "True" }}
         {{ with .metadata.labels }}{{ if eq (or (index . "kwok.x-k8s.io/stage") "") "unhealthy" }}{{ $ready = "False" }}{{ end }}{{ end }}
+        {{ $wait := "" }}
+        {{ with .metadata.annotations }}{{ if eq $ready "True" }}{{ $wait = regexFind "^[0-9]+[smh]$" (or (index . "ocilab/start-after") "") }}{{ end }}{{ end }}
+        {{ if $wait }}{{ $ready = "False" }}{{ end }}
         phase: Running
         startTime: {{ $now }}
         hostIP: {{ NodeIPWith .spec.nodeName | Quote }}
@@ -37,9 +40,58 @@ spec:
         - {type: Initialized, status: "True", lastTransitionTime: {{ $now }} }
         - {type: ContainersReady, status: "{{ $ready }}", lastTransitionTime: {{ $now }} }
         - {type: Ready, status: "{{ $ready }}", lastTransitionTime: {{ $now }} }
+        {{ if $wait }}
+        # The API server rounds timestamps to seconds, so the exact moment to become Ready is kept in a message.
+        - {type: ocilab/Starting, status: "True", message: {{ now | dateModify $wait | date "2006-01-02T15:04:05.000Z07:00" | Quote }} }
+        {{ end }}
         containerStatuses:
         {{ range .spec.containers }}
         - {name: {{ .name | Quote }}, image: {{ .image | Quote }}, ready: {{ eq $ready "True" }}, state: {running: {startedAt: {{ $now }} }}}
+        {{ end }}
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: pod-warm-up}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+    - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
+    - {key: 'any(.status.conditions[]?; .type == "ocilab/Starting" and .status == "True")', operator: In, values: ["true"]}
+    - {key: '.metadata.annotations["ocilab/started"] == .metadata.uid', operator: In, values: ["false"]}
+  delay:
+    durationFrom:
+      expressionFrom: '.status.conditions[] | select(.type == "ocilab/Starting") | .message'
+  steps:
+  # A StatefulSet reuses its pods' names, so the mark says which pod the timer was for.
+  - patch:
+      root: metadata
+      template: 'annotations: {ocilab/started: {{ .metadata.uid | Quote }} }'
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: pod-ready}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+    - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
+    - {key: 'any(.status.conditions[]?; .type == "ocilab/Starting" and .status == "True")', operator: In, values: ["true"]}
+    - {key: '.metadata.annotations["ocilab/started"] == .metadata.uid', operator: In, values: ["true"]}
+  steps:
+  - patch:
+      subresource: status
+      root: status
+      type: strategic
+      template: |
+        {{ $now := Now | Quote }}
+        conditions:
+        - {type: ocilab/Starting, status: "False"}
+        - {type: ContainersReady, status: "True", lastTransitionTime: {{ $now }} }
+        - {type: Ready, status: "True", lastTransitionTime: {{ $now }} }
+        containerStatuses:
+        {{ range .status.containerStatuses }}
+        - {name: {{ .name | Quote }}, image: {{ .image | Quote }}, ready: true, state: {running: {startedAt: {{ .state.running.startedAt | Quote }} }}}
         {{ end }}
 ---
 apiVersion: kwok.x-k8s.io/v1alpha1
@@ -51,6 +103,7 @@ spec:
     matchExpressions:
     - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
     - {key: .status.phase, operator: In, values: [Running]}
+    - {key: 'any(.status.conditions[]?; .type == "ocilab/Starting" and .status == "True")', operator: In, values: ["false"]}
     - {key: '.metadata.annotations["ocilab/run-for"] // "" | test("^[0-9]+[smh]$")', operator: In, values: ["true"]}
     - {key: '.metadata.annotations["ocilab/finished"]', operator: DoesNotExist}
   delay:
