@@ -27,32 +27,41 @@ func (f *folder) running() bool {
 
 // call sends a request to the folder's daemon and decodes its answer.
 func (f *folder) call(ctx context.Context, name string, in, out any) error {
+	answer, err := f.send(ctx, name, in)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = answer.Close() }()
+	return json.NewDecoder(answer).Decode(out)
+}
+
+// send sends a request to the folder's daemon, and returns its answer for the caller to read and close.
+func (f *folder) send(ctx context.Context, name string, in any) (io.ReadCloser, error) {
 	if !f.running() {
-		return fmt.Errorf("no lab is running in %s: run `ocilab up`, or name its folder with --dir", f.dir)
+		return nil, fmt.Errorf("no lab is running in %s: run `ocilab up`, or name its folder with --dir", f.dir)
 	}
 	var at address
 	if data, err := os.ReadFile(f.path(addressFile)); err != nil || json.Unmarshal(data, &at) != nil {
-		return fmt.Errorf("the lab in %s is still starting: wait for `ocilab up` to return, or interrupt it", f.dir)
+		return nil, fmt.Errorf("the lab in %s is still starting: wait for `ocilab up` to return, or interrupt it", f.dir)
 	}
 	body, err := json.Marshal(in)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, at.URL+"/"+name, bytes.NewReader(body))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	request.Header.Set("Authorization", at.Token)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return fmt.Errorf("the lab in %s does not answer: %w", f.dir, err)
+		return nil, fmt.Errorf("the lab in %s does not answer: %w", f.dir, err)
 	}
-	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
 		message, err := io.ReadAll(response.Body)
-		return errors.Join(errors.New(string(bytes.TrimSpace(message))), err)
+		return nil, errors.Join(errors.New(string(bytes.TrimSpace(message))), err, response.Body.Close())
 	}
-	return json.NewDecoder(response.Body).Decode(out)
+	return response.Body, nil
 }
 
 // order is call for a request whose answer is a line for the user.

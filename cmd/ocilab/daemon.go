@@ -73,12 +73,13 @@ func (f *folder) runDaemon(ctx context.Context, input io.Reader, progress io.Wri
 	defer l.Stop()
 	ctx, down := context.WithCancel(ctx)
 	defer down()
-	server, err := f.serve(controls(l, down))
+	server, err := f.serve(ctx, controls(l, down))
 	if err != nil {
 		return err
 	}
 	_, _ = io.WriteString(progress, readyLine) // The lab is of use even if `up` has gone.
 	f.waitForEnd(ctx)
+	down() // Shutdown waits for every request, so a rehearsal has to be told to end.
 	return server.Shutdown(context.WithoutCancel(ctx))
 }
 
@@ -96,7 +97,8 @@ func (f *folder) waitForEnd(ctx context.Context) {
 	}
 }
 
-func (f *folder) serve(handler http.Handler) (*http.Server, error) {
+// serve answers commands. When the context ends, so do the contexts of their requests.
+func (f *folder) serve(ctx context.Context, handler http.Handler) (*http.Server, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
@@ -109,6 +111,7 @@ func (f *folder) serve(handler http.Handler) (*http.Server, error) {
 		}
 		handler.ServeHTTP(w, r)
 	})}
+	server.BaseContext = func(net.Listener) context.Context { return ctx }
 	go func() { _ = server.Serve(listener) }() // Serve ends only through Shutdown.
 	data, err := json.Marshal(at)
 	return server, errors.Join(err, os.WriteFile(f.path(addressFile), data, 0o600))
@@ -127,6 +130,12 @@ func controls(l *lab.Lab, down func()) http.Handler {
 		_, err := l.RestartController(context.Background())
 		return "The controller is ready again.", err
 	})
+	handle(mux, "upgrade", func(o upgradeOrder) (string, error) {
+		restarting.Lock()
+		defer restarting.Unlock()
+		return "The lab is upgraded.", l.UpgradeTo(context.Background(), o.Chart, o.Controller)
+	})
+	mux.Handle("POST /rehearse", rehearsalHandler(l))
 	return mux
 }
 

@@ -1,146 +1,117 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
-	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/rehearsal"
 )
 
 const (
-	demoExample  = "examples/spot-with-fallback.yaml"
-	demoReplicas = 8
-	demoTimeout  = 3 * time.Minute
-	priceKey     = "karpenter.k8s.oci/hourly-price"
+	// demoBoot is far shorter than a real boot, to keep the demo brief. The notice is OCI's own two minutes.
+	demoBoot    = 10 * time.Second
+	demoTimeout = 4 * time.Minute
+	priceKey    = "karpenter.k8s.oci/hourly-price"
 )
 
-// The anti-affinity gives each pod a node of its own, so that there are several claims to watch.
+// demoWorkload is what a new user would write. It has no PodDisruptionBudget and no spread constraint.
 const demoWorkload = `
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: demo}
 spec:
-  replicas: %d
+  replicas: 14
   selector: {matchLabels: {app: demo}}
   template:
-    metadata: {labels: {app: demo}}
+    metadata:
+      labels: {app: demo}
+      annotations: {ocilab/start-after: 2s}
     spec:
-      containers: [{name: app, image: app, resources: {requests: {cpu: "1", memory: 2Gi}}}]
-      affinity:
-        podAntiAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution:
-          - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: demo}}}
+      containers: [{name: app, image: app, resources: {requests: {cpu: 500m, memory: 512Mi}}}]
 `
 
 func demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
-		Short: "Watch spot fall back to on-demand in a temporary lab",
+		Short: "Watch a Deployment lose all its spot nodes and move to on-demand, in a temporary lab",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			config := lab.Config{ADs: 3, Boot: 2 * time.Second, Progress: cmd.OutOrStdout()}
-			root, err := lab.Root()
-			if err := errors.Join(err, completeConfig(&config)); err != nil {
+			config := lab.Config{ADs: 3, Boot: demoBoot}
+			if err := locate(&config.Chart, &config.Controller); err != nil {
 				return err
 			}
-			dir, err := os.MkdirTemp("", "ocilab-demo-")
-			if err != nil {
-				return err
-			}
-			defer func() {
-				if err := os.RemoveAll(dir); err != nil {
-					say(cmd, "Cannot remove the lab's folder: %v", err)
-					return
-				}
-				say(cmd, "The lab is stopped and removed.")
-			}()
-			l, err := lab.Start(cmd.Context(), dir, config)
-			if err != nil {
-				return err
-			}
-			defer l.Stop()
-			return demo(cmd, l, filepath.Join(root, demoExample))
+			return withTemporaryLab(cmd.Context(), config, cmd.OutOrStdout(), func(l *lab.Lab) error { return demo(cmd, l) })
 		},
 	}
 }
 
-func demo(cmd *cobra.Command, l *lab.Lab, example string) error {
-	ctx := cmd.Context()
-	say(cmd, "Applying %s, which prefers spot and allows on-demand", demoExample)
-	if err := l.ApplyFile(ctx, example); err != nil {
+func demo(cmd *cobra.Command, l *lab.Lab) error {
+	manifests, err := rehearsal.ReadManifests(strings.NewReader(demoWorkload))
+	if err != nil {
 		return err
 	}
-	say(cmd, "Exhausting every spot pool of the simulated cloud")
-	if err := l.Sim.SetCapacity(ocisim.Pool{CapacityType: ocisim.Spot}, 0); err != nil {
-		return err
-	}
-	say(cmd, "Scaling a Deployment to %d pods, one to a node", demoReplicas)
-	if err := l.Apply(ctx, fmt.Sprintf(demoWorkload, demoReplicas)); err != nil {
-		return err
-	}
-	if err := watchDemo(cmd, l); err != nil {
+	say(cmd, "Rehearsing a spot storm with an ordinary Deployment: 14 replicas of 500m, and no PodDisruptionBudget")
+	plan := rehearsal.Plan{Event: rehearsal.Storm, Manifests: manifests, Notice: rehearsal.Storm.DefaultNotice(), Timeout: demoTimeout}
+	report, err := rehearsal.Run(cmd.Context(), l, plan, func(line string) { say(cmd, "%s", line) })
+	if err != nil {
 		return err
 	}
 	say(cmd, "")
 	printLaunches(cmd, l.Sim.State().Launches)
-	return printNodes(cmd, l)
-}
-
-func watchDemo(cmd *cobra.Command, l *lab.Lab) error {
-	start, last := time.Now(), ""
-	for ; time.Since(start) < demoTimeout; time.Sleep(250 * time.Millisecond) {
-		deployment, err := l.Kube.AppsV1().Deployments(metav1.NamespaceDefault).Get(cmd.Context(), "demo", metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		state, ready := l.Sim.State(), deployment.Status.ReadyReplicas
-		line := fmt.Sprintf("launches refused %d, instances %d, pods ready %d/%d", len(state.Failed()), len(state.Live()), ready, demoReplicas)
-		if line != last {
-			say(cmd, "  %5.1fs  %s", time.Since(start).Seconds(), line)
-			last = line
-		}
-		if ready == demoReplicas {
-			return nil
-		}
+	if err := printReplacements(cmd, l, report.AffectedInstances); err != nil {
+		return err
 	}
-	log := l.ControllerLog()
-	return fmt.Errorf("the pods are not ready after %s; the controller's log ends:\n%s", demoTimeout, log[max(len(log)-4000, 0):])
+	say(cmd, "\n%s", report.Text())
+	verdict, err := demoVerdict(report)
+	if err == nil {
+		say(cmd, "%s", verdict)
+	}
+	return err
 }
 
-func nodeClaims(ctx context.Context, l *lab.Lab) ([]metav1.PartialObjectMetadata, error) {
-	claims := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "karpenter.sh/v1", Kind: "NodeClaimList"}}
-	err := l.Client.List(ctx, claims)
-	return claims.Items, err
+// demoVerdict returns the demo's closing words, or an error if the Deployment did not survive.
+func demoVerdict(report rehearsal.Report) (string, error) {
+	if err := report.Err(); err != nil {
+		return "", err
+	}
+	w := report.Workloads[0]
+	if w.FewestServing == 0 {
+		return "", fmt.Errorf("the Deployment went down in the storm: none of its %d replicas served for %.1fs", w.Replicas, w.Downtime)
+	}
+	return fmt.Sprintf("The Deployment survived the loss of every spot node: at least %d of its %d replicas served throughout.\n"+
+		"Try your own manifests: bin/ocilab rehearse storm -f FILE --boot 60s", w.FewestServing, w.Replicas), nil
 }
 
-func printNodes(cmd *cobra.Command, l *lab.Lab) error {
-	claims, err := nodeClaims(cmd.Context(), l)
-	if err != nil {
+// printReplacements lists the nodes other than the preempted instances, which may not have ended yet.
+func printReplacements(cmd *cobra.Command, l *lab.Lab, preempted []string) error {
+	var claims karpv1.NodeClaimList
+	if err := l.Client.List(cmd.Context(), &claims); err != nil {
 		return err
 	}
 	var rows []string
 	total := 0.0
-	for _, claim := range claims {
+	for _, claim := range claims.Items {
+		if claim.Status.ProviderID == "" || slices.Contains(preempted, claim.Status.ProviderID) {
+			continue
+		}
 		price, err := strconv.ParseFloat(claim.Annotations[priceKey], 64)
 		if err != nil {
 			return fmt.Errorf("NodeClaim %s has no price in %s: %w", claim.Name, priceKey, err)
 		}
 		total += price
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%.4f", claim.Name,
-			claim.Labels[corev1.LabelInstanceTypeStable], claim.Labels[corev1.LabelTopologyZone], claim.Labels["karpenter.sh/capacity-type"], price))
+			claim.Labels[corev1.LabelInstanceTypeStable], claim.Labels[corev1.LabelTopologyZone], claim.Labels[karpv1.CapacityTypeLabelKey], price))
 	}
 	table(cmd, "Nodes obtained", "NODECLAIM\tINSTANCE TYPE\tZONE\tTYPE\tUSD/HOUR", rows)
 	state := l.Sim.State()
-	say(cmd, "%d launches tried (%d refused), %d nodes obtained, hourly price %.4f USD.", len(state.Launches), len(state.Failed()), len(claims), total)
+	say(cmd, "%d launches tried (%d refused), %d nodes obtained, hourly price %.4f USD.", len(state.Launches), len(state.Failed()), len(rows), total)
 	return nil
 }

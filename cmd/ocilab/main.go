@@ -51,7 +51,7 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(f.upCommand(), f.downCommand(), f.restartCommand(), f.daemonCommand(),
+	root.AddCommand(f.upCommand(), f.downCommand(), f.restartCommand(), f.upgradeCommand(), f.daemonCommand(), f.rehearseCommand(),
 		f.capacityCommand(), f.faultCommand(), f.preemptCommand(), f.maintenanceCommand(), f.stateCommand(), demoCommand())
 	return root
 }

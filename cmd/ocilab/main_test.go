@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -21,17 +22,32 @@ func (f *folder) run(line string) (string, error) {
 	return out.String(), err
 }
 
+// refuses checks that a command line fails with a message that holds want.
+func (f *folder) refuses(t *testing.T, line, want string) {
+	t.Helper()
+	if _, err := f.run(line); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("ocilab %s: got %v, want %q", line, err, want)
+	}
+}
+
 // serveCloud stands in for the daemon, with a simulator and no cluster.
 func serveCloud(t *testing.T) (*folder, *ocisim.Sim) {
 	t.Helper()
-	f, sim := &folder{t.TempDir()}, ocisim.Start(t, ocisim.Options{ADs: 1})
+	sim := ocisim.Start(t, ocisim.Options{ADs: 1})
+	return serveControls(t, cloudControls(sim)), sim
+}
+
+// serveControls returns a folder whose commands reach the handler, as they would reach a daemon.
+func serveControls(t *testing.T, handler http.Handler) *folder {
+	t.Helper()
+	f := &folder{t.TempDir()}
 	lock := flock.New(f.path(lockFile))
-	server, err := f.serve(cloudControls(sim))
+	server, err := f.serve(t.Context(), handler)
 	if err := errors.Join(err, lock.Lock()); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _, _ = server.Close(), lock.Close() })
-	return f, sim
+	return f
 }
 
 func TestBadInputNamesTheMend(t *testing.T) {
@@ -58,9 +74,7 @@ func TestBadInputNamesTheMend(t *testing.T) {
 		"maintenance --cancel --instance " + onDemand:             "no scheduled maintenance",
 		"state -o yaml":                                           "table or json",
 	} {
-		if _, err := f.run(line); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("ocilab %s: got %v, want %q", line, err, want)
-		}
+		f.refuses(t, line, want)
 	}
 }
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,30 +15,24 @@ import (
 )
 
 func (f *folder) stateCommand() *cobra.Command {
-	var output string
+	var output outputFormat
 	cmd := &cobra.Command{
 		Use:   "state",
 		Short: "Show the cloud's instances, launches, faults and call counts",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			output = strings.ToLower(output)
-			if output != "table" && output != "json" {
-				return fmt.Errorf("unknown output %q: use table or json", output)
-			}
 			var state ocisim.State
 			if err := f.call(cmd.Context(), "state", nothing{}, &state); err != nil {
 				return err
 			}
-			if output == "table" {
-				printState(cmd, state)
-				return nil
+			if output == jsonOutput {
+				return printJSON(cmd, state)
 			}
-			encoder := json.NewEncoder(cmd.OutOrStdout())
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(state)
+			printState(cmd, state)
+			return nil
 		},
 	}
-	cmd.Flags().StringVarP(&output, "output", "o", "table", "table or json")
+	outputFlag(cmd, &output)
 	return cmd
 }
 

@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -19,23 +18,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
-	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
 func (f *folder) upCommand() *cobra.Command {
-	var config lab.Config
-	var shapes string
+	var options labOptions
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Start a lab in the background, and return when the controller is ready",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if cmd.Flags().Changed("shapes") {
-				if config.Shapes, err = ocisim.LoadShapes(shapes); err != nil {
-					return err
-				}
-			}
-			if err := completeConfig(&config); err != nil {
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config, err := options.complete()
+			if err != nil {
 				return err
 			}
 			if err := f.up(cmd, config); err != nil {
@@ -45,47 +38,8 @@ func (f *folder) upCommand() *cobra.Command {
 			return nil
 		},
 	}
-	flags := cmd.Flags()
-	flags.IntVar(&config.ADs, "ads", 3, "availability domains, 1 or 3")
-	flags.Var(parsed[ocisim.CNI]{&config.CNI, "flannel|vcn-native", parseCNI}, "cni", "pod network (default flannel)")
-	flags.DurationVar(&config.Boot, "boot", 2*time.Second, "time from a launch until the node joins")
-	flags.StringVar(&shapes, "shapes", "", "file with a ListShapes answer, raw or as the OCI CLI prints it")
-	flags.StringArrayVar(&config.Set, "set", nil, "chart value, as NAME=VALUE; may be repeated")
-	flags.StringVar(&config.Chart, "chart", "", "chart folder or packaged chart (default the checkout's)")
-	flags.StringVar(&config.Controller, "controller", "", "controller binary (default the one beside ocilab, else built from the checkout)")
-	flags.BoolVar(&config.NoController, "no-controller", false, "install the chart and start no controller")
+	options.addFlags(cmd)
 	return cmd
-}
-
-// completeConfig refuses bad input before anything starts, and finds the controller.
-func completeConfig(config *lab.Config) error {
-	if config.ADs != 1 && config.ADs != 3 {
-		return fmt.Errorf("--ads is %d: a region has 1 or 3 availability domains", config.ADs)
-	}
-	if config.Boot < 0 {
-		return fmt.Errorf("--boot is %s: it cannot be negative", config.Boot)
-	}
-	for _, value := range config.Set {
-		if strings.Index(value, "=") < 1 {
-			return fmt.Errorf("--set %q has no name or no value: write NAME=VALUE, such as logLevel=debug", value)
-		}
-	}
-	if self, err := os.Executable(); err == nil && config.Controller == "" {
-		config.Controller, _ = exec.LookPath(filepath.Join(filepath.Dir(self), "controller")) // Without one, the lab builds it.
-	}
-	for flag, path := range map[string]*string{"--chart": &config.Chart, "--controller": &config.Controller} {
-		if *path == "" {
-			continue
-		}
-		_, err := os.Stat(*path)
-		if err == nil {
-			*path, err = filepath.Abs(*path)
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", flag, err)
-		}
-	}
-	return nil
 }
 
 // up starts the daemon and relays its progress until it is ready or has failed.

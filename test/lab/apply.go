@@ -27,13 +27,21 @@ func (l *Lab) Apply(ctx context.Context, manifests string) error {
 		if len(object.Object) == 0 {
 			continue
 		}
-		if namespaced, _ := l.Client.IsObjectNamespaced(object); namespaced && object.GetNamespace() == "" { // Apply reports an unknown kind.
-			object.SetNamespace(metav1.NamespaceDefault)
-		}
-		if err := l.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("ocilab"), client.ForceOwnership); err != nil {
-			return fmt.Errorf("applying %s %s: %w", object.GetKind(), object.GetName(), err)
+		if err := l.ApplyObject(ctx, object); err != nil {
+			return err
 		}
 	}
+}
+
+// ApplyObject is Apply for one object. An object that needs a namespace and names none goes into "default".
+func (l *Lab) ApplyObject(ctx context.Context, object *unstructured.Unstructured) error {
+	if namespaced, _ := l.Client.IsObjectNamespaced(object); namespaced && object.GetNamespace() == "" { // Apply reports an unknown kind.
+		object.SetNamespace(metav1.NamespaceDefault)
+	}
+	if err := l.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("ocilab"), client.ForceOwnership); err != nil {
+		return fmt.Errorf("applying %s %s: %w", object.GetKind(), object.GetName(), err)
+	}
+	return nil
 }
 
 // ApplyFile is Apply for a file.

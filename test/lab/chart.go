@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 
@@ -67,6 +68,32 @@ func (l *Lab) Upgrade(ctx context.Context, set ...string) error {
 		return nil
 	}
 	_, err := l.RestartController(ctx)
+	return err
+}
+
+// UpgradeTo runs `helm upgrade` with another chart and the lab's values, and restarts the controller from another
+// binary. An empty path stands for the checkout's. If the binary is no program or Helm refuses, the lab stays as it was.
+func (l *Lab) UpgradeTo(ctx context.Context, chart, controller string) (err error) {
+	if controller == "" {
+		// The checkout may have changed since this process last built it.
+		if controller, err = buildController(); err != nil {
+			return err
+		}
+	}
+	if _, err := exec.LookPath(controller); err != nil {
+		return fmt.Errorf("the controller must be an executable file: %w", err)
+	}
+	before := l.config.Chart
+	l.config.Chart, l.installed = chart, nil
+	if err := l.installChart(ctx); err != nil {
+		l.config.Chart = before
+		return err
+	}
+	l.config.Controller = controller
+	if l.config.NoController && l.Controller() == nil {
+		return nil
+	}
+	_, err = l.RestartController(ctx)
 	return err
 }
 

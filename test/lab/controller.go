@@ -52,7 +52,7 @@ func (l *Lab) StartController(ctx context.Context) (*Controller, error) {
 func (l *Lab) StartReplica(ctx context.Context) (_ *Controller, err error) {
 	binary := l.config.Controller
 	if binary == "" {
-		if binary, err = buildController(); err != nil {
+		if binary, err = buildControllerOnce(); err != nil {
 			return nil, err
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -40,6 +41,13 @@ const (
 	// StopAfter makes a deleted pod take that long to stop, after any preStop hook that sleeps and within its grace period.
 	StopAfter = "ocilab/stop-after"
 )
+
+// Starting reports whether the pod has a node and is waiting out its [StartAfter].
+func Starting(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == "ocilab/Starting" && c.Status == corev1.ConditionTrue
+	})
+}
 
 // Config describes a lab. The zero value is usable.
 type Config struct {
@@ -184,6 +192,9 @@ func (l *Lab) Stop() {
 	l.plane = nil
 	l.ports.release()
 }
+
+// Boot returns the configured time from a launch until the node joins.
+func (l *Lab) Boot() time.Duration { return l.config.Boot }
 
 // Kubeconfig returns the path of the administrator's kubeconfig.
 func (l *Lab) Kubeconfig() string { return filepath.Join(l.Dir, "kubeconfig") }

@@ -129,9 +129,12 @@ func run(ctx context.Context, dir string, env []string, program string, args ...
 	return string(out), err
 }
 
-// buildController builds the checkout's controller once for each process. The output has a lasting
-// path, so that Go skips the link when nothing has changed.
-var buildController = sync.OnceValues(func() (string, error) {
+// buildControllerOnce spares a suite of tests a build for each of them.
+var buildControllerOnce = sync.OnceValues(buildController)
+
+// buildController builds the checkout's controller. The output has a lasting path, so that Go skips the link when
+// nothing has changed.
+func buildController() (string, error) {
 	root, err := Root()
 	if err != nil {
 		return "", err
@@ -145,4 +148,4 @@ var buildController = sync.OnceValues(func() (string, error) {
 		_, err := run(context.Background(), root, nil, "go", "build", "-o", binary, "./cmd/controller")
 		return err
 	})
-})
+}
