@@ -8,6 +8,10 @@ CONTROLLER_GEN_VERSION := v0.23.0
 GOLANGCI_LINT_VERSION := v2.15.0
 APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 
+# The last release. The upgrade test starts from it, and apidiff compares with it.
+RELEASED := c7feaf4
+BASE ?= $(RELEASED)
+
 # Tools live outside the checkout, in the folder that Go's os.UserCacheDir names.
 ifeq ($(shell uname -s),Darwin)
 CACHE := $(HOME)/Library/Caches/karpenter-provider-oci
@@ -17,6 +21,7 @@ endif
 CONTROLLER_GEN := $(CACHE)/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 APIDIFF := $(CACHE)/apidiff-$(APIDIFF_VERSION)/apidiff
+RELEASED_DIR := $(CACHE)/released-$(RELEASED)
 CHECKERS := $(CACHE)/checkers
 export PATH := $(PATH):$(CHECKERS)
 
@@ -27,7 +32,7 @@ SEEDS ?= $(shell seq 20)
 BENCH ?= .
 PROFILES := $(CURDIR)/profiles
 
-.PHONY: dist test-dist apidiff
+.PHONY: dist test-dist released apidiff
 .PHONY: help build test test-unit test-e2e conformance chaos bench demo generate verify lint vet checkers
 
 help: ## List the targets
@@ -60,7 +65,7 @@ bench: ## Run the benchmarks, with profiles in profiles/; takes BENCH=regexp
 		-cpuprofile cpu.prof -memprofile memory.prof ./pkg/internal/bench
 	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 -artifacts -outputdir "$(PROFILES)" ./test/e2e
 
-demo: build ## Watch spot fall back to on-demand in the lab
+demo: build ## Watch a Deployment go through a spot storm in the lab
 	@exec bin/ocilab demo
 
 dist: ## Build a release into dist/: static binaries, the chart and image archives
@@ -69,7 +74,10 @@ dist: ## Build a release into dist/: static binaries, the chart and image archiv
 test-dist: dist ## Check the release's files, and provision a node with its image and chart
 	DIST="$(CURDIR)/dist" go test -count=1 -timeout 30m $(TESTFLAGS) -run TestRelease ./test/e2e
 
-apidiff: $(APIDIFF) ## Report breaks in the public packages since BASE=<commit>
+released: $(RELEASED_DIR)/bin/controller ## Build the last release, and print the folder that holds its source and bin/controller
+	@echo "$(RELEASED_DIR)"
+
+apidiff: $(APIDIFF) ## Report breaks in the public packages since the last release, or since BASE=<commit>
 	@hack/apidiff.sh "$(APIDIFF)" "$(BASE)"
 
 generate: $(CONTROLLER_GEN) ## Regenerate code, CRDs, the chart's settings and reference pages
@@ -90,6 +98,12 @@ vet: ## Run go vet
 
 checkers:
 	@hack/install-checkers.sh "$(CHECKERS)"
+
+$(RELEASED_DIR)/bin/controller:
+	@git cat-file -e "$(RELEASED)^{commit}" || { echo "This clone lacks the last release, $(RELEASED): run git fetch --unshallow" >&2; exit 1; }
+	mkdir -p "$(RELEASED_DIR)"
+	git archive "$(RELEASED)" | tar -x -C "$(RELEASED_DIR)"
+	go build -C "$(RELEASED_DIR)" -buildvcs=false -o bin/controller ./cmd/controller
 
 $(CONTROLLER_GEN):
 	GOBIN="$(@D)" go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(CONTROLLER_GEN_VERSION)

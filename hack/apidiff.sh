@@ -5,7 +5,7 @@ set -euo pipefail
 apidiff=${1:?usage: apidiff.sh APIDIFF COMMIT}
 base=${2:?name the commit to compare with, as in make apidiff BASE=v0.1.0}
 if ! git rev-parse --quiet --verify "$base^{commit}" >/dev/null; then
-  echo "$base is not a commit of this repository: give a tag, a branch or a hash" >&2
+  echo "$base is not a commit of this repository: give a tag, a branch or a hash, or deepen a shallow clone" >&2
   exit 2
 fi
 

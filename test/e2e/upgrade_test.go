@@ -1,0 +1,93 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
+)
+
+// releasedConfig returns a lab with the chart and the controller of the last release. The Makefile names that
+// release, builds it once, and prints its folder last.
+func releasedConfig(t *testing.T) lab.Config {
+	t.Helper()
+	out := command(t, checkout, nil, "make", "--silent", "--no-print-directory", "released")
+	dir := out[strings.LastIndex(out, "\n")+1:]
+	return lab.Config{Chart: filepath.Join(dir, "charts", "karpenter-oci"), Controller: filepath.Join(dir, "bin", "controller")}
+}
+
+func TestUpgradeKeepsEveryNodeAndPodAndGoesOnManagingThem(t *testing.T) {
+	t.Parallel()
+	released := releasedConfig(t)
+	s := acquire(t, released)
+	s.example("spot-with-fallback.yaml")
+	editDisruption := func(fields string) {
+		s.patch(&karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, `{"spec": {"disruption": {`+fields+`}}}`)
+	}
+
+	// Ten of these pods fill the example's largest size, so there are several nodes and none is worth consolidating.
+	const replicas, fewer = 40, 24
+	old := lo.Uniq(lo.Map(s.run(workload{replicas: replicas, cpu: "1500m", packed: true}), func(n corev1.Node, _ int) string { return n.Spec.ProviderID }))
+	remaining := func() []string {
+		return lo.Filter(old, func(id string, _ int) bool { return lo.Must(s.Sim.Instance(id)).Alive() })
+	}
+	placement := func() map[types.UID]string {
+		ready := lo.Filter(s.pods("app"), func(pod corev1.Pod, _ int) bool { return podReady(pod) })
+		return lo.SliceToMap(ready, func(pod corev1.Pod) (types.UID, string) { return pod.UID, pod.Spec.NodeName })
+	}
+	before, claims := placement(), s.watchClaims()
+
+	s.must(s.UpgradeTo(s.ctx, "", ""))
+	running := lo.Must(os.Readlink(fmt.Sprintf("/proc/%d/exe", s.Controller().PID())))
+	s.check(running != released.Controller, "the released controller still runs after the upgrade")
+
+	// Without the example's wait of a minute, the new controller is free to consolidate from its first pass on.
+	editDisruption(`"consolidateAfter": "0s"`)
+	s.consistently(loopPass+consolidationPass, func() error {
+		_, deleted := claims.counts()
+		kept := len(lo.Intersect(lo.Entries(before), lo.Entries(placement())))
+		drifted := lo.CountBy(s.claims(), func(c karpv1.NodeClaim) bool { return c.StatusConditions().IsTrue(karpv1.ConditionTypeDrifted) })
+		return errors.Join(
+			expect(deleted == 0 && drifted == 0, "%d claims were deleted and %d have drifted", deleted, drifted),
+			expect(len(remaining()) == len(old), "%d of %d instances are left", len(remaining()), len(old)),
+			expect(kept == replicas, "%d of %d pods are Ready where they were", kept, replicas),
+		)
+	})
+
+	// The default budget lets one node go at a time, so consolidation is stopped while old nodes are left for the rest.
+	s.scale("app", fewer)
+	s.eventually(func() error {
+		return expect(len(remaining()) < len(old), "no node from before the upgrade was consolidated")
+	})
+	editDisruption(`"consolidateAfter": "Never"`)
+	hosts := lo.Uniq(lo.Map(s.awaitPods("app", fewer), func(n corev1.Node, _ int) string { return n.Spec.ProviderID }))
+	hosts = lo.Intersect(hosts, old)
+	if len(hosts) < 2 {
+		t.Fatalf("%d old nodes still hold pods, and the test needs one to preempt and one to drift", len(hosts))
+	}
+
+	// The notice outlasts the test, so only the controller can move the pods and end the instance.
+	s.preempt(ocisim.Preemption{InstanceID: hosts[0], Notice: 10 * patience})
+	s.awaitMoved("app", fewer, hosts[0])
+	s.eventually(func() error {
+		return expect(!slices.Contains(remaining(), hosts[0]), "the preempted instance still runs")
+	})
+
+	editDisruption(`"budgets": [{"nodes": "100%"}]`)
+	s.patch(&v1alpha1.OCINodeClass{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, `{"spec": {"bootVolume": {"size": "60Gi"}}}`)
+	s.awaitMoved("app", fewer, old...)
+	s.eventually(func() error { return expect(len(remaining()) == 0, "%d drifted instances still run", len(remaining())) })
+}
