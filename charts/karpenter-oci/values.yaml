@@ -5,6 +5,8 @@ settings:
   clusterID: ""
   # The region, such as us-phoenix-1. Required.
   region: ""
+  # Spreads each Deployment and StatefulSet over three nodes, unless its pods have spread constraints of their own.
+  spreadWorkloads: true
   # Durations, such as `launchTimeout: 45s`.
   timing: {}
   # Karpenter's feature gates, such as `nodeRepair: true`.

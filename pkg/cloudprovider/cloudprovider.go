@@ -26,6 +26,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
 )
@@ -66,7 +67,7 @@ func (c *CloudProvider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodeP
 		return nil, err
 	}
 	wish := offering.WishOf(pool)
-	return c.s.Offerings.Snapshot(class, wish).For(wish), nil
+	return c.s.Chooser.WithinShares(ctx, pool.Name, placement.SharesOf(class.Spec.Spot, wish), c.s.Offerings.Snapshot(class, wish).For(wish))
 }
 
 // class returns the last good reading of a NodeClass, even if that is not ready now: its nodes still need prices.

@@ -79,6 +79,7 @@ func launched(claim *karpv1.NodeClaim, result *launch.Result, plan *placement.Pl
 	out.Labels = lo.Assign(out.Labels, p.Labels())
 	// Core copies a claim's labels to its node, and with the beta one that undoes the cloud controller manager's work.
 	out.Labels[corev1.LabelInstanceType] = p.Entry.Name
+	out.Labels[v1alpha1.LabelSpreadGroup] = plan.SpreadGroup(p)
 	if faultDomain := lo.CoalesceOrEmpty(result.FaultDomain, p.FaultDomain); faultDomain != "" {
 		out.Labels[v1alpha1.LabelFaultDomain] = faultDomain
 	}

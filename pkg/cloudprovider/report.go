@@ -39,6 +39,9 @@ func (c *CloudProvider) report(ctx context.Context, claim *karpv1.NodeClaim, res
 
 func hopeless(err error, failures []launch.Failure, plan *placement.Plan) error {
 	text := story(failures, plan.Detours(math.Inf(1)))
+	if plan.OverShare() {
+		text = strings.TrimSpace("More spot would exceed the NodeClass's spot.maxPercent or spot.maxPoolPercent: raise it, or let the pods use on-demand. " + text)
+	}
 	return fmt.Errorf("%w. %s", err, lo.CoalesceOrEmpty(text, "No instance type with an image and room meets the NodeClaim's requirements."))
 }
 

@@ -7,20 +7,26 @@ import (
 	"slices"
 
 	"github.com/awslabs/operatorpkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	nodepoolmetrics "sigs.k8s.io/karpenter/pkg/controllers/metrics/nodepool"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/controllers/state/informer"
+	staticprovisioning "sigs.k8s.io/karpenter/pkg/controllers/static/provisioning"
 	coreoperator "sigs.k8s.io/karpenter/pkg/operator"
+	"sigs.k8s.io/karpenter/pkg/operator/injection"
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 	"sigs.k8s.io/karpenter/pkg/state/cost"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/cordon"
 	draingroupcontroller "github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/draingroup"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/maintenance"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/spreadgroup"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 )
@@ -38,10 +44,14 @@ type disruptionDeps struct {
 }
 
 // withDrainGroups returns core's controllers with a disruption loop that obeys DrainGroups and the Cordon policy,
-// followed by the provider's controllers for those and for maintenance.
+// followed by the provider's controllers for those, for maintenance, and for evacuation and spreading.
 func withDrainGroups(ctx context.Context, d disruptionDeps, core []controller.Controller) ([]controller.Controller, error) {
 	all := slices.Clone(core)
-	if err := swapDisruption(ctx, d, all); err != nil {
+	evacuator, err := newEvacuator(d, all)
+	if err == nil {
+		err = swapDisruption(ctx, d, all, evacuator)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot enforce DrainGroups with this version of Karpenter; build with the one that the provider requires: %w", err)
 	}
 	kube, clock, recorder := d.Operator.GetClient(), d.Operator.Clock, d.Operator.EventRecorder
@@ -49,21 +59,44 @@ func withDrainGroups(ctx context.Context, d disruptionDeps, core []controller.Co
 		&draingroupcontroller.Controller{Kube: kube, Cluster: d.Cluster, Clock: clock, Recorder: recorder, Timing: d.Timing},
 		&maintenance.Controller{Kube: kube, Cloud: d.OCI, Compartments: d.Compartments, Clock: clock, Recorder: recorder, Timing: d.Timing},
 		&cordon.Controller{Kube: kube, Clock: clock, Recorder: recorder},
+		evacuationController{evacuator}, spreadgroup.NewController(kube, clock),
 	), nil
 }
 
-func swapDisruption(ctx context.Context, d disruptionDeps, all []controller.Controller) error {
-	kube, clock, recorder := d.Operator.GetClient(), d.Operator.Clock, d.Operator.EventRecorder
+func newEvacuator(d disruptionDeps, all []controller.Controller) (*evacuation.Evacuator, error) {
 	p, err := indexOf[*provisioning.Provisioner](all)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	core := evacuation.Core{
+		Kube: d.Operator.GetClient(), Cluster: d.Cluster, Provisioner: all[p].(*provisioning.Provisioner),
+		Recorder: d.Operator.EventRecorder, Clock: d.Operator.Clock,
+	}
+	// Core has this controller only with its StaticCapacity gate on.
+	if s, err := indexOf[*staticprovisioning.Controller](all); err == nil {
+		core.StaticNodePools = all[s].(*staticprovisioning.Controller)
+	}
+	return evacuation.New(core), nil
+}
+
+// evacuationController runs the Evacuator's rounds on the leader.
+type evacuationController struct{ *evacuation.Evacuator }
+
+func (c evacuationController) Register(_ context.Context, m manager.Manager) error {
+	return periodic.Add(m, "evacuation", evacuation.Interval, func(ctx context.Context) error {
+		// Core's scheduler labels its metrics with this name, so these simulations do not pass for the provisioner's.
+		return c.Round(injection.WithControllerName(ctx, "oci.evacuation"))
+	})
+}
+
+func swapDisruption(ctx context.Context, d disruptionDeps, all []controller.Controller, evacuator *evacuation.Evacuator) error {
+	kube, clock, recorder := d.Operator.GetClient(), d.Operator.Clock, d.Operator.EventRecorder
 	q, err := indexOf[*disruption.Queue](all)
 	if err != nil {
 		return err
 	}
-	provisioner, queue := all[p].(*provisioning.Provisioner), all[q].(*disruption.Queue)
-	gate := &draingroup.Gate{Kube: kube, Cluster: d.Cluster, Clock: clock, Recorder: recorder, Timing: d.Timing}
+	provisioner, queue := evacuator.Provisioner, all[q].(*disruption.Queue)
+	gate := &draingroup.Gate{Kube: kube, Cluster: d.Cluster, Clock: clock, Recorder: recorder, Timing: d.Timing, Provisioner: provisioner, Evacuator: evacuator}
 	methods, err := gate.Wrap(disruption.NewMethods(ctx, clock, d.Cluster, kube, provisioner, d.Provider, recorder, queue))
 	if err != nil {
 		return err

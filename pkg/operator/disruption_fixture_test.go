@@ -3,7 +3,6 @@ package operator
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
 	clocktesting "k8s.io/utils/clock/testing"
@@ -41,7 +41,9 @@ import (
 	"sigs.k8s.io/karpenter/pkg/state/prediction"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 )
 
 // loopClock jumps over the sleep between choosing a consolidation and starting it.
@@ -62,6 +64,8 @@ func (c *loopClock) After(d time.Duration) <-chan time.Time {
 type loopProvider struct {
 	cloudprovider.CloudProvider
 	spot bool
+	// largePrice is the large type's on-demand price. The small one costs 1.
+	largePrice float64
 }
 
 func (p *loopProvider) GetInstanceTypes(context.Context, *karpv1.NodePool) ([]*cloudprovider.InstanceType, error) {
@@ -72,10 +76,11 @@ func (p *loopProvider) GetInstanceTypes(context.Context, *karpv1.NodePool) ([]*c
 		return &cloudprovider.Offering{Price: price, Available: available,
 			Requirements: scheduling.NewRequirements(one(karpv1.CapacityTypeLabelKey, capacityType), one(corev1.LabelTopologyZone, "z"))}
 	}
-	return lo.MapToSlice(map[string]float64{"small": 1, "large": 1.5}, func(name string, price float64) *cloudprovider.InstanceType {
+	return lo.MapToSlice(map[string]float64{"small": 1, "large": cmp.Or(p.largePrice, 1.5)}, func(name string, price float64) *cloudprovider.InstanceType {
 		return &cloudprovider.InstanceType{
 			Name: name, Capacity: loopCapacity(name), Overhead: &cloudprovider.InstanceTypeOverhead{},
 			Requirements: scheduling.NewRequirements(one(corev1.LabelInstanceTypeStable, name), one(corev1.LabelTopologyZone, "z"),
+				one(v1alpha1.LabelSpreadGroup, spread.Groups...), one(v1alpha1.LabelInstanceShape, "shape"), one(v1alpha1.LabelInstanceCPU, loopCPUs(name)),
 				one(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand)),
 			Offerings: cloudprovider.Offerings{offering(karpv1.CapacityTypeOnDemand, price, true), offering(karpv1.CapacityTypeSpot, price*0.6, p.spot)},
 		}
@@ -90,9 +95,11 @@ func (*loopProvider) RepairPolicies() []cloudprovider.RepairPolicy {
 	return []cloudprovider.RepairPolicy{{ConditionType: corev1.NodeReady, ConditionStatus: corev1.ConditionFalse, Action: cloudprovider.ReplaceNode}}
 }
 
+func loopCPUs(instanceType string) string { return lo.Ternary(instanceType == "large", "8", "1") }
+
 func loopCapacity(instanceType string) corev1.ResourceList {
 	return corev1.ResourceList{
-		corev1.ResourceCPU:  resource.MustParse(lo.Ternary(instanceType == "large", "8", "1")),
+		corev1.ResourceCPU:  resource.MustParse(loopCPUs(instanceType)),
 		corev1.ResourcePods: resource.MustParse("10"),
 	}
 }
@@ -163,6 +170,8 @@ func (l *loop) policy(policy v1alpha1.Disruption) {
 // loopNode describes a node of the group "tier", in a NodePool of its own, with one pod that needs that NodePool.
 type loopNode struct {
 	name, instanceType, drifted string
+	// nodePool names another node, to share its NodePool.
+	nodePool                    string
 	labels, annotations         map[string]string
 	empty, consolidatable       bool
 	notReady, static, protected bool
@@ -174,11 +183,14 @@ type loopNode struct {
 func (l *loop) add(nodes ...loopNode) {
 	for _, n := range nodes {
 		classRef := &karpv1.NodeClassReference{Group: v1alpha1.Group, Kind: "OCINodeClass", Name: "default"}
-		l.addPool(n, classRef)
+		if n.nodePool == "" {
+			l.addPool(n, classRef)
+		}
 		instanceType := cmp.Or(n.instanceType, "small")
 		labels := lo.Assign(map[string]string{
-			"tier": "true", karpv1.NodePoolLabelKey: n.name, corev1.LabelHostname: n.name,
+			"tier": "true", karpv1.NodePoolLabelKey: cmp.Or(n.nodePool, n.name), corev1.LabelHostname: n.name,
 			corev1.LabelInstanceTypeStable: instanceType, corev1.LabelTopologyZone: "z", karpv1.CapacityTypeLabelKey: karpv1.CapacityTypeOnDemand,
+			v1alpha1.LabelSpreadGroup: "a", v1alpha1.LabelInstanceShape: "shape", v1alpha1.LabelInstanceCPU: loopCPUs(instanceType),
 			karpv1.NodeRegisteredLabelKey: "true", karpv1.NodeInitializedLabelKey: "true",
 		}, n.labels)
 		claim := &karpv1.NodeClaim{
@@ -227,7 +239,7 @@ func (l *loop) addPool(n loopNode, classRef *karpv1.NodeClassReference) {
 func (l *loop) addPod(n loopNode) {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: n.name, Namespace: "default"},
-		Spec: corev1.PodSpec{NodeName: n.name, NodeSelector: map[string]string{karpv1.NodePoolLabelKey: n.name}, Containers: []corev1.Container{{
+		Spec: corev1.PodSpec{NodeName: n.name, NodeSelector: map[string]string{karpv1.NodePoolLabelKey: cmp.Or(n.nodePool, n.name)}, Containers: []corev1.Container{{
 			Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}},
 		}}},
 	}
@@ -259,11 +271,22 @@ func (l *loop) commands() map[string]*disruption.Command {
 	return findController[*disruption.Queue](l.all).ProviderIDToCommand
 }
 
-// run runs the loop until it has nothing to start, and returns the nodes that have a command.
+// going returns the nodes that have a command, or are being evacuated.
+func (l *loop) going() []string {
+	going := sets.KeySet(l.commands())
+	for n := range l.deps.Cluster.Nodes() {
+		if _, evacuating := evacuation.Of(n.NodeClaim); evacuating {
+			going.Insert(n.ProviderID())
+		}
+	}
+	return sets.List(going)
+}
+
+// run runs the loop until it has nothing to start, and returns the nodes that are going.
 func (l *loop) run() []string {
 	l.t.Helper()
-	for before := -1; before != len(l.commands()); {
-		before = len(l.commands())
+	for before := -1; before != len(l.going()); {
+		before = len(l.going())
 		l.clock.Step(time.Second)
 		if _, err := findController[*disruption.Controller](l.all).Reconcile(l.ctx); err != nil {
 			l.t.Fatal(err)
@@ -275,7 +298,7 @@ func (l *loop) run() []string {
 			l.deps.Cluster.UpdateNodeClaim(&claim)
 		}
 	}
-	return slices.Sorted(maps.Keys(l.commands()))
+	return l.going()
 }
 
 func (l *loop) expectGoing(want ...string) {

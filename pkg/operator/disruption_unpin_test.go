@@ -77,7 +77,7 @@ func TestMergerIntoANewNodeWaitsForSpot(t *testing.T) {
 	l.provider.spot = true
 	l.deps.Cluster.MarkUnconsolidated()
 	l.expectGoing("a", "b")
-	if l.commands()["a"] != l.commands()["b"] {
-		t.Error("the two did not go in one command")
+	if len(l.replacements()) != 1 {
+		t.Error("the two do not share a replacement")
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 )
 
 // readSettings parses the whole command line ahead of core, which answers a mistake with a panic.
@@ -37,13 +38,24 @@ func readSettings(args []string) (settings.Settings, error) {
 			return config, err
 		}
 	}
-	options.Injectables = append(options.Injectables, knownFlags{})
+	options.Injectables = append(options.Injectables, injectedSettings{spreadWorkloads: config.SpreadWorkloads})
 	return config, errors.Join(envErr, config.Validate())
 }
 
-// knownFlags only keeps core, which parses the command line again for each controller, from refusing the flags.
-type knownFlags struct{}
+// injectedSettings takes part each time that core parses the command line, which it does again for each controller.
+type injectedSettings struct{ spreadWorkloads bool }
 
-func (knownFlags) AddFlags(flags *options.FlagSet)               { new(settings.Settings).AddFlags(flags.FlagSet) }
-func (knownFlags) Parse(*options.FlagSet, ...string) error       { return nil }
-func (knownFlags) ToContext(ctx context.Context) context.Context { return ctx }
+// AddFlags only keeps core from refusing the provider's flags.
+func (injectedSettings) AddFlags(flags *options.FlagSet) {
+	new(settings.Settings).AddFlags(flags.FlagSet)
+}
+
+func (injectedSettings) Parse(*options.FlagSet, ...string) error { return nil }
+
+// ToContext runs after core has put its own options in the context.
+func (s injectedSettings) ToContext(ctx context.Context) context.Context {
+	if s.spreadWorkloads {
+		return spread.ByDefault(ctx)
+	}
+	return ctx
+}

@@ -35,6 +35,7 @@ REGION: settings.region
 REPAIR_AFTER: settings.timing.repairAfter
 REQUEST_TIMEOUT: settings.timing.requestTimeout
 SPOT_HOLD: settings.timing.spotHold
+SPREAD_WORKLOADS: settings.spreadWorkloads
 STALL_TIMEOUT: settings.timing.stallTimeout
 STORM_HOLD: settings.timing.stormHold
 STORM_MAX_HOLD: settings.timing.stormMaxHold

@@ -46,7 +46,7 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- range splitList "." $path }}
 {{- $value = get ($value | default dict) . }}
 {{- end }}
-{{- if $value }}
+{{- if or $value (kindIs "bool" $value) }}
 - name: {{ $name }}
   value: {{ ternary (int64 $value) $value (kindIs "float64" $value) | toString | replace "$" "$$" | quote }}
 {{- end }}

@@ -26,6 +26,8 @@ func (in *OCINodeClassSpec) WithDefaults() *OCINodeClassSpec {
 		out.AgentPlugins[i].Enabled = cmp.Or(out.AgentPlugins[i].Enabled, new(true))
 	}
 	out.Spot.PriceTolerancePercent = cmp.Or(out.Spot.PriceTolerancePercent, new(int32(30)))
+	out.Spot.MaxPercent = cmp.Or(out.Spot.MaxPercent, new(int32(100)))
+	out.Spot.MaxPoolPercent = cmp.Or(out.Spot.MaxPoolPercent, new(int32(100)))
 	out.Disruption.Maintenance = cmp.Or(out.Disruption.Maintenance, PolicyReplace)
 	out.Disruption.Drift = cmp.Or(out.Disruption.Drift, PolicyReplace)
 	out.Disruption.DrainBefore = cmp.Or(out.Disruption.DrainBefore, &metav1.Duration{Duration: 30 * time.Minute})

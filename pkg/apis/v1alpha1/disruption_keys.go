@@ -10,4 +10,8 @@ const (
 	AnnotationEmptySince = Group + "/empty-since"
 	// AnnotationExpiresAt is when a DrainGroup's member expires. It appears when the member joins the queue.
 	AnnotationExpiresAt = Group + "/expires-at"
+	// AnnotationEvacuation records, as JSON, why the node's pods are being moved off it, and by when.
+	AnnotationEvacuation = Group + "/evacuation"
+	// AnnotationReplacementFor is on a NodeClaim that was made for an evacuation, and holds that evacuation's ID.
+	AnnotationReplacementFor = Group + "/replacement-for"
 )

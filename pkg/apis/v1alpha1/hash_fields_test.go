@@ -71,6 +71,8 @@ var hashDecisions = map[string]hashDecision{
 
 	// These steer the controller, and leave no trace in an instance.
 	"spot.priceTolerancePercent":     outsideHash,
+	"spot.maxPercent":                outsideHash,
+	"spot.maxPoolPercent":            outsideHash,
 	"disruption.maintenance":         outsideHash,
 	"disruption.drift":               outsideHash,
 	"disruption.drainBefore":         outsideHash,

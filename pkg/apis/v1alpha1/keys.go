@@ -30,6 +30,9 @@ const (
 	// LabelCapacityReservationSlot names one shape and size within a reservation. Core keeps one count for each
 	// value of it, and an OCI reservation has a count for each of its configurations.
 	LabelCapacityReservationSlot = Group + "/capacity-reservation-slot"
+	// LabelSpreadGroup is a, b or c. The groups say nothing about a node: Karpenter spreads each workload over them,
+	// which gives it three nodes without tying any to a zone or a shape.
+	LabelSpreadGroup = Group + "/spread-group"
 	// LabelFaultDomain is FAULT-DOMAIN-1 to -3, under the key that OCI's cloud controller manager uses.
 	LabelFaultDomain = "oci.oraclecloud.com/fault-domain"
 	// LabelNodeClass is the name of the OCINodeClass. Core sets it.
@@ -53,12 +56,17 @@ const (
 	AnnotationFallbackFrom = Group + "/fallback-from-price"
 	// AnnotationPreempted is "true" once OCI is known to be reclaiming the instance.
 	AnnotationPreempted = Group + "/preempted"
+	// AnnotationSpreadSince is when a node that was launched without a spread group was given one, in RFC 3339.
+	AnnotationSpreadSince = Group + "/spread-since"
 )
 
 // Taints.
 const (
 	// TaintCordoned keeps new pods off a node under the Cordon policy. Its effect is NoSchedule.
 	TaintCordoned = Group + "/cordoned"
+	// TaintEvacuating keeps new pods off a node whose pods are being moved. Its value is the reason, such as
+	// Preempted, and its effect is NoSchedule.
+	TaintEvacuating = Group + "/evacuating"
 	// TaintPreemptible is the taint that OKE puts on preemptible nodes. It stays only if the NodePool declares it.
 	TaintPreemptible = "oci.oraclecloud.com/oke-is-preemptible"
 )
@@ -84,7 +92,7 @@ func init() {
 		LabelInstanceShape, LabelInstanceCPU, LabelInstanceOCPUs, LabelInstanceMemory,
 		LabelInstanceGPUCount, LabelInstanceGPUManufacturer, LabelInstanceBaseline,
 		LabelInstanceLocalNVMe, LabelInstanceBareMetal,
-		LabelCapacityReservationID, LabelCapacityReservationSlot, LabelFaultDomain,
+		LabelCapacityReservationID, LabelCapacityReservationSlot, LabelFaultDomain, LabelSpreadGroup,
 	)
 	karpv1.WellKnownLabelsForOfferings.Insert(LabelFaultDomain, LabelCapacityReservationID, LabelCapacityReservationSlot)
 	karpv1.RestrictedLabelDomains.Insert(Group)

@@ -263,13 +263,24 @@ type LaunchOptions struct {
 	ConsistentVolumeNaming *bool `json:"consistentVolumeNaming,omitempty"`
 }
 
-// Spot tunes the choice among spot pools.
+// Spot tunes the choice among spot pools, and limits how much is bought from them.
 type Spot struct {
 	// Launches are spread over the pools that cost at most this much more than the cheapest. The default is 30.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=1000
 	// +optional
 	PriceTolerancePercent *int32 `json:"priceTolerancePercent,omitempty"`
+	// The most of each NodePool's vCPUs that may be spot, in percent. The rest is launched on-demand. It binds only
+	// NodePools that allow on-demand. The default is 100.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100
+	// +optional
+	MaxPercent *int32 `json:"maxPercent,omitempty"`
+	// The same for any one spot pool, which is a shape in an availability domain. The default is 100.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100
+	// +optional
+	MaxPoolPercent *int32 `json:"maxPoolPercent,omitempty"`
 }
 
 // Policy is what to do with a node that should go.

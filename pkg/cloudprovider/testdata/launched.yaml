@@ -17,6 +17,7 @@ BM.GPU.MI300X.8:
     karpenter.k8s.oci/instance-memory: "2097152"
     karpenter.k8s.oci/instance-ocpus: "112"
     karpenter.k8s.oci/instance-shape: BM.GPU.MI300X.8
+    karpenter.k8s.oci/spread-group: a
     karpenter.sh/capacity-type: reserved
     karpenter.sh/nodepool: default
     kubernetes.io/arch: amd64
@@ -45,6 +46,7 @@ VM.DenseIO.E4.Flex-8-128:
     karpenter.k8s.oci/instance-memory: "131072"
     karpenter.k8s.oci/instance-ocpus: "8"
     karpenter.k8s.oci/instance-shape: VM.DenseIO.E4.Flex
+    karpenter.k8s.oci/spread-group: a
     karpenter.sh/capacity-type: on-demand
     karpenter.sh/nodepool: default
     kubernetes.io/arch: amd64
@@ -72,6 +74,7 @@ VM.Standard.E5.Flex-4-32:
     karpenter.k8s.oci/instance-memory: "32768"
     karpenter.k8s.oci/instance-ocpus: "4"
     karpenter.k8s.oci/instance-shape: VM.Standard.E5.Flex
+    karpenter.k8s.oci/spread-group: b
     karpenter.sh/capacity-type: spot
     karpenter.sh/nodepool: default
     kubernetes.io/arch: amd64
@@ -100,6 +103,7 @@ VM.Standard.E5.Flex-4-32-1_2:
     karpenter.k8s.oci/instance-memory: "32768"
     karpenter.k8s.oci/instance-ocpus: "4"
     karpenter.k8s.oci/instance-shape: VM.Standard.E5.Flex
+    karpenter.k8s.oci/spread-group: b
     karpenter.sh/capacity-type: on-demand
     karpenter.sh/nodepool: default
     kubernetes.io/arch: amd64

@@ -10,6 +10,8 @@ import (
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 )
 
 type consolidatorKind int
@@ -49,7 +51,11 @@ func (m *consolidator) SetNodePoolTotals(totals map[string]disruption.NodePoolTo
 
 // ComputeCommands shows core only what may go, and counts again once core has slept.
 func (m *consolidator) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate) ([]disruption.Command, error) {
-	v, err := m.gate.look(ctx)
+	// An earlier method of this pass may have begun an evacuation. Until its claims are launched, a simulation is wrong.
+	if !m.gate.Cluster.Synced(ctx) {
+		return nil, nil
+	}
+	v, candidates, err := m.gate.begin(ctx, budgets, candidates)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +64,7 @@ func (m *consolidator) ComputeCommands(ctx context.Context, budgets map[string]i
 	if len(shown) == 0 {
 		return nil, nil
 	}
-	commands, err := m.Method.ComputeCommands(ctx, budgets, shown...)
+	commands, err := m.Method.ComputeCommands(placement.ForConsolidation(ctx), budgets, shown...)
 	if err != nil || len(commands) == 0 {
 		return nil, err
 	}
@@ -66,8 +72,8 @@ func (m *consolidator) ComputeCommands(ctx context.Context, budgets map[string]i
 		return nil, err
 	}
 	chosen := lo.FlatMap(commands, func(c disruption.Command, _ int) []*disruption.Candidate { return c.Candidates })
-	allowed := sets.New(v.admit(chosen, func(c *disruption.Candidate) bool { return !v.cordoned(c) })...)
-	return lo.FilterMap(commands, func(command disruption.Command, _ int) (disruption.Command, bool) {
+	allowed := sets.New(v.admit(chosen, func(c *disruption.Candidate) bool { return !v.cordoned(c) && !v.evacuating(c) })...)
+	commands = lo.FilterMap(commands, func(command disruption.Command, _ int) (disruption.Command, bool) {
 		left := keep(command.Candidates, allowed.Has)
 		if m.kind == emptiness {
 			command.Candidates = left
@@ -75,12 +81,23 @@ func (m *consolidator) ComputeCommands(ctx context.Context, budgets map[string]i
 		}
 		// The replacement was sized for all of the command's nodes.
 		return command, len(left) == len(command.Candidates) && m.worthwhile(ctx, command)
-	}), nil
+	})
+	if len(commands) == 1 && v.needsEvacuation(commands[0]) {
+		begun, err := m.gate.evacuate(ctx, v, commands[0], m.totals)
+		if !begun && err == nil {
+			m.decline(commands[0])
+		}
+		return nil, err
+	}
+	return commands, nil
 }
 
 func (m *consolidator) show(v *view, budgets map[string]int, candidates []*disruption.Candidate) []*disruption.Candidate {
 	maps.DeleteFunc(m.declined, func(_ string, at time.Time) bool { return m.gate.Clock.Since(at) > declineFor })
 	shown := keep(candidates, func(c *disruption.Candidate) bool { return !v.cordoned(c) && m.declined[c.ProviderID()].IsZero() })
+	if m.kind != emptiness {
+		shown = v.keepingShares(shown, m.kind == multiNode)
+	}
 	if m.kind == singleNode || !slices.ContainsFunc(shown, v.member) {
 		return v.withRoom(shown, false)
 	}
@@ -115,9 +132,14 @@ func (m *consolidator) worthwhile(ctx context.Context, command disruption.Comman
 			return true
 		}
 	}
-	// Core returns the first move that it finds, so this one would hide all others.
+	m.decline(command)
+	return false
+}
+
+// decline keeps the command's nodes from core for a while. Core returns the first move that it finds, so this one
+// would hide all others.
+func (m *consolidator) decline(command disruption.Command) {
 	for _, c := range command.Candidates {
 		m.declined[c.ProviderID()] = m.gate.Clock.Now()
 	}
-	return false
 }

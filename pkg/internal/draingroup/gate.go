@@ -10,9 +10,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
+	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 )
 
@@ -26,6 +29,9 @@ type Gate struct {
 	Clock    clock.Clock
 	Recorder events.Recorder
 	Timing   settings.Timing
+	// Provisioner and Evacuator plan and carry out the consolidation that core cannot.
+	Provisioner *provisioning.Provisioner
+	Evacuator   *evacuation.Evacuator
 }
 
 // Wrap returns the methods that core's loop should run in place of the given ones. It refuses a method that it does
@@ -45,7 +51,7 @@ func (g *Gate) Wrap(methods []disruption.Method) ([]disruption.Method, error) {
 		case *disruption.MultiNodeConsolidation:
 			wrapped = append(wrapped, newConsolidator(g, method, multiNode))
 		case *disruption.SingleNodeConsolidation:
-			wrapped = append(wrapped, newConsolidator(g, method, singleNode))
+			wrapped = append(wrapped, newConsolidator(g, method, singleNode), newSplitter(g, method))
 		default:
 			return nil, fmt.Errorf("DrainGroups cannot hold back the disruption method %T: build with the Karpenter version that the provider requires", method)
 		}
@@ -59,6 +65,10 @@ type view struct {
 	policies Policies
 	nodes    map[string]Node
 	claims   map[string]*karpv1.NodeClaim
+	// unmarked counts, by NodePool, the nodes that are being evacuated and that core does not know to be going.
+	unmarked map[string]int
+	// spot holds each NodeClass's settings for spot.
+	spot map[string]v1alpha1.Spot
 }
 
 func (g *Gate) look(ctx context.Context) (*view, error) {
@@ -70,14 +80,39 @@ func (g *Gate) look(ctx context.Context) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &view{groups: groups, policies: policies, nodes: map[string]Node{}, claims: map[string]*karpv1.NodeClaim{}}
+	spot, err := readSpot(ctx, g.Kube)
+	if err != nil {
+		return nil, err
+	}
+	v := &view{groups: groups, policies: policies, spot: spot, nodes: map[string]Node{}, claims: map[string]*karpv1.NodeClaim{}, unmarked: map[string]int{}}
 	for n := range g.Cluster.Nodes() {
 		v.claims[n.ProviderID()] = n.NodeClaim
+		if _, evacuating := evacuation.Of(n.NodeClaim); evacuating && !n.MarkedForDeletion() {
+			v.unmarked[n.Labels()[karpv1.NodePoolLabelKey]]++
+		}
 		if node, ok := NodeFrom(n); ok {
 			v.nodes[n.ProviderID()] = node
 		}
 	}
 	return v, nil
+}
+
+// begin looks at the cluster for a method that core is about to run. Core does not know of an evacuation whose
+// replacements are still booting, so it takes those nodes out of the budgets and the candidates.
+func (g *Gate) begin(ctx context.Context, budgets map[string]int, candidates []*disruption.Candidate) (*view, []*disruption.Candidate, error) {
+	v, err := g.look(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	for nodePool, going := range v.unmarked {
+		budgets[nodePool] = max(0, budgets[nodePool]-going)
+	}
+	return v, keep(candidates, func(c *disruption.Candidate) bool { return !v.evacuating(c) }), nil
+}
+
+func (v *view) evacuating(c *disruption.Candidate) bool {
+	_, evacuating := evacuation.Of(v.claim(c))
+	return evacuating
 }
 
 func (v *view) slots(forRepair bool) *Slots {

@@ -42,7 +42,7 @@ func newReplacer(gate *Gate, method disruption.Method, kind replacerKind) *repla
 
 // ComputeCommands offers core the candidates that may go, turn by turn, until it has a command.
 func (r *replacer) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate) ([]disruption.Command, error) {
-	v, err := r.gate.look(ctx)
+	v, candidates, err := r.gate.begin(ctx, budgets, candidates)
 	if err != nil {
 		return nil, err
 	}

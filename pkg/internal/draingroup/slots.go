@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
 )
 
 // Outage is why a node is down.
@@ -36,10 +38,11 @@ func NodeFrom(n *state.StateNode) (Node, bool) {
 		return Node{}, false
 	}
 	node := Node{Name: n.Node.Name, Labels: n.Labels()}
+	_, evacuating := evacuation.Of(n.NodeClaim)
 	switch {
 	case n.Deleted() || !n.Node.DeletionTimestamp.IsZero():
 		node.Outage = Deleting
-	case n.MarkedForDeletion():
+	case n.MarkedForDeletion() || evacuating:
 		node.Outage = Disrupting
 	case n.RebootInProgress():
 		node.Outage = Rebooting

@@ -22,7 +22,7 @@ func (m vacater) ShouldDisrupt(_ context.Context, c *disruption.Candidate) bool 
 
 // ComputeCommands deletes as many of them as groups and budgets allow.
 func (m vacater) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate) ([]disruption.Command, error) {
-	v, err := m.gate.look(ctx)
+	v, candidates, err := m.gate.begin(ctx, budgets, candidates)
 	if err != nil {
 		return nil, err
 	}

@@ -10,12 +10,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/events"
 	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
@@ -25,7 +27,9 @@ import (
 type Loss struct {
 	Claim *karpv1.NodeClaim
 	// Deadline is when its pods must be gone, whatever protects them.
-	Deadline        time.Time
+	Deadline time.Time
+	// Announced says that the instance runs until the deadline, so that there is time to evacuate it.
+	Announced       bool
 	Reason, Message string
 }
 
@@ -38,6 +42,7 @@ type Reclaimer struct {
 	Live     client.Reader
 	Cache    *unavailable.Cache
 	Recorder events.Recorder
+	Clock    clock.PassiveClock
 }
 
 // Hold keeps launches out of the pool of a spot claim that OCI is reclaiming, and says so for its event. Hold every
@@ -55,7 +60,8 @@ func (r Reclaimer) Hold(claim *karpv1.NodeClaim, source string) string {
 	return text
 }
 
-// GiveUp deletes the claims, all at once. Core then taints their nodes, drains them and launches for their pods.
+// GiveUp begins to evacuate the claims whose loss is announced, and deletes the others, all at once. Core drains a
+// deleted claim's node and launches for its pods.
 func (r Reclaimer) GiveUp(ctx context.Context, losses []Loss) error {
 	errs := make([]error, len(losses))
 	workqueue.ParallelizeUntil(ctx, 50, len(losses), func(i int) {
@@ -87,9 +93,15 @@ func (r Reclaimer) giveUp(ctx context.Context, loss Loss) error {
 			}
 		}
 		stale = true
+		if loss.Announced {
+			if err := evacuation.Begin(ctx, r.Kube, claim, evacuation.Record{Reason: loss.Reason, Since: r.Clock.Now(), Deadline: loss.Deadline}); err != nil {
+				return err
+			}
+		}
+		// This bounds core's drain, whoever deletes the claim and whenever they do.
 		return nodeclaimutils.TightenTerminationTimestampAnnotation(ctx, r.Kube, claim, loss.Deadline)
 	})
-	if err != nil || claim.UID != loss.Claim.UID || !claim.DeletionTimestamp.IsZero() {
+	if err != nil || loss.Announced || claim.UID != loss.Claim.UID || !claim.DeletionTimestamp.IsZero() {
 		return err
 	}
 	return r.Kube.Delete(ctx, claim, client.Preconditions{UID: &claim.UID})

@@ -19,8 +19,8 @@ import (
 func (o Order) request(p placement.Placement) (oci.LaunchRequest, error) {
 	class, machine, spec := p.Snapshot.Class, p.Entry.Machine, p.Snapshot.Class.Spec
 	spot := p.Slot.CapacityType == karpv1.CapacityTypeSpot
-	// A crash can leave the fault domain on the claim, and a replay must still send the same bytes.
-	labels := lo.OmitByKeys(lo.Assign(o.Labels, p.Labels()), []string{v1alpha1.LabelFaultDomain})
+	// A crash can leave the fault domain and the spread group on the claim, and a replay must still send the same bytes.
+	labels := lo.OmitByKeys(lo.Assign(o.Labels, p.Labels()), []string{v1alpha1.LabelFaultDomain, v1alpha1.LabelSpreadGroup})
 	metadata, err := bootstrap.Node{Class: class, Machine: machine, Spot: spot, Labels: labels, Taints: o.Taints, PodSubnetID: p.PodSubnetID}.Metadata()
 	r := oci.LaunchRequest{
 		Name: o.Name, CompartmentID: class.CompartmentID,

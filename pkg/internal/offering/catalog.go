@@ -15,6 +15,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
 
@@ -190,6 +191,7 @@ func requirements(e *Entry) scheduling.Requirements {
 	}
 	// Core takes its topology domains from these, so they list every value, available or not.
 	all[v1alpha1.LabelFaultDomain] = scheduling.NewRequirement(v1alpha1.LabelFaultDomain, corev1.NodeSelectorOpIn, FaultDomains...)
+	all[v1alpha1.LabelSpreadGroup] = scheduling.NewRequirement(v1alpha1.LabelSpreadGroup, corev1.NodeSelectorOpIn, spread.GroupsFor(e.Labels)...)
 	zones := scheduling.NewRequirement(corev1.LabelTopologyZone, corev1.NodeSelectorOpIn)
 	capacityTypes := scheduling.NewRequirement(karpv1.CapacityTypeLabelKey, corev1.NodeSelectorOpIn)
 	for _, s := range e.Slots {

@@ -3,20 +3,16 @@ package placement
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
 
 // Overlays applies NodeOverlays. Core's decorator does so only for GetInstanceTypes, and not for Create.
@@ -34,6 +30,8 @@ type Chooser struct {
 	mu sync.Mutex
 	// intents has where each claim is headed, until its labels say where it is.
 	intents map[types.UID]*intent
+	// overShare has, for each NodePool, the size of its fleet when its shares last left a claim with no placement.
+	overShare map[string]fleetSize
 }
 
 type intent struct {
@@ -44,7 +42,7 @@ type intent struct {
 
 // NewChooser returns a Chooser. It expects kube to read from a cache.
 func NewChooser(kube client.Reader, builder *offering.Builder, overlays Overlays) *Chooser {
-	return &Chooser{kube: kube, builder: builder, overlays: overlays, intents: map[types.UID]*intent{}}
+	return &Chooser{kube: kube, builder: builder, overlays: overlays, intents: map[types.UID]*intent{}, overShare: map[string]fleetSize{}}
 }
 
 // Plan starts choosing for one claim.
@@ -52,7 +50,7 @@ func (c *Chooser) Plan(ctx context.Context, claim *karpv1.NodeClaim, class *reso
 	own := offering.Wish{Requirements: claim.Spec.Requirements, Labels: claim.Labels}
 	p := &Plan{
 		chooser: c, class: class, uid: claim.UID, nodePool: claim.Labels[karpv1.NodePoolLabelKey],
-		own: own, pool: own, requests: claim.Spec.Resources.Requests, tried: map[target]bool{},
+		own: own, pool: own, shares: Unlimited, requests: claim.Spec.Resources.Requests, tried: map[target]bool{},
 		requirements: scheduling.NewNodeSelectorRequirementsWithMinValues(claim.Spec.Requirements...),
 	}
 	p.requirements.Add(scheduling.NewLabelRequirements(claim.Labels).Values()...)
@@ -61,6 +59,7 @@ func (c *Chooser) Plan(ctx context.Context, claim *karpv1.NodeClaim, class *reso
 		switch err := c.kube.Get(ctx, client.ObjectKey{Name: p.nodePool}, &pool); {
 		case err == nil:
 			p.pool = offering.WishOf(&pool)
+			p.shares = SharesOf(class.Spec.Spot, p.pool)
 		case client.IgnoreNotFound(err) != nil:
 			return nil, fmt.Errorf("reading NodePool %s: %w", p.nodePool, err)
 		}
@@ -70,7 +69,7 @@ func (c *Chooser) Plan(ctx context.Context, claim *karpv1.NodeClaim, class *reso
 
 // fleet adds up a NodePool's nodes and launches, without the given claim's. It comes from the claims themselves,
 // so it is right after a restart. The caller holds mu.
-func (c *Chooser) fleet(ctx context.Context, nodePool string, self types.UID) (fleet, error) {
+func (c *Chooser) fleet(ctx context.Context, nodePool string, self types.UID) (Fleet, error) {
 	f := newFleet()
 	var claims karpv1.NodeClaimList
 	if err := c.kube.List(ctx, &claims, client.UnsafeDisableDeepCopy); err != nil {
@@ -83,7 +82,7 @@ func (c *Chooser) fleet(ctx context.Context, nodePool string, self types.UID) (f
 		if in := c.intents[claim.UID]; in != nil && !placed {
 			m, placed, pending[claim.UID] = in.member, true, true
 		}
-		if placed && claim.UID != self && claim.DeletionTimestamp.IsZero() && claim.Labels[karpv1.NodePoolLabelKey] == nodePool {
+		if placed && claim.UID != self && staysIn(nodePool, claim) {
 			f.add(m)
 		}
 	}
@@ -97,19 +96,25 @@ func (c *Chooser) fleet(ctx context.Context, nodePool string, self types.UID) (f
 	return f, nil
 }
 
-// PoolOf returns the pool that a launched claim is in.
-func PoolOf(claim *karpv1.NodeClaim) unavailable.Key {
-	return unavailable.NewKey(claim.Labels[v1alpha1.LabelInstanceShape], claim.Labels[corev1.LabelTopologyZone], claim.Labels[karpv1.CapacityTypeLabelKey])
-}
-
-func memberOf(claim *karpv1.NodeClaim) (member, bool) {
-	if claim.Status.ProviderID == "" {
-		return member{}, false
+// WithinShares returns the types with spot unavailable wherever one more node would exceed the NodePool's shares.
+//
+// Consolidation always gets that view, or it would move nodes to spot that Create must refuse. Provisioning normally
+// does not: core would make a whole batch of claims on-demand only, although the share grows with each of them. It
+// gets the view once Create has refused a claim that insists on spot, and until the fleet changes, so that core does
+// not make that claim again and again.
+func (c *Chooser) WithinShares(ctx context.Context, nodePool string, shares Shares, offered []*cloudprovider.InstanceType) ([]*cloudprovider.InstanceType, error) {
+	if !shares.Bind() {
+		return offered, nil
 	}
-	labels := claim.Labels
-	vcpus, err := strconv.Atoi(labels[v1alpha1.LabelInstanceCPU])
-	return member{
-		key:  PoolOf(claim),
-		zone: labels[corev1.LabelTopologyZone], faultDomain: labels[v1alpha1.LabelFaultDomain], vcpus: vcpus,
-	}, err == nil
+	c.mu.Lock()
+	f, err := c.fleet(ctx, nodePool, "")
+	refusedAt, refused := c.overShare[nodePool]
+	c.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	if consolidating(ctx) || shares.noSpot() || refused && refusedAt == f.size() {
+		return shares.Restrict(offered, f), nil
+	}
+	return offered, nil
 }

@@ -42,10 +42,13 @@ func (p *Plan) Detours(price float64) []Detour {
 	return detours
 }
 
+// OverShare reports whether the last choice passed over spot that was available, to keep to the NodePool's shares.
+func (p *Plan) OverShare() bool { return p.overShare }
+
 // MissedSpot returns the price that an on-demand placement would have had as spot, if the NodePool allows spot and
 // none was available.
 func (p *Plan) MissedSpot(chosen Placement) (float64, bool) {
-	if chosen.Slot.CapacityType != karpv1.CapacityTypeOnDemand || !p.pool.Allows(karpv1.CapacityTypeSpot) {
+	if chosen.Slot.CapacityType != karpv1.CapacityTypeOnDemand || p.overShare || !p.pool.Allows(karpv1.CapacityTypeSpot) {
 		return 0, false
 	}
 	missed := slices.ContainsFunc(chosen.Entry.Slots, func(slot *offering.Slot) bool {

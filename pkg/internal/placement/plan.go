@@ -3,6 +3,7 @@ package placement
 import (
 	"cmp"
 	"context"
+	"hash/crc32"
 	"slices"
 
 	"github.com/samber/lo"
@@ -16,6 +17,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
 
@@ -26,10 +28,13 @@ type Plan struct {
 	uid          types.UID
 	nodePool     string
 	own, pool    offering.Wish
+	shares       Shares
 	requirements scheduling.Requirements
 	requests     corev1.ResourceList
 	tried        map[target]bool
 	avoided      []string
+	// overShare says that the last call of Next passed over spot because of the NodePool's shares.
+	overShare bool
 
 	// fits and allowed were worked out for this catalog. They do not depend on what is available.
 	catalog *offering.Catalog
@@ -80,7 +85,15 @@ func (p *Plan) Next(ctx context.Context, hurry bool) (Placement, bool, error) {
 		// The count is read again under the lock, since an accepted launch leaves the fleet's tally as it enters it.
 		return r != nil && f.reserving[r.Slot] >= c.builder.Snapshot(p.class, p.pool).Free(r)
 	})
+	launchable := len(candidates)
+	candidates = slices.DeleteFunc(candidates, func(candidate Placement) bool {
+		return !p.shares.Allow(f, candidate.Slot.Key, candidate.Entry.Machine.VCPUs())
+	})
+	p.overShare = len(candidates) < launchable
 	if len(candidates) == 0 {
+		if p.overShare {
+			c.overShare[p.nodePool] = f.size()
+		}
 		return Placement{}, false, nil
 	}
 	rank(candidates, f, *p.class.Spec.Spot.PriceTolerancePercent)
@@ -90,6 +103,18 @@ func (p *Plan) Next(ctx context.Context, hurry bool) (Placement, bool, error) {
 	}
 	p.intend(candidates[best])
 	return candidates[best], true, nil
+}
+
+// SpreadGroup returns the spread group of the claim's node.
+func (p *Plan) SpreadGroup(chosen Placement) string {
+	allowed := p.requirements.Get(v1alpha1.LabelSpreadGroup)
+	groups := lo.Filter(spread.GroupsFor(chosen.Entry.Labels), func(group string, _ int) bool { return allowed.Has(group) })
+	if len(groups) == 0 {
+		// Only the replay of a launch that the claim's requirements no longer allow gets here.
+		groups = spread.Groups
+	}
+	// Core names a group only for pods that it spreads. Other claims are dealt out by UID, so that a replay gives the same.
+	return groups[int(crc32.ChecksumIEEE([]byte(p.uid))%uint32(len(groups)))]
 }
 
 // intend needs the chooser's lock.

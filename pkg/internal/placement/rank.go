@@ -7,45 +7,15 @@ import (
 	"strings"
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
-
-// member is one node or launch of a fleet.
-type member struct {
-	key               unavailable.Key
-	zone, faultDomain string
-	vcpus             int
-}
-
-// fleet is how a NodePool's vCPUs are spread.
-type fleet struct {
-	byPool        map[unavailable.Key]int
-	byZone        map[string]int
-	byFaultDomain map[string]int
-	// reserving counts the unanswered launches of all NodePools, by reservation slot.
-	reserving map[string]int
-}
-
-func newFleet() fleet {
-	return fleet{byPool: map[unavailable.Key]int{}, byZone: map[string]int{}, byFaultDomain: map[string]int{}, reserving: map[string]int{}}
-}
-
-func (f fleet) add(m member) {
-	f.byPool[m.key] += m.vcpus
-	f.byZone[m.zone] += m.vcpus
-	if m.faultDomain != "" {
-		f.byFaultDomain[m.faultDomain] += m.vcpus
-	}
-}
 
 // tier is a candidate's place in the order, before price or spread is looked at.
 type tier int
 
 const (
 	reserved tier = iota
-	// spread is spot within the tolerance of the cheapest spot.
-	spread
+	// diversified is spot within the tolerance of the cheapest spot.
+	diversified
 	// bargain is other spot that is cheaper than any on-demand.
 	bargain
 	// plain is on-demand, and spot that saves nothing. A shortage of cheap spot must not buy a spot GPU.
@@ -55,13 +25,15 @@ const (
 )
 
 // rank puts candidates in the order in which to try them.
-func rank(candidates []Placement, f fleet, tolerancePercent int32) {
+func rank(candidates []Placement, f Fleet, tolerancePercent int32) {
 	isHeld := func(p Placement) bool {
 		_, ok := p.Snapshot.View.Held(p.Slot.Key)
 		return ok
 	}
 	cheapestSpot, cheapestOnDemand := math.Inf(1), math.Inf(1)
+	size := math.MaxInt32
 	for _, p := range candidates {
+		size = min(size, p.Entry.Machine.VCPUs())
 		switch {
 		case p.Slot.CapacityType == karpv1.CapacityTypeOnDemand:
 			cheapestOnDemand = min(cheapestOnDemand, p.Price)
@@ -78,7 +50,7 @@ func rank(candidates []Placement, f fleet, tolerancePercent int32) {
 		case p.Slot.CapacityType == karpv1.CapacityTypeOnDemand || p.Price >= cheapestOnDemand:
 			return plain
 		case p.Price*100 <= cheapestSpot*float64(100+tolerancePercent)*(1+1e-6):
-			return spread
+			return diversified
 		default:
 			return bargain
 		}
@@ -92,8 +64,13 @@ func rank(candidates []Placement, f fleet, tolerancePercent int32) {
 		byZone := cmp.Compare(f.byZone[a.Slot.Zone.Name], f.byZone[b.Slot.Zone.Name])
 		byFaultDomain := cmp.Compare(f.byFaultDomain[a.FaultDomain], f.byFaultDomain[b.FaultDomain])
 		bySuspicion := cmp.Compare(a.Snapshot.View.Suspicion(a.Slot.Key), b.Snapshot.View.Suspicion(b.Slot.Key))
-		if ta == spread || ta == held {
-			return cmp.Or(bySuspicion, cmp.Compare(f.byPool[a.Slot.Key], f.byPool[b.Slot.Key]), byZone, byPrice, byShape, byFaultDomain)
+		if ta == diversified || ta == held {
+			// Load is first counted in nodes of the size being launched. Otherwise a few small nodes in the cheapest
+			// pools would send the large ones, which are most of the bill, to the dearest.
+			roughly := func(x, y int) int { return cmp.Compare((2*x+size)/(2*size), (2*y+size)/(2*size)) }
+			poolA, poolB := f.byPool[a.Slot.Key], f.byPool[b.Slot.Key]
+			return cmp.Or(bySuspicion, roughly(poolA, poolB), roughly(f.byZone[a.Slot.Zone.Name], f.byZone[b.Slot.Zone.Name]),
+				byPrice, cmp.Compare(poolA, poolB), byZone, byShape, byFaultDomain)
 		}
 		// "on-demand" sorts before "spot", as it should at one price.
 		return cmp.Or(byPrice, strings.Compare(a.Slot.CapacityType, b.Slot.CapacityType), bySuspicion, byShape, byZone, byFaultDomain)

@@ -72,6 +72,6 @@ func New(config settings.Settings, cloud *oci.Client, k Kubernetes) *Services {
 	s.Launcher = launch.NewLauncher(cloud, launch.NewJournal(k.Kube), s.Unavailable, k.Clock, t)
 	s.Marker, s.Joins = launch.NewMarker(s.Unavailable), launch.NewJoins(s.Unavailable)
 	s.Inventory = instance.NewInventory(cloud, k.Kube, source, s.Classes, k.Clock, t)
-	s.Reclaimer = instance.Reclaimer{Kube: k.Kube, Live: k.Live, Cache: s.Unavailable, Recorder: k.Recorder}
+	s.Reclaimer = instance.Reclaimer{Kube: k.Kube, Live: k.Live, Cache: s.Unavailable, Recorder: k.Recorder, Clock: k.Clock}
 	return s
 }

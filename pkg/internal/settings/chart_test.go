@@ -73,6 +73,8 @@ func schemaOf(setting Setting) *schema {
 		leaf.Type, leaf.Minimum = "integer", 1
 	} else if _, err := time.ParseDuration(setting.Default); err == nil {
 		leaf.Pattern = durationPattern
+	} else if _, err := strconv.ParseBool(setting.Default); err == nil {
+		leaf.Type = "boolean"
 	}
 	return leaf
 }

@@ -86,6 +86,17 @@ func choice(field *string, choices ...string) func(string) error {
 	}
 }
 
+func toggle(field *bool) func(string) error {
+	return func(value string) error {
+		on, err := strconv.ParseBool(strings.ToLower(strings.TrimSpace(value)))
+		if err != nil {
+			return errors.New("use true or false")
+		}
+		*field = on
+		return nil
+	}
+}
+
 func count(field *int) func(string) error {
 	return func(value string) error {
 		n, err := strconv.Atoi(strings.TrimSpace(value))

@@ -11,7 +11,9 @@ type Settings struct {
 	OCI          OCI
 	StreamID     string
 	PriceListURL string
-	Timing       Timing
+	// SpreadWorkloads has Karpenter spread the pods that have no spread constraint of their own.
+	SpreadWorkloads bool
+	Timing          Timing
 }
 
 // Cluster identifies the cluster. All but ID override what would be discovered.
@@ -80,6 +82,7 @@ func (s *Settings) Declared() []Setting {
 		{"cluster-ip-families", "settings.clusterIPFamilies", "", choice(&c.IPFamilies, "", "ipv4", "dual-stack"), "`ipv4` or `dual-stack`. Discovered on OKE."},
 		{"kubernetes-version", "settings.kubernetesVersion", "", text(&c.Version), "The version that images are chosen for, such as `v1.34.1`. The default is the cluster's."},
 		{"stream-id", "settings.streamID", "", text(&s.StreamID), "The OCID of the stream that carries preemption notices. Without it, preemptions are found by polling."},
+		{"spread-workloads", "settings.spreadWorkloads", "true", toggle(&s.SpreadWorkloads), "Whether to spread each Deployment and StatefulSet over three nodes, unless its pods have spread constraints of their own."},
 		{"price-list-url", "settings.priceListURL", "", text(&s.PriceListURL), "Where to refresh prices from, in the format of Oracle's price list. Without it, the built-in table is used."},
 		{"oci-endpoint", "settings.ociEndpoint", "", text(&o.Endpoint), "One base URL for all OCI services, in place of the region's. The lab uses it."},
 		{"oci-qps", "settings.ociQPS", "20", count(&o.QPS), "The most OCI calls a second, for launches and for all other calls separately. The rate drops by itself after a 429."},

@@ -35,6 +35,9 @@ func NewKey(shape, zone, capacityType string) Key {
 
 func fold(s string) string { return strings.ToLower(strings.TrimSpace(s)) }
 
+// IsSpot reports whether the pool is preemptible.
+func (k Key) IsSpot() bool { return k.capacityType == karpv1.CapacityTypeSpot }
+
 func (k Key) String() string { return k.shape + " " + k.zone + " " + k.capacityType }
 
 // Size is the size of an instance.

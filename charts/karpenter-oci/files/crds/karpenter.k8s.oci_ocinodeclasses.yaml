@@ -556,6 +556,21 @@ spec:
               spot:
                 description: How spot launches are spread.
                 properties:
+                  maxPercent:
+                    description: |-
+                      The most of each NodePool's vCPUs that may be spot, in percent. The rest is launched on-demand. It binds only
+                      NodePools that allow on-demand. The default is 100.
+                    format: int32
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                  maxPoolPercent:
+                    description: The same for any one spot pool, which is a shape
+                      in an availability domain. The default is 100.
+                    format: int32
+                    maximum: 100
+                    minimum: 0
+                    type: integer
                   priceTolerancePercent:
                     description: Launches are spread over the pools that cost at most
                       this much more than the cheapest. The default is 30.

@@ -1,4 +1,5 @@
-// Package node undoes what OKE does to a new node behind Karpenter's back, and learns the node's real memory.
+// Package node undoes what OKE does to a new node behind Karpenter's back, learns the node's real memory, and
+// takes the taint off a node whose evacuation was called off.
 package node
 
 import (
@@ -22,6 +23,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
@@ -87,6 +89,10 @@ func mend(node *corev1.Node, claim *karpv1.NodeClaim) {
 	}
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
 		declared := func(t corev1.Taint) bool { return t.MatchTaint(&taint) }
+		if taint.MatchTaint(&evacuation.Taint) {
+			_, evacuating := evacuation.Of(claim)
+			return !evacuating
+		}
 		return slices.Contains(okeTaints, taint.Key) && taint.Effect == corev1.TaintEffectNoSchedule &&
 			!slices.ContainsFunc(claim.Spec.Taints, declared) && !slices.ContainsFunc(claim.Spec.StartupTaints, declared)
 	})

@@ -28,3 +28,15 @@ func TestTaintsAreLiftedBeforeRegistrationAndLabelsRestoredAfterIt(t *testing.T)
 		t.Errorf("after registration: labels %v", node.Labels)
 	}
 }
+
+func TestEvacuationTaintStaysOnlyWhileTheClaimHasItsRecord(t *testing.T) {
+	claim := &karpv1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{v1alpha1.AnnotationEvacuation: `{"reason":"Underutilized"}`}}}
+	node := &corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: v1alpha1.TaintEvacuating, Value: "Underutilized", Effect: corev1.TaintEffectNoSchedule}}}}
+	if mend(node, claim); len(node.Spec.Taints) != 1 {
+		t.Error("the taint was lifted in mid-evacuation")
+	}
+	claim.Annotations = nil
+	if mend(node, claim); len(node.Spec.Taints) != 0 {
+		t.Error("the taint outlives an evacuation that was called off")
+	}
+}

@@ -88,7 +88,7 @@ func (c *Controller) due(claims []*karpv1.NodeClaim) bool {
 
 // ending leaves out a claim that is only draining, which can last for days.
 func (c *Controller) ending(claim *karpv1.NodeClaim, last *instance.Listing) bool {
-	if claim.DeletionTimestamp.IsZero() {
+	if claim.DeletionTimestamp.IsZero() && !noticed(claim) {
 		return false
 	}
 	deadline, err := time.Parse(time.RFC3339, claim.Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey])

@@ -14,6 +14,7 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
@@ -25,6 +26,12 @@ func (c *Controller) loss(ctx context.Context, claim *karpv1.NodeClaim, ended oc
 	loss := instance.Loss{Claim: claim, Deadline: c.s.Clock.Now()}
 	if !claim.DeletionTimestamp.IsZero() {
 		return loss, false
+	}
+	if noticed(claim) {
+		// Whether OCI shows an instance as terminating during its notice is not known, so the evacuation goes on until
+		// the instance has really ended.
+		loss.Reason, loss.Message = "InstanceEnded", "The instance ended before its evacuation had finished."
+		return loss, ended.State == oci.Terminated
 	}
 	if !is(claim, karpv1.ConditionTypeRegistered) {
 		outcome, err := c.s.Cloud.LaunchOutcome(ctx, ended, claim.Annotations[v1alpha1.AnnotationWorkRequestID])
@@ -50,6 +57,12 @@ func (c *Controller) loss(ctx context.Context, claim *karpv1.NodeClaim, ended oc
 		loss.Reason, loss.Message = instance.ReasonPreempted, "The instance ended without a notice. "+c.s.Reclaimer.Hold(claim, "poll")
 	}
 	return loss, true
+}
+
+// noticed reports whether the claim is being evacuated ahead of the announced end of its instance.
+func noticed(claim *karpv1.NodeClaim) bool {
+	record, evacuating := evacuation.Of(claim)
+	return evacuating && !record.Voluntary()
 }
 
 // freePods lets the pods and volumes of terminated instances move at once. No kubelet is left to confirm that the

@@ -1,4 +1,4 @@
-// Package preemption reads OCI's preemption notices from a stream, and starts the drain and the replacement at once.
+// Package preemption reads OCI's preemption notices from a stream, and has each node evacuated at once.
 package preemption
 
 import (
@@ -84,7 +84,7 @@ func (c *Controller) handle(ctx context.Context) error {
 			continue
 		}
 		losses = append(losses, instance.Loss{
-			Claim: claims[0], Deadline: deadline, Reason: instance.ReasonPreempted,
+			Claim: claims[0], Deadline: deadline, Announced: true, Reason: instance.ReasonPreempted,
 			Message: fmt.Sprintf("OCI ends the instance at %s. %s", deadline.UTC().Format(time.RFC3339), c.s.Reclaimer.Hold(claims[0], "notice")),
 		})
 	}

@@ -1,0 +1,106 @@
+package draingroup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
+	"sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/savings"
+)
+
+func readSpot(ctx context.Context, kube client.Reader) (map[string]v1alpha1.Spot, error) {
+	var list v1alpha1.OCINodeClassList
+	if err := kube.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing OCINodeClasses: %w", err)
+	}
+	return lo.SliceToMap(list.Items, func(class v1alpha1.OCINodeClass) (string, v1alpha1.Spot) { return class.Name, class.Spec.Spot }), nil
+}
+
+func (v *view) spotOf(nodePool *karpv1.NodePool) v1alpha1.Spot {
+	spec := v1alpha1.OCINodeClassSpec{Spot: v.spot[nodePool.Spec.Template.Spec.NodeClassRef.Name]}
+	return spec.WithDefaults().Spot
+}
+
+func (v *view) shares(nodePool *karpv1.NodePool) placement.Shares {
+	return placement.SharesOf(v.spot[nodePool.Spec.Template.Spec.NodeClassRef.Name], offering.WishOf(nodePool))
+}
+
+func (v *view) fleet(nodePool string) placement.Fleet {
+	return placement.FleetOf(nodePool, lo.Compact(lo.Values(v.claims)))
+}
+
+// keepingShares drops the candidates without which their NodePool would be over a share. Core removes the dearest
+// nodes first, and those are the on-demand ones. If together is set, the rest can all go at once.
+func (v *view) keepingShares(candidates []*disruption.Candidate, together bool) []*disruption.Candidate {
+	fleets := map[string]placement.Fleet{}
+	return keep(candidates, func(c *disruption.Candidate) bool {
+		shares, name := v.shares(c.NodePool), c.NodePool.Name
+		if !shares.Bind() {
+			return true
+		}
+		if _, known := fleets[name]; !known {
+			fleets[name] = v.fleet(name)
+		}
+		after := fleets[name].Without(v.claim(c))
+		if shares.Worsened(fleets[name], after) {
+			return false
+		}
+		// Core may take any of these and leave the others, so none counts on the room that a spot node's going makes.
+		if together && !placement.PoolOf(v.claim(c)).IsSpot() {
+			fleets[name] = after
+		}
+		return true
+	})
+}
+
+// needsEvacuation reports whether one of core's commands is a move to spot. Core would evict all of the pods at once.
+// Such a move comes after every shortage and every storm, and it has to keep to the shares.
+func (v *view) needsEvacuation(command disruption.Command) bool {
+	return slices.ContainsFunc(command.Replacements, func(r *disruption.Replacement) bool {
+		capacityType := r.Requirements.Get(karpv1.CapacityTypeLabelKey)
+		return capacityType.Len() == 1 && capacityType.Has(karpv1.CapacityTypeSpot)
+	})
+}
+
+// evacuate carries out a command by evacuation, if it saves money and its workloads can bear it. It reports whether
+// the evacuation has begun.
+func (g *Gate) evacuate(ctx context.Context, v *view, command disruption.Command, totals map[string]disruption.NodePoolTotals) (bool, error) {
+	move := savings.Move{
+		Old:   lo.Map(command.Candidates, func(c *disruption.Candidate, _ int) *karpv1.NodeClaim { return v.claim(c).DeepCopy() }),
+		New:   lo.Map(command.Replacements, func(r *disruption.Replacement, _ int) *scheduling.NodeClaim { return r.NodeClaim }),
+		Price: command.SourceCost(), NodePools: map[string]savings.NodePool{},
+	}
+	names := lo.Map(command.Candidates, func(c *disruption.Candidate, _ int) string { return c.NodePool.Name })
+	for _, name := range lo.Union(names, lo.Map(move.New, func(claim *scheduling.NodeClaim, _ int) string { return claim.NodePoolName })) {
+		nodePool := &karpv1.NodePool{}
+		if err := g.Kube.Get(ctx, client.ObjectKey{Name: name}, nodePool); err != nil {
+			return false, fmt.Errorf("reading NodePool %s: %w", name, err)
+		}
+		move.NodePools[name] = savings.NodePool{Shares: v.shares(nodePool), Fleet: v.fleet(name), TolerancePercent: int(*v.spotOf(nodePool).PriceTolerancePercent)}
+	}
+	if !move.Pin() {
+		return false, nil
+	}
+	if approved, _ := disruption.EvaluateBalancedMove(ctx, command, totals); !approved {
+		return false, nil
+	}
+	pods, err := nodeutils.ReschedulablePods(ctx, g.Kube, command.SourceNodeNames()...)
+	if err != nil {
+		return false, fmt.Errorf("listing the pods that would move: %w", err)
+	}
+	if spare, err := g.Evacuator.CanSpare(ctx, pods); !spare {
+		return false, err
+	}
+	err = g.Evacuator.Replace(ctx, karpv1.DisruptionReasonUnderutilized, move.Old, move.New)
+	return err == nil, err
+}

@@ -1,0 +1,165 @@
+package draingroup
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
+	"sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	"sigs.k8s.io/karpenter/pkg/operator/options"
+	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
+)
+
+// splitterTimeout bounds one pass, so that drift and repair get their turn in a large cluster.
+const splitterTimeout = 30 * time.Second
+
+// splitter is the last method of core's loop. It consolidates, by evacuation, the nodes that core has to leave:
+//
+//   - one whose pods, being spread, need several new nodes, where core allows one;
+//   - a spot node that has fewer than the 15 cheaper types which core demands;
+//   - one that core was not shown, or shown no spot for, because of its NodePool's shares;
+//   - one whose pods fit on nodes that Karpenter does not manage, although those are not in every spread group.
+//
+// It has the candidates, budget and name of core's single-node consolidation. It returns no command, since core would
+// evict all of a command's pods at once.
+type splitter struct {
+	disruption.Method
+	gate   *Gate
+	totals map[string]disruption.NodePoolTotals
+	// examined has, by provider ID, core's consolidation state at the time that each node was last looked at.
+	examined map[string]time.Time
+}
+
+func newSplitter(gate *Gate, singleNode disruption.Method) *splitter {
+	return &splitter{Method: singleNode, gate: gate, examined: map[string]time.Time{}}
+}
+
+// SetNodePoolTotals keeps what the Balanced policy scores a move against.
+func (m *splitter) SetNodePoolTotals(totals map[string]disruption.NodePoolTotals) { m.totals = totals }
+
+// ComputeCommands begins at most one evacuation.
+func (m *splitter) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate) ([]disruption.Command, error) {
+	if !m.gate.Cluster.Synced(ctx) {
+		return nil, nil
+	}
+	v, candidates, err := m.gate.begin(ctx, budgets, candidates)
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(m.examined, func(id string, _ time.Time) bool { return v.claims[id] == nil })
+	now, began := m.gate.Cluster.ConsolidationState(), m.gate.Clock.Now()
+	candidates = keep(v.withRoom(candidates, false), func(c *disruption.Candidate) bool {
+		return budgets[c.NodePool.Name] > 0 && !v.cordoned(c) && !m.examined[c.ProviderID()].Equal(now)
+	})
+	// Those that a pass had no time for come first in the next.
+	slices.SortFunc(candidates, func(a, b *disruption.Candidate) int {
+		return cmp.Or(m.examined[a.ProviderID()].Compare(m.examined[b.ProviderID()]), cmp.Compare(b.SavingsRatio(), a.SavingsRatio()), cmp.Compare(a.Name(), b.Name()))
+	})
+	unmanaged := m.unmanagedNodes(ctx)
+	for _, c := range candidates {
+		if m.gate.Clock.Since(began) > splitterTimeout {
+			break
+		}
+		m.examined[c.ProviderID()] = now
+		command, found, err := m.plan(ctx, v, c, unmanaged)
+		if err != nil {
+			log.FromContext(ctx).Error(err, "failed planning a node's replacement", "Node", c.Name())
+		}
+		if !found {
+			continue
+		}
+		if begun, err := m.begin(ctx, command); begun || err != nil {
+			delete(m.examined, c.ProviderID())
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+// begin looks again before it acts, since the simulations may have taken a while.
+func (m *splitter) begin(ctx context.Context, command disruption.Command) (bool, error) {
+	v, err := m.gate.look(ctx)
+	c := command.Candidates[0]
+	if err != nil || len(v.withRoom(command.Candidates, false)) == 0 || v.cordoned(c) || v.evacuating(c) || m.gate.Cluster.IsNodeNominated(c.ProviderID()) {
+		return false, err
+	}
+	return m.gate.evacuate(ctx, v, command, m.totals)
+}
+
+// unmanagedNodes returns none if spreading is off, since core then consolidates onto them by itself.
+func (m *splitter) unmanagedNodes(ctx context.Context) []*state.StateNode {
+	var nodes []*state.StateNode
+	if spread.Enabled(ctx) {
+		for n := range m.gate.Cluster.Nodes() {
+			if !n.Managed() && !n.MarkedForDeletion() && n.Labels()[v1alpha1.LabelNodeClass] == "" {
+				nodes = append(nodes, n.DeepCopy())
+			}
+		}
+	}
+	return nodes
+}
+
+// plan finds where the candidate's pods could go. Whether that saves money is decided later.
+func (m *splitter) plan(ctx context.Context, v *view, c *disruption.Candidate, unmanaged []*state.StateNode) (disruption.Command, bool, error) {
+	command := disruption.Command{Candidates: []*disruption.Candidate{c}}
+	if len(unmanaged) > 0 {
+		pods, err := nodeutils.ReschedulablePods(ctx, m.gate.Kube, c.Name())
+		if err != nil {
+			return command, false, fmt.Errorf("listing its pods: %w", err)
+		}
+		if fits, err := m.gate.Evacuator.FitOn(ctx, pods, unmanaged); fits || err != nil {
+			return command, err == nil, err
+		}
+	}
+	fromSpot := placement.PoolOf(v.claim(c)).IsSpot()
+	if fromSpot && !options.FromContext(ctx).FeatureGates.SpotToSpotConsolidation {
+		return command, false, nil
+	}
+	results, err := disruption.SimulateScheduling(ctx, m.gate.Kube, m.gate.Cluster, m.gate.Provisioner, m.gate.Clock, m.gate.Recorder, nil, disruption.SimulationOptions{}, c)
+	if err != nil || !results.AllNonPendingPodsScheduled() || len(results.NewNodeClaims) == 0 {
+		return command, false, err
+	}
+	coreDecides := len(results.NewNodeClaims) == 1 && !fromSpot && !v.shares(c.NodePool).Bind()
+	toSpot := !fromSpot && lo.EveryBy(results.NewNodeClaims, offersSpot)
+	if coreDecides || untouchedSinceUpgrade(v.claim(c)) && !toSpot {
+		return command, false, nil
+	}
+	command.Results = results
+	command.Replacements = lo.Map(results.NewNodeClaims, func(claim *scheduling.NodeClaim, _ int) *disruption.Replacement {
+		return &disruption.Replacement{NodeClaim: claim}
+	})
+	return command, true, nil
+}
+
+func offersSpot(claim *scheduling.NodeClaim) bool {
+	for _, t := range claim.InstanceTypeOptions {
+		for _, o := range t.Offerings.Launchable().Compatible(claim.Requirements) {
+			if o.CapacityType() == karpv1.CapacityTypeSpot {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// untouchedSinceUpgrade reports whether the node was launched by a release without spreading, and no pod has come or
+// gone since. That release was content with the node, and an upgrade alone must not replace it.
+func untouchedSinceUpgrade(claim *karpv1.NodeClaim) bool {
+	if claim.Labels[v1alpha1.LabelSpreadGroup] == "" {
+		return true
+	}
+	since, err := time.Parse(time.RFC3339, claim.Annotations[v1alpha1.AnnotationSpreadSince])
+	return err == nil && !claim.Status.LastPodEventTime.After(since)
+}

@@ -1,0 +1,181 @@
+package evacuation
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+)
+
+func TestPodsWaitForEveryReplacementAndThenMoveAQuarterAtATime(t *testing.T) {
+	f := newFixture(t)
+	f.nodes("a-old")
+	f.deploy(8, "a-old")
+	f.notice("a-old")
+	f.after(0, "a-old", 8)
+	f.check(f.marked("a-old") && len(f.node("a-old").Spec.Taints) == 1, "the node should be tainted, and core told that it is going")
+
+	f.nodes("a-new", "b-new")
+	f.booting("c-new", nil)
+	f.after(60, "a-old", 8)
+	f.check(f.Cluster.IsNodeNominated("a-new"), "core would remove the replacement that is still empty")
+	f.join("c-new")
+	f.after(1, "a-old", 6)
+	f.after(1, "a-old", 6)
+
+	// A new process knows no more than the record and the pods say.
+	f.Evacuator = New(f.Core)
+	f.after(1, "a-old", 6)
+	for left := 4; left >= 0; left -= 2 {
+		f.serve(2, "a-new")
+		f.after(1, "a-old", left)
+	}
+	f.after(0, "a-old", 0)
+	f.check(f.claim("a-old").DeletionTimestamp != nil, "the claim of the empty node should be deleted")
+}
+
+func TestPodsTakeTheRoomThatThereIsOnceTimeIsShort(t *testing.T) {
+	f := newFixture(t)
+	f.nodes("a-old", "b-other")
+	f.deploy(8, "a-old")
+	f.notice("a-old")
+	f.after(78, "a-old", 8)
+	f.after(1, "a-old", 6)
+}
+
+func TestWithoutRoomEachPodServesUntilItsOwnLastMoment(t *testing.T) {
+	f := newFixture(t)
+	f.nodes("a-old")
+	f.deploy(4, "a-old")
+	f.serve(1, "a-old", func(pod *corev1.Pod) { pod.Spec.TerminationGracePeriodSeconds = new(int64(5)) })
+	f.notice("a-old")
+	f.after(86, "a-old", 5)
+	f.after(1, "a-old", 1)
+	f.check(f.node("a-old").Labels[corev1.LabelNodeExcludeBalancers] == "", "the node left the load balancers early")
+	f.after(3, "a-old", 1)
+	f.check(f.node("a-old").Labels[corev1.LabelNodeExcludeBalancers] != "", "load balancers would use the node until it ends")
+	f.after(22, "a-old", 0)
+}
+
+func (f *fixture) budget(allowed int32) {
+	f.create(&policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Name: "app", Namespace: "default"},
+		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}},
+		Status:     policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: allowed},
+	})
+}
+
+func TestBudgetSetsThePaceUntilTheLastMoment(t *testing.T) {
+	for _, allowed := range []int32{0, 1, 5} {
+		f := newFixture(t)
+		f.nodes("a-old", "a-new", "b-new", "c-new")
+		f.deploy(8, "a-old")
+		f.budget(allowed)
+		f.notice("a-old")
+		f.after(86, "a-old", 8-int(allowed))
+		f.after(1, "a-old", 0)
+	}
+}
+
+func TestProtectedPodsGetTheirRoomAtOnceAndStayUntilTheLastMoment(t *testing.T) {
+	f := newFixture(t)
+	f.nodes("a-old")
+	f.deploy(3, "a-old", protected)
+	f.notice("a-old")
+	f.after(0, "a-old", 3)
+	f.check(f.launched() == 3, "core launches nothing for protected pods, so the evacuation has to")
+	f.nodes("a-new", "b-new", "c-new")
+	f.after(86, "a-old", 3)
+	f.after(1, "a-old", 0)
+	f.check(f.launched() == 3, "nodes were launched twice")
+}
+
+func TestJobsAndBarePodsRunUntilTheLastMoment(t *testing.T) {
+	f := newFixture(t)
+	f.nodes("a-old", "a-new")
+	f.serve(1, "a-old", func(pod *corev1.Pod) { pod.OwnerReferences = nil })
+	f.serve(1, "a-old", func(pod *corev1.Pod) { pod.OwnerReferences[0].Kind = "Job" })
+	f.notice("a-old")
+	f.after(86, "a-old", 2)
+	f.after(1, "a-old", 0)
+}
+
+func TestPodThatToleratesEveryTaintIsNotEvictedOntoItsOwnNode(t *testing.T) {
+	f := newFixture(t)
+	f.nodes("a-old", "a-new")
+	f.deploy(1, "a-old", func(pod *corev1.Pod) {
+		pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	})
+	f.notice("a-old")
+	f.after(86, "a-old", 1)
+	f.check(f.claim("a-old").DeletionTimestamp == nil, "the node went before the pod's last moment")
+	f.after(1, "a-old", 1)
+	f.check(f.claim("a-old").DeletionTimestamp != nil, "the pod holds the node")
+}
+
+func TestLaterNoticeDoesNotPutADeadlineOff(t *testing.T) {
+	f := newFixture(t)
+	f.nodes("a-old")
+	f.deploy(1, "a-old")
+	f.notice("a-old")
+	f.after(60, "a-old", 1)
+	f.notice("a-old")
+	f.begin("a-old", Record{Reason: "Underutilized"})
+	f.after(27, "a-old", 0)
+}
+
+// voluntary begins to replace a node of eight pods with two that are still booting.
+func voluntary(t *testing.T) *fixture {
+	f := newFixture(t)
+	f.booting("a-old", map[string]string{v1alpha1.AnnotationSpreadSince: "before"})
+	f.join("a-old")
+	f.deploy(8, "a-old")
+	f.begin("a-old", Record{Reason: "Underutilized", Replacements: 2, ID: "move"})
+	for _, name := range []string{"a-new", "b-new"} {
+		f.booting(name, map[string]string{v1alpha1.AnnotationReplacementFor: "move"})
+	}
+	return f
+}
+
+func TestVoluntaryEvacuationWaitsForAllItsReplacementsAndForcesNothing(t *testing.T) {
+	f := voluntary(t)
+	f.join("a-new")
+	f.after(600, "a-old", 8)
+	f.check(!f.marked("a-old"), "core would launch for the pods at any price if the second replacement failed")
+	f.check(f.Cluster.IsNodeNominated("a-new"), "core would remove the replacement that is still empty")
+	f.join("b-new")
+	f.after(1, "a-old", 6)
+	f.after(600, "a-old", 6)
+	f.check(f.marked("a-old"), "core should count the node as going")
+}
+
+func TestVoluntaryEvacuationIsCalledOff(t *testing.T) {
+	for name, obstacle := range map[string]func(*fixture){
+		"a replacement is lost":      func(f *fixture) { f.must(f.Kube.Delete(f.ctx, f.claim("b-new"))) },
+		"a replacement is preempted": func(f *fixture) { f.notice("b-new") },
+		"the pods never recover":     func(f *fixture) { f.clock.Step(16 * time.Minute) },
+		"a protected pod arrives": func(f *fixture) {
+			var pods corev1.PodList
+			f.must(f.Kube.List(f.ctx, &pods, client.MatchingFields{"spec.nodeName": "a-old"}))
+			protected(&pods.Items[0])
+			f.must(f.Kube.Update(f.ctx, &pods.Items[0]))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := voluntary(t)
+			f.join("a-new")
+			f.join("b-new")
+			f.after(10, "a-old", 6)
+			obstacle(f)
+			f.after(1, "a-old", 6)
+			f.after(1, "a-old", 6)
+			_, evacuating := Of(f.claim("a-old"))
+			f.check(!evacuating && !f.marked("a-old") && f.claim("a-old").DeletionTimestamp == nil, "the node should stay, as it was")
+		})
+	}
+}

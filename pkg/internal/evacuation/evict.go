@@ -1,0 +1,222 @@
+package evacuation
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+)
+
+const (
+	// cacheLag is the longest that the cache is expected to show an evicted pod as it was.
+	cacheLag = time.Minute
+	// retryRefusedAfter is the pause before an eviction that failed is tried again.
+	retryRefusedAfter = time.Second
+)
+
+// progress is how far a workload has got.
+type progress struct {
+	// begun says that one of its pods has been evicted.
+	begun bool
+	// mostPods is the most pods that it was seen to have. It stands in for the replicas of an owner of an unknown kind.
+	mostPods int
+}
+
+func (e *Evacuator) forgetOldEvictions() {
+	maps.DeleteFunc(e.evicted, func(_ types.UID, at time.Time) bool { return e.Clock.Since(at) > cacheLag })
+	maps.DeleteFunc(e.refused, func(_ types.UID, at time.Time) bool { return e.Clock.Since(at) >= retryRefusedAfter })
+}
+
+// underWay reports whether the pod no longer waits for every replacement to be ready.
+func (e *Evacuator) underWay(m move) bool {
+	return m.lastMoment.IsZero() || e.moving[m.workload] != nil && e.moving[m.workload].begun
+}
+
+// forceOverdue deletes the pods whose last moment has come, whatever protects them, and returns the other moves.
+func (e *Evacuator) forceOverdue(ctx context.Context, moves []move, owners *workloads) ([]move, error) {
+	now := e.Clock.Now()
+	moves = lo.Filter(moves, func(m move, _ int) bool { return e.evicted[m.pod.UID].IsZero() })
+	overdue, later := lo.FilterReject(moves, func(m move, _ int) bool { return !m.lastMoment.IsZero() && !now.Before(m.lastMoment) })
+	budgeted := lo.SliceToMap(overdue, func(m move) (types.UID, bool) {
+		b, err := owners.budgetOf(ctx, m.pod)
+		return m.pod.UID, b != nil || err != nil
+	})
+	errs := inParallel(ctx, overdue, func(ctx context.Context, m move) error {
+		// A grace period of zero would let a StatefulSet start the pod's successor while the pod still runs.
+		grace := int64(min(gracePeriod(m.pod), max(time.Second, m.source.Deadline.Sub(now))) / time.Second)
+		// An eviction tells a Job that the pod did not fail by its own fault, so it comes first unless it may be refused.
+		if !budgeted[m.pod.UID] && e.tryEviction(ctx, m.pod, grace) {
+			return nil
+		}
+		return e.Kube.Delete(ctx, m.pod.DeepCopy(), client.GracePeriodSeconds(grace), client.Preconditions{UID: &m.pod.UID})
+	})
+	for i, m := range overdue {
+		if errs[i] = e.note(m, errs[i]); e.evicted[m.pod.UID].IsZero() {
+			continue
+		}
+		e.publish(m.pod, corev1.EventTypeWarning, "EvictedAtDeadline", fmt.Sprintf("Stopped at the last moment, because node %s ends at %s (%s)",
+			m.pod.Spec.NodeName, m.source.Deadline.Format(time.RFC3339), m.source.Reason))
+	}
+	return later, errors.Join(errs...)
+}
+
+// tryEviction leaves most of the call's time for the deletion that follows a failure.
+func (e *Evacuator) tryEviction(ctx context.Context, pod *corev1.Pod, grace int64) bool {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout/3)
+	defer cancel()
+	return e.evict(ctx, pod, &grace) == nil
+}
+
+func (e *Evacuator) evict(ctx context.Context, pod *corev1.Pod, grace *int64) error {
+	return e.Kube.SubResource("eviction").Create(ctx, pod.DeepCopy(), &policyv1.Eviction{
+		DeleteOptions: &metav1.DeleteOptions{GracePeriodSeconds: grace, Preconditions: &metav1.Preconditions{UID: &pod.UID}},
+	})
+}
+
+// evictPaced evicts the pods that have room elsewhere and that their workloads can spare.
+func (e *Evacuator) evictPaced(ctx context.Context, moves []move, owners *workloads) error {
+	byWorkload := lo.GroupBy(moves, func(m move) workload { return m.workload })
+	maps.DeleteFunc(e.moving, func(w workload, _ *progress) bool { return byWorkload[w] == nil })
+
+	// The simulation is run only if some pod could otherwise go.
+	var room sets.Set[types.UID]
+	var errs []error
+	hasRoom := func(m move) bool {
+		if m.source == nil {
+			// Its node is not tainted, so at worst the pod's successor comes back to it.
+			return true
+		}
+		if room == nil {
+			var err error
+			room, err = e.withRoom(ctx, podsOf(lo.Filter(moves, func(m move, _ int) bool { return m.source != nil })))
+			errs = append(errs, err)
+		}
+		return room.Has(m.pod.UID)
+	}
+	var going []move
+	for w, own := range byWorkload {
+		chosen, err := e.choose(ctx, w, own, owners, hasRoom)
+		going, errs = append(going, chosen...), append(errs, err)
+	}
+	for i, err := range inParallel(ctx, going, func(ctx context.Context, m move) error { return e.evict(ctx, m.pod, nil) }) {
+		errs = append(errs, e.note(going[i], err))
+	}
+	return errors.Join(errs...)
+}
+
+// choose returns those of a workload's pods that can be evicted now.
+func (e *Evacuator) choose(ctx context.Context, w workload, moves []move, owners *workloads, hasRoom func(move) bool) ([]move, error) {
+	e.moving[w] = lo.CoalesceOrEmpty(e.moving[w], &progress{})
+	moves = lo.Filter(moves, func(m move, _ int) bool { return !m.stays })
+	if len(moves) == 0 {
+		return nil, nil
+	}
+	p, err := e.paceOf(ctx, w, moves, owners)
+	if err != nil {
+		return nil, err
+	}
+	// Pods with a deadline go first, the earliest ahead, and one node is emptied before the next.
+	slices.SortFunc(moves, func(a, b move) int {
+		return cmp.Or(cmp.Compare(lo.Ternary(a.lastMoment.IsZero(), 1, 0), lo.Ternary(b.lastMoment.IsZero(), 1, 0)),
+			a.lastMoment.Compare(b.lastMoment), cmp.Compare(a.pod.Spec.NodeName, b.pod.Spec.NodeName), cmp.Compare(a.pod.Name, b.pod.Name))
+	})
+	var chosen []move
+	spare := p.spare()
+	for _, m := range moves {
+		b, err := owners.budgetOf(ctx, m.pod)
+		if err != nil {
+			return nil, err
+		}
+		allowed, atOnce := &spare, p.quarter()
+		if b != nil {
+			allowed, atOnce = &b.allowed, b.atOnce
+		}
+		// kube-scheduler would fill the first replacement to be ready, so the pods wait for all while there is time.
+		patient := e.launcher.waiting.Has(w) && !e.underWay(m) && !p.pressed(atOnce)
+		// A pod that is not serving costs its workload nothing, and neither does a Job's or a bare one.
+		costs := isReady(m.pod) && (b != nil || !runsOnce(m.pod))
+		if patient || costs && *allowed <= 0 || !e.refused[m.pod.UID].IsZero() || !hasRoom(m) {
+			continue
+		}
+		if costs {
+			*allowed--
+		}
+		chosen = append(chosen, m)
+	}
+	return chosen, nil
+}
+
+func (e *Evacuator) paceOf(ctx context.Context, w workload, moves []move, owners *workloads) (pace, error) {
+	pods, replicas, err := owners.members(ctx, w)
+	if err != nil {
+		return pace{}, err
+	}
+	active := lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return podutils.IsActive(pod) && e.evicted[pod.UID].IsZero() })
+	seen := e.moving[w]
+	seen.mostPods = max(seen.mostPods, len(active))
+	p := pace{replicas: cmp.Or(replicas, seen.mostPods), serving: lo.CountBy(active, isReady), start: startTime(active)}
+	for _, m := range moves {
+		if !m.lastMoment.IsZero() && isReady(m.pod) {
+			p.timeLeft = append(p.timeLeft, m.lastMoment.Sub(e.Clock.Now()))
+		}
+	}
+	return p, nil
+}
+
+// CanSpare reports whether the workload of each of the pods has enough replicas serving for a voluntary evacuation to
+// begin. Otherwise replacements would be launched and then wait, empty, for it to recover. Core has already checked
+// the pods that a PodDisruptionBudget covers. It may be called from any goroutine.
+func (e *Evacuator) CanSpare(ctx context.Context, pods []*corev1.Pod) (bool, error) {
+	owners, checked := newWorkloads(e.Kube), sets.New[workload]()
+	for _, pod := range pods {
+		w := owners.ownerOf(ctx, pod).workload
+		b, err := owners.budgetOf(ctx, pod)
+		if err != nil {
+			return false, err
+		}
+		if b != nil || !isReady(pod) || runsOnce(pod) || checked.Has(w) {
+			continue
+		}
+		checked.Insert(w)
+		members, replicas, err := owners.members(ctx, w)
+		active := lo.Filter(members, func(pod *corev1.Pod, _ int) bool { return podutils.IsActive(pod) })
+		if p := (pace{replicas: cmp.Or(replicas, len(active)), serving: lo.CountBy(active, isReady)}); err != nil || p.spare() == 0 {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// note records the outcome of an eviction or deletion, and returns its error unless that is in the ordinary course.
+func (e *Evacuator) note(m move, err error) error {
+	now := e.Clock.Now()
+	if client.IgnoreNotFound(err) == nil {
+		e.evicted[m.pod.UID] = now
+		if seen := e.moving[m.workload]; seen != nil {
+			seen.begun = true
+		}
+		if m.source != nil {
+			m.source.progressed = now
+		}
+		return nil
+	}
+	e.refused[m.pod.UID] = now
+	// The first is a PodDisruptionBudget's refusal. The second means that the name is already a new pod's.
+	if apierrors.IsTooManyRequests(err) || apierrors.IsConflict(err) {
+		return nil
+	}
+	return fmt.Errorf("evicting pod %s/%s: %w", m.pod.Namespace, m.pod.Name, err)
+}

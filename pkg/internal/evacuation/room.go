@@ -1,0 +1,149 @@
+package evacuation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
+	"sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	"sigs.k8s.io/karpenter/pkg/operator/logging"
+	"sigs.k8s.io/karpenter/pkg/operator/options"
+	corescheduling "sigs.k8s.io/karpenter/pkg/scheduling"
+	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
+)
+
+// outlook is where core's scheduler would put the pods that have to move, given time to launch nodes for them.
+type outlook struct {
+	// nodes has the node of each pod that fits on one which is ready or booting.
+	nodes map[types.UID]*scheduling.ExistingNode
+	// claims has the NodeClaim of each pod that needs a new node.
+	claims map[types.UID]*scheduling.NodeClaim
+}
+
+// waits reports whether the pod is meant for a node that is not ready yet.
+func (o outlook) waits(pod *corev1.Pod) bool {
+	node, placed := o.nodes[pod.UID]
+	return placed && !node.Initialized() || o.claims[pod.UID] != nil
+}
+
+// claimsFor returns the new nodes that the pods need.
+func (o outlook) claimsFor(pods []*corev1.Pod) []*scheduling.NodeClaim {
+	return lo.Uniq(lo.Compact(lo.Map(pods, func(pod *corev1.Pod, _ int) *scheduling.NodeClaim { return o.claims[pod.UID] })))
+}
+
+// foresee runs the simulation that core's provisioner would, with the given pods beside those that it knows of.
+// It leaves out a CapacityBuffer's imaginary pods, since their room is there to be used.
+func (e *Evacuator) foresee(ctx context.Context, moving []*corev1.Pod) (outlook, error) {
+	nodes := e.Cluster.DeepCopyNodes()
+	displaced, err := nodes.Deleting().CurrentlyReschedulablePods(ctx, e.Kube, e.Clock, nil)
+	if err != nil {
+		return outlook{}, fmt.Errorf("listing the pods of nodes that are going: %w", err)
+	}
+	moving = slices.Concat(moving, displaced)
+	pods, err := e.withPending(ctx, moving)
+	if err != nil {
+		return outlook{}, err
+	}
+	core := options.FromContext(ctx)
+	opts := []scheduling.Options{scheduling.MinValuesPolicy(core.MinValuesPolicy)}
+	if core.PreferencePolicy == options.PreferencePolicyIgnore {
+		opts = append(opts, scheduling.IgnorePreferences)
+	}
+	ctx = log.IntoContext(ctx, logging.NopLogger)
+	scheduler, err := e.Provisioner.NewScheduler(ctx, pods, staying(nodes), sets.New(lo.Map(moving, uidOf)...), opts...)
+	if errors.Is(err, provisioning.ErrNodePoolsNotFound) {
+		// All NodePools are static or not ready, so there is nothing to launch or to wait for here.
+		return outlook{}, nil
+	}
+	if err != nil {
+		return outlook{}, fmt.Errorf("planning where the pods can go: %w", err)
+	}
+	return solve(ctx, scheduler, pods)
+}
+
+// withRoom returns those of the pods that could be scheduled right now, all together. It disregards preferences, as
+// kube-scheduler does when it must.
+func (e *Evacuator) withRoom(ctx context.Context, moving []*corev1.Pod) (sets.Set[types.UID], error) {
+	ready := lo.Filter(staying(e.Cluster.DeepCopyNodes()), func(n *state.StateNode, _ int) bool { return n.Initialized() })
+	placed, err := e.fit(ctx, moving, ready)
+	return sets.KeySet(placed.nodes), err
+}
+
+// fit schedules the pods on the given nodes alone. With no NodePool, core's scheduler plans no new node.
+func (e *Evacuator) fit(ctx context.Context, moving []*corev1.Pod, nodes []*state.StateNode) (outlook, error) {
+	if len(nodes) == 0 {
+		return outlook{}, nil
+	}
+	pods, err := e.withPending(ctx, moving)
+	if err != nil {
+		return outlook{}, err
+	}
+	ctx = log.IntoContext(ctx, logging.NopLogger)
+	volumes, volumeTopology := map[types.UID][]corescheduling.Requirements{}, scheduling.NewVolumeTopology(e.Kube)
+	pods = lo.Filter(pods, func(pod *corev1.Pod, _ int) bool {
+		// A pod whose volumes cannot be looked up has no room that we know of, and must not hold up the others.
+		volumes[pod.UID], err = volumeTopology.GetRequirements(ctx, pod)
+		return err == nil
+	})
+	topology, err := scheduling.NewTopology(ctx, e.Kube, e.Cluster, nodes, nil, nil, pods, scheduling.IgnorePreferences)
+	if err != nil {
+		return outlook{}, fmt.Errorf("looking for room for the pods: %w", err)
+	}
+	return solve(ctx, scheduling.NewScheduler(ctx, e.Kube, nil, e.Cluster, nodes, topology, nil, nil, e.Recorder, e.Clock, volumes, nil, scheduling.IgnorePreferences), pods)
+}
+
+// FitOn reports whether all of the pods could be scheduled on these nodes right now.
+func (e *Evacuator) FitOn(ctx context.Context, pods []*corev1.Pod, nodes []*state.StateNode) (bool, error) {
+	placed, err := e.fit(ctx, pods, lo.Map(nodes, func(n *state.StateNode, _ int) *state.StateNode { return n.DeepCopy() }))
+	return lo.EveryBy(pods, func(pod *corev1.Pod) bool { return placed.nodes[pod.UID] != nil }), err
+}
+
+// withPending returns copies of the pods, which core's scheduler changes, and the pending pods that compete for room.
+func (e *Evacuator) withPending(ctx context.Context, moving []*corev1.Pod) ([]*corev1.Pod, error) {
+	pending, err := nodeutils.GetProvisionablePods(ctx, e.Kube)
+	if err != nil {
+		return nil, fmt.Errorf("listing pending pods: %w", err)
+	}
+	pods := lo.Filter(pending, func(pod *corev1.Pod, _ int) bool { return e.Provisioner.Validate(ctx, pod) == nil })
+	for _, pod := range lo.UniqBy(moving, func(pod *corev1.Pod) types.UID { return pod.UID }) {
+		pods = append(pods, pod.DeepCopy())
+	}
+	return pods, nil
+}
+
+// staying also leaves out a node that is being evacuated and that core has not been told of yet.
+func staying(nodes state.StateNodes) []*state.StateNode {
+	return lo.Filter(nodes.Active(), func(n *state.StateNode, _ int) bool {
+		_, evacuating := Of(n.NodeClaim)
+		return !evacuating
+	})
+}
+
+func solve(ctx context.Context, scheduler *scheduling.Scheduler, pods []*corev1.Pod) (outlook, error) {
+	results, err := scheduler.Solve(ctx, pods)
+	if err != nil {
+		return outlook{}, fmt.Errorf("simulating the pods' scheduling: %w", err)
+	}
+	o := outlook{nodes: map[types.UID]*scheduling.ExistingNode{}, claims: map[types.UID]*scheduling.NodeClaim{}}
+	for _, node := range results.ExistingNodes {
+		for _, pod := range node.Pods {
+			o.nodes[pod.UID] = node
+		}
+	}
+	for _, claim := range results.TruncateInstanceTypes(ctx, scheduling.MaxInstanceTypes).NewNodeClaims {
+		for _, pod := range claim.Pods {
+			o.claims[pod.UID] = claim
+		}
+	}
+	return o, nil
+}
+
+func uidOf(pod *corev1.Pod, _ int) types.UID { return pod.UID }
