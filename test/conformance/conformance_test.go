@@ -134,6 +134,8 @@ func runSpec(t *testing.T, labs *lab.Pool, s spec, state *string) {
 	set := lo.Map(gates, func(gate string, _ int) string { return "settings.featureGates." + gate + "=true" })
 	// The specs backdate their faults, but core counts a condition from no earlier than its node's creation.
 	set = append(set, "settings.timing.repairAfter=5s")
+	// The specs count the nodes that core alone would launch for a Deployment.
+	set = append(set, "settings.spreadWorkloads=false")
 	l := labs.Acquire(t, lab.Config{Boot: 2 * time.Second, Set: set})
 
 	defer keepRunning(t, l)()

@@ -81,9 +81,9 @@ func (l *ledger) claimChanged(claim *karpv1.NodeClaim, gone bool) {
 	}
 }
 
-// memberChanged takes core's taint on a node that is not being deleted for the start of a voluntary disruption.
+// memberChanged takes a taint on a node that is neither deleted nor preempted for the start of a voluntary disruption.
 func (l *ledger) memberChanged(node *corev1.Node, gone bool) {
-	deleting := node.DeletionTimestamp != nil
+	deleting := node.DeletionTimestamp != nil || lo.ContainsBy(node.Spec.Taints, func(t corev1.Taint) bool { return t.Value == "Preempted" })
 	voluntary := draining(*node) && !deleting
 	last, wasDown := l.down[node.Name]
 	switch {

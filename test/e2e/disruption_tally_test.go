@@ -18,7 +18,7 @@ type tally struct {
 	broken       bool
 }
 
-func (d *drainLab) tally(w watch.Interface, has map[string]bool, property func(client.Object) bool) func() *tally {
+func (d *scenario) tally(w watch.Interface, has map[string]bool, property func(client.Object) bool) func() *tally {
 	t := &tally{fewest: len(has), most: len(has)}
 	d.t.Cleanup(w.Stop)
 	go func() {
@@ -51,13 +51,13 @@ func (d *drainLab) tally(w watch.Interface, has map[string]bool, property func(c
 	}
 }
 
-// tallyGoing counts the matching nodes that core has tainted or that are being deleted. None may be at the start.
-func (d *drainLab) tallyGoing(selector string) func() *tally {
+// tallyGoing counts the matching nodes that are being drained, evacuated or deleted. None may be at the start.
+func (d *scenario) tallyGoing(selector string) func() *tally {
 	d.t.Helper()
 	w, err := d.Kube.CoreV1().Nodes().Watch(d.ctx, metav1.ListOptions{LabelSelector: selector})
 	d.must(err)
 	return d.tally(w, map[string]bool{}, func(o client.Object) bool {
-		return !o.GetDeletionTimestamp().IsZero() || nodeTainted(o.(*corev1.Node), karpv1.DisruptedTaintKey)
+		return !o.GetDeletionTimestamp().IsZero() || draining(*o.(*corev1.Node))
 	})
 }
 

@@ -38,7 +38,7 @@ func (s *scenario) awaitMoved(name string, n int, from ...string) []corev1.Node 
 }
 
 func draining(node corev1.Node) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == karpv1.DisruptedTaintKey })
+	return nodeTainted(&node, karpv1.DisruptedTaintKey) || nodeTainted(&node, v1alpha1.TaintEvacuating)
 }
 
 // awaitDraining waits until the node of each instance is tainted, or gone.

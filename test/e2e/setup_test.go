@@ -74,6 +74,10 @@ func TestAPIServerRefusesAnInvalidNodeClass(t *testing.T) {
 		"image: {family: Custom}":                               "needs selectorTerms",
 		"image: {family: Custom, selectorTerms: [{name: own}]}": "needs userData",
 		"image: {minAge: 7d}":                                   "minAge",
+		"spot: {maxPercent: 101}":                               "less than or equal to 100",
+		"spot: {maxPercent: -1}":                                "greater than or equal to 0",
+		"spot: {maxPoolPercent: 101}":                           "less than or equal to 100",
+		"spot: {maxPoolPercent: -1}":                            "greater than or equal to 0",
 		"flex: {ocpus: [0]}":                                    "greater than or equal to 1",
 		"disruption: {drift: Ignore}":                           "Replace",
 	} {
@@ -84,7 +88,7 @@ func TestAPIServerRefusesAnInvalidNodeClass(t *testing.T) {
 		"assignPublicIP: false", "networkSecurityGroupSelectorTerms: []", "podNetwork: {subnetSelectorTerms: [], networkSecurityGroupSelectorTerms: []}",
 		"image: {family: OracleLinux, selectorTerms: [], minAge: 0s}", "flex: {ocpus: [1, 2], memoryPerVCPU: [2, 4], baselines: []}",
 		`bootVolume: {size: 50Gi, vpusPerGB: 10, kmsKeyID: "", encryptInTransit: false}`, "capacityReservationSelectorTerms: []", "kubelet: {}", `userData: ""`,
-		"spot: {priceTolerancePercent: 30}", "disruption: {maintenance: Replace, drift: Replace, drainBefore: 30m, postponeMaintenance: false}",
+		"spot: {priceTolerancePercent: 30, maxPercent: 100, maxPoolPercent: 0}", "disruption: {maintenance: Replace, drift: Replace, drainBefore: 30m, postponeMaintenance: false}",
 	))
 }
 
