@@ -18,7 +18,8 @@ func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the set-up, and say how to mend it",
-		Long: `Doctor checks credentials, permissions, the cluster, subnets, images, service limits, the event stream and NodePools.
+		Long: `Doctor checks credentials, permissions, the cluster, subnets, images, service limits, the event stream and NodePools,
+and names the workloads that losing one spot node or one spot pool would take down.
 It changes nothing, and exits with 1 if a check fails.
 
 It calls OCI with your credentials, so a permission that you have may still be one that the controller lacks. The

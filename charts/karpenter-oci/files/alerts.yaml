@@ -59,6 +59,14 @@ groups:
         annotations:
           summary: One reclaim could take {{ $value | humanizePercentage }} of the spot vCPUs of NodePool {{ $labels.nodepool }}.
           description: Allow more shapes or zones, or raise spot.priceTolerancePercent.
+      - alert: KarpenterOCIWorkloadExposed
+        # Spreading cannot help a workload with a single replica, and its owner has accepted that it goes down at times.
+        expr: max by (namespace, kind, workload) (karpenter_oci_exposed_workload_replicas{cause!="SingleReplica"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Losing one spot node or pool would take down every replica of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.workload }}.
+          description: Spread its pods over nodes, allow more shapes or zones, or keep some replicas on on-demand. karpenter-oci doctor says which applies.
       - alert: KarpenterOCIDrainGroupStuck
         expr: max by (draingroup) (karpenter_oci_draingroup_waiting > 0 and changes(karpenter_oci_draingroup_waiting[1h]) == 0)
         for: 2h

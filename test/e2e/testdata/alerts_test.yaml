@@ -17,6 +17,7 @@ tests:
       - {series: 'karpenter_oci_fallback_extra_hourly_cost_dollars{nodepool="small"}', values: 0x100}
       - {series: 'karpenter_oci_draingroup_waiting{draingroup="moving"}', values: 200-1x100}
       - {series: 'karpenter_oci_orphans_terminated_total', values: 1x100}
+      - {series: 'karpenter_oci_exposed_workload_replicas{namespace="shop",kind="Deployment",workload="admin",cause="SingleReplica"}', values: 1x100}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 7h, exp_samples: []}
   - name: every alert can fire
@@ -36,7 +37,22 @@ tests:
       - {series: 'karpenter_oci_fallback_extra_hourly_cost_dollars{nodepool="large"}', values: 2x100}
       - {series: 'karpenter_oci_draingroup_waiting{draingroup="stuck"}', values: 2x100}
       - {series: 'karpenter_oci_orphans_terminated_total', values: _x80 1x10}
+      - {series: 'karpenter_oci_exposed_workload_replicas{namespace="shop",kind="Deployment",workload="web",cause="OneNode"}', values: 14x100}
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 7h
-        exp_samples: [{labels: "{}", value: 12}]
+        exp_samples: [{labels: "{}", value: 13}]
+  - name: an exposed workload is named after half an hour, also if it moves from one node to one pool meanwhile
+    interval: 5m
+    input_series:
+      - {series: 'karpenter_oci_exposed_workload_replicas{namespace="shop",kind="Deployment",workload="web",cause="OneNode"}', values: 14x3 stale}
+      - {series: 'karpenter_oci_exposed_workload_replicas{namespace="shop",kind="Deployment",workload="web",cause="OnePool"}', values: _x4 14x10}
+    alert_rule_test:
+      - {alertname: KarpenterOCIWorkloadExposed, eval_time: 25m, exp_alerts: []}
+      - alertname: KarpenterOCIWorkloadExposed
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, kind: Deployment, workload: web}
+            exp_annotations:
+              summary: Losing one spot node or pool would take down every replica of Deployment shop/web.
+              description: Spread its pods over nodes, allow more shapes or zones, or keep some replicas on on-demand. karpenter-oci doctor says which applies.

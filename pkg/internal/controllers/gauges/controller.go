@@ -49,7 +49,7 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 
 // Describe implements prometheus.Collector.
 func (*Controller) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{unavailableOfferings, nodeClassReady, fallbackNodes, fallbackCost, spotNodes, spotConcentration} {
+	for _, desc := range []*prometheus.Desc{unavailableOfferings, nodeClassReady, fallbackNodes, fallbackCost, spotNodes, spotConcentration, exposedReplicas, exposedWorkloads} {
 		out <- desc
 	}
 }
@@ -76,7 +76,11 @@ func (c *Controller) Collect(out chan<- prometheus.Metric) {
 			}
 		}
 	}
-	claims, _ := instance.Claims(ctx, c.s.Kube)
+	claims, err := instance.Claims(ctx, c.s.Kube)
+	if err != nil {
+		return
+	}
+	collectExposure(ctx, c.s.Kube, claims, out)
 	for pool, members := range lo.GroupBy(claims, func(claim *karpv1.NodeClaim) string { return claim.Labels[karpv1.NodePoolLabelKey] }) {
 		t := tally(members)
 		gauge(fallbackNodes, float64(t.fallbackNodes), pool)
