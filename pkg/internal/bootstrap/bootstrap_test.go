@@ -193,7 +193,7 @@ func TestCheckNamesTheMendAndNeverQuotesSecrets(t *testing.T) {
 		"closing --boundary--":      {UserData: "Content-Type: multipart/mixed; boundary=b\n\n--b\n\nhunter2\n"},
 		"is a Go template":          {Image: custom, UserData: "#!/bin/sh\necho {{ hunter2 }}"},
 		"may use .APIServerHost":    {Image: custom, UserData: "#!/bin/sh\necho {{ .hunter2 }}"},
-		"more than 1 MiB":           {Image: custom, UserData: "{{ range 1000000 }}hunter2{{ end }}"},
+		"more than 1 MiB":           {Image: custom, UserData: "{{ range 1000 }}" + strings.Repeat("hunter2", 1000) + "{{ end }}"},
 		"from the .pub file":        {SSHAuthorizedKeys: []string{"-----BEGIN OPENSSH PRIVATE KEY-----\nhunter2"}},
 		"use userData instead":      {Metadata: map[string]string{"user_data": "hunter2"}},
 		"bytes too large":           {Metadata: many(4, 9000)},
