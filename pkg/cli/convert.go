@@ -23,7 +23,8 @@ func convertCommand() *cobra.Command {
 		Long: fmt.Sprintf(`Convert writes the input to standard output, with the NodeClasses and NodePools of Oracle's and Zoom's providers
 turned into this provider's. Each field that it cannot carry over is named on standard error.
 
-The input is YAML or JSON of at most %d MiB: objects, or lists of them. After an error nothing is written.`, manifest.MaxSize>>20),
+The input is YAML or JSON of at most %d MiB and %d values: objects, or lists of them. After an error nothing
+is written.`, manifest.MaxSize>>20, manifest.MaxValues),
 		Example: "  kubectl get ocinodeclasses.oci.oraclecloud.com,nodepools -o yaml | karpenter-oci convert -f - --nodepool-suffix=-v2",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

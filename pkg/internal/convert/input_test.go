@@ -78,7 +78,7 @@ func TestBadInputGetsItsPlaceAndNoOutput(t *testing.T) {
 		{good + "a: &a [*a]\n", 7, "nested"},
 		{good + "{" + bomb + "}\n", 7, "aliases"},
 		{good + "a: {{ .Values.a }}\n", 7, "template"},
-		{good + strings.Repeat("# padding\n", manifest.MaxSize/10), 6 + (manifest.MaxSize-len(good))/10 + 1, "limit of 8 MiB"},
+		{good + strings.Repeat("# padding\n", manifest.MaxSize/10), 6 + (manifest.MaxSize-len(good))/10 + 1, "limit of 4 MiB"},
 		{zoomClass(zoomSubnet, "bootConfig: {bootVolumeSizeInGBs: big}"), 6, `spec.bootConfig.bootVolumeSizeInGBs is "big"`},
 		{zoomClass("subnetSelector: workers"), 5, "spec.subnetSelector must be a list"},
 		{zoomClass("subnetSelector: [{id: workers}]"), 5, "not an OCID"},

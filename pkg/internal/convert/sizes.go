@@ -85,7 +85,7 @@ func (o *object) offerSizes(class *v1alpha1.OCINodeClassSpec) {
 	}
 	for _, s := range o.sizes {
 		if s.addTo(flex); class == nil {
-			s.at.note("check that the flex of OCINodeClass %s offers %s, or convert both together", o.className, s.name())
+			s.at.note("check that the flex of OCINodeClass %.253s offers %s, or convert both together", o.className, s.name())
 		}
 	}
 }

@@ -41,7 +41,7 @@ func (v value) child(node *yaml.Node, path string) value {
 }
 
 func (v value) note(format string, args ...any) {
-	v.o.notes = append(v.o.notes, Note{Line: v.line, Object: v.o.Kind + " " + v.o.Name, Path: v.path, Message: fmt.Sprintf(format, args...)})
+	v.o.notes = append(v.o.notes, Note{Line: v.line, Object: fmt.Sprintf("%.63s %.253s", v.o.Kind, v.o.Name), Path: v.path, Message: fmt.Sprintf(format, args...)})
 }
 
 func (v value) fail(format string, args ...any) {
@@ -72,8 +72,9 @@ func (v value) is(kind yaml.Kind, what string) bool {
 	return v.node.Kind == kind
 }
 
+// join shortens long keys and paths, since every value beneath them holds a copy.
 func (v value) join(key string) string {
-	return strings.TrimPrefix(fmt.Sprintf("%s.%.80s", v.path, key), ".")
+	return strings.TrimPrefix(fmt.Sprintf("%.200s.%.80s", v.path, key), ".")
 }
 
 func (v value) get(key string) value {
@@ -115,7 +116,7 @@ func (v value) items() []value {
 		return nil
 	}
 	return lo.FilterMap(v.node.Content, func(node *yaml.Node, i int) (value, bool) {
-		item := v.child(node, fmt.Sprintf("%s[%d]", v.path, i))
+		item := v.child(node, fmt.Sprintf("%.280s[%d]", v.path, i))
 		return item, item.present()
 	})
 }

@@ -15,6 +15,7 @@ type jsonReader struct {
 	*json.Decoder
 	doc          document
 	offset, line int
+	values       int
 }
 
 func parseJSON(doc document) ([]*yaml.Node, error) {
@@ -23,6 +24,9 @@ func parseJSON(doc document) ([]*yaml.Node, error) {
 	var roots []*yaml.Node
 	for strings.TrimLeft(doc.text[r.InputOffset():], " \t\n") != "" {
 		root, err := r.value(0)
+		if r.values > MaxValues {
+			return nil, tooManyValues(doc.line - 1 + r.advance())
+		}
 		if errors.Is(err, io.EOF) {
 			err = io.ErrUnexpectedEOF
 		}
@@ -45,6 +49,7 @@ func (r *jsonReader) value(depth int) (*yaml.Node, error) {
 	if depth > maxDepth {
 		return nil, fmt.Errorf("it is nested more than %d deep", maxDepth)
 	}
+	r.values++
 	token, err := r.Token()
 	if err != nil {
 		return nil, err

@@ -17,9 +17,6 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxSize is the most bytes that Read accepts.
-const MaxSize = 8 << 20
-
 // Object is one Kubernetes object. Its nodes have no aliases, and their lines count from the start of the input.
 type Object struct {
 	Node *yaml.Node
@@ -46,9 +43,13 @@ func Read(r io.Reader) ([]Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	docs, err := split(text)
+	if err != nil {
+		return nil, err
+	}
 	var objects []Object
-	budget := maxNodes
-	for _, doc := range split(text) {
+	budget := MaxValues
+	for _, doc := range docs {
 		roots, asWritten, err := doc.parse()
 		if err != nil {
 			return nil, err
@@ -110,12 +111,14 @@ var (
 	jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
 )
 
-func split(text string) []document {
+func split(text string) ([]document, error) {
 	var docs []document
 	start, first, at, n := 0, 1, 0, 1
 	for line := range strings.Lines(text) {
 		if separator.MatchString(line) || strings.HasPrefix(line, "%YAML") {
-			docs = append(docs, document{text[start:at], first})
+			if docs = append(docs, document{text[start:at], first}); len(docs) > maxDocuments {
+				return nil, errorAt(n, "the input has more than %d documents: split it", maxDocuments)
+			}
 			start, first = at+len(line), n+1
 			if rest := strings.TrimLeft(line[3:], " \t"); line[0] == '-' && strings.TrimSpace(rest) != "" {
 				start, first = start-len(rest), n
@@ -123,11 +126,14 @@ func split(text string) []document {
 		}
 		at, n = at+len(line), n+1
 	}
-	return append(docs, document{text[start:], first})
+	return append(docs, document{text[start:], first}), nil
 }
 
 // parse also returns the text, if that can stand for the one root.
 func (d document) parse() ([]*yaml.Node, string, error) {
+	if err := d.checkDensity(); err != nil {
+		return nil, "", err
+	}
 	var jsonErr error
 	if jsonStart.MatchString(d.text) {
 		var roots []*yaml.Node

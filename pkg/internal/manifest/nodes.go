@@ -11,15 +11,8 @@ import (
 	kubeyaml "sigs.k8s.io/yaml"
 )
 
-// Aliases can make a few lines stand for billions of values, or for no end of them.
-const (
-	maxNodes = 1_000_000
-	maxDepth = 100
-	// bytesPerNode makes a long text count as many values.
-	bytesPerNode = 32
-)
-
-// expander copies nodes, with aliases and merge keys resolved.
+// expander copies nodes, with aliases and merge keys resolved. Aliases can make a few lines stand for billions of
+// values, or for no end of them, so it counts what it copies.
 type expander struct {
 	linesBefore int
 	budget      *int
@@ -27,9 +20,9 @@ type expander struct {
 
 func (e expander) expand(node *yaml.Node, depth int) (*yaml.Node, error) {
 	line := node.Line + e.linesBefore
-	switch *e.budget -= 1 + len(node.Value)/bytesPerNode; {
+	switch *e.budget -= weight(node, depth); {
 	case *e.budget < 0:
-		return nil, errorAt(line, "the input has more than %d values, counting what its aliases stand for: split it", maxNodes)
+		return nil, tooManyValues(line)
 	case depth > maxDepth:
 		return nil, errorAt(line, "this is nested more than %d deep: check the brackets, and that no alias refers to itself", maxDepth)
 	case node.Kind == yaml.AliasNode:
