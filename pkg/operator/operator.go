@@ -28,6 +28,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/gauges"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/node"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/nodeclass"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/nodepool"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/poller"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/preemption"
@@ -105,6 +106,7 @@ func (o *Operator) Start(ctx context.Context, provider corecloudprovider.CloudPr
 		nodeclass.NewController(s), poller.NewController(s), preemption.NewController(s),
 		node.NewController(s), prices.NewController(s), gauges.NewController(s), wayback.NewController(s, cluster),
 	)
+	all = append(all, nodepool.NewController(s.Kube, s.Recorder))
 	for _, c := range append(all, extra...) {
 		if err := c.Register(ctx, core.Manager); err != nil {
 			return fmt.Errorf("registering %T: %w", c, err)

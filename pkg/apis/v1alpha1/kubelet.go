@@ -8,7 +8,8 @@ type Kubelet struct {
 	// +kubebuilder:validation:MaxItems=3
 	// +optional
 	ClusterDNS []string `json:"clusterDNS,omitempty"`
-	// The most pods on a node. The default is 110. With VCN-native pods the size's VNICs may allow fewer.
+	// The most pods on a node. The default is 110. With VCN-native pods the size's VNICs may allow fewer, and
+	// OKE's flannel allows 125.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1024
 	// +optional

@@ -37,7 +37,7 @@ type OCINodeClassStatus struct {
 	// The network security groups of VCN-native pods.
 	// +optional
 	PodNetworkSecurityGroups []Resource `json:"podNetworkSecurityGroups,omitempty"`
-	// The images. A launch uses the first that fits its shape.
+	// The images. A launch uses the first that fits its shape. While ImagesReady is false, these are the last that were accepted.
 	// +optional
 	Images []Resource `json:"images,omitempty"`
 	// One entry for each configuration of each reservation.

@@ -24,9 +24,9 @@ var (
 	specimen = catalog.Machine{Shape: &catalog.Shape{Shape: oci.Shape{Name: "VM.Standard2.24", VNICs: 24}, VCPUsPerOCPU: 2}, OCPUs: 24, MemoryGB: 320}
 )
 
-// Check reports, before any launch, all that OCI or cloud-init would refuse in a class's tags, metadata and user data.
+// Check reports, before any launch, all that OCI or cloud-init would refuse in a class's name, tags, metadata and user data.
 func Check(class *resolve.Class) error {
-	errs := []error{checkTags(class)}
+	errs := []error{checkName(class.Name), checkTags(class)}
 	for _, key := range slices.Sorted(maps.Keys(class.Spec.Metadata)) {
 		switch field, own := OwnsKey(key); {
 		case own && field != "":
@@ -44,6 +44,20 @@ func Check(class *resolve.Class) error {
 	node := Node{Class: class, Machine: specimen, PodSubnetID: lo.FirstOrEmpty(resolve.IDs(class.Pods.Subnets))}
 	_, err := node.metadata(maxMetadataBytes - claimAllowance)
 	return errors.Join(append(errs, err)...)
+}
+
+// Warnings returns what in a class's spec is likely to make bad nodes, but is not sure enough to refuse.
+func Warnings(class *resolve.Class) []string {
+	var warnings []string
+	if runsInstaller(class.Spec) {
+		warnings = append(warnings, "userData runs OKE's installer, so nodes may join without their taints, labels and kubelet settings before the provider's script runs it again: remove that command, or set image.family to Custom")
+	}
+	if maxPods := lo.FromPtr(class.Spec.Kubelet.MaxPods); class.Cluster.OKE && !class.Cluster.VCNNative && maxPods > catalog.FlannelAddresses {
+		warnings = append(warnings, fmt.Sprintf("kubelet.maxPods is %d, and OKE's flannel has addresses for %d pods on a node, so %s", maxPods, catalog.FlannelAddresses, lo.Ternary(class.Node.Flannel,
+			"nodes take only that many. If another overlay with more addresses has replaced flannel, set settings.clusterCNI to flannel, which stands for any overlay",
+			"further pods cannot start unless another overlay has replaced it: if none has, unset settings.clusterCNI or lower maxPods")))
+	}
+	return warnings
 }
 
 // OwnsKey reports whether the provider sets a metadata key itself, and from which field, if from any.

@@ -28,10 +28,18 @@ func (n Node) checkClaim() error {
 	return checkTaints(n.Taints)
 }
 
-// CheckPool refuses a NodePool with taints that no node can have. Core admits some, such as a value with a slash.
+// CheckPool refuses a NodePool with a name or taints that no node can have. Core admits some, such as a value with a slash.
 func CheckPool(pool *karpv1.NodePool) error {
 	spec := &pool.Spec.Template.Spec
-	return cmp.Or(checkTaints(spec.Taints), checkTaints(spec.StartupTaints))
+	return cmp.Or(checkName(pool.Name), checkTaints(spec.Taints), checkTaints(spec.StartupTaints))
+}
+
+// checkName is for the name of a NodePool or a NodeClass, which core makes a label of each NodeClaim.
+func checkName(name string) error {
+	if len(name) > validation.LabelValueMaxLength {
+		return fmt.Errorf("its name has %d characters, and the label that carries it on each node allows %d: create it again under a shorter name", len(name), validation.LabelValueMaxLength)
+	}
+	return nil
 }
 
 func checkTaints(taints []corev1.Taint) error {

@@ -18,11 +18,17 @@ const (
 	bootOverheadMiB = 11776
 )
 
+// FlannelAddresses is how many pods get an address on a node with OKE's flannel. The node has a /25, of which the
+// network, the bridge and the broadcast address take one each.
+const FlannelAddresses = 125
+
 // NodeConfig is what, beside the machine, decides a node's resources.
 type NodeConfig struct {
 	Kubelet      Kubelet
 	BootVolumeGB int64
 	VCNNative    bool
+	// Flannel is true only for OKE's own flannel. Other overlays may have any number of addresses.
+	Flannel bool
 }
 
 // GuestMemory predicts the bytes of memory that the kernel reports. It errs low: a pod that is promised more than
@@ -41,6 +47,9 @@ func (c NodeConfig) MaxPods(m Machine) int {
 	pods := int(lo.FromPtrOr(c.Kubelet.MaxPods, 110))
 	if c.VCNNative {
 		pods = min(pods, max(m.VNICs()-1, 0)*podsPerVNIC)
+	}
+	if c.Flannel {
+		pods = min(pods, FlannelAddresses)
 	}
 	if perCore := int(lo.FromPtr(c.Kubelet.PodsPerCore)); perCore > 0 {
 		pods = min(pods, perCore*m.VCPUs())

@@ -42,6 +42,8 @@ type Info struct {
 	Version   *version.Version
 	Basic     bool
 	VCNNative bool
+	// Flannel is true if OKE reports its flannel, and no setting speaks of an overlay that may have replaced it.
+	Flannel   bool
 	DualStack bool
 }
 
@@ -136,6 +138,7 @@ func (s *Source) discover(ctx context.Context) (*Info, error) {
 		Endpoint:      settings.SplitEndpoint(cmp.Or(given.Endpoint, oke.Endpoint)),
 		Basic:         given.IsOKE() && !oke.Enhanced,
 		VCNNative:     given.CNI == "vcn-native" || given.CNI == "" && oke.VCNNative,
+		Flannel:       given.IsOKE() && given.CNI == "" && !oke.VCNNative,
 		DualStack:     given.IPFamilies == "dual-stack" || given.IPFamilies == "" && oke.DualStack,
 	}
 	if info.Endpoint.Host == "" {

@@ -17,6 +17,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/remote"
@@ -40,11 +41,13 @@ type doctor struct {
 	// resolved holds the NodeClasses that can be launched from.
 	resolved map[string]*resolve.Class
 	limits   map[limit]reading
+	sizes    *catalog.SizeBudget
 }
 
 // Run makes every check that the outcome of the earlier ones allows.
 func Run(ctx context.Context, in *remote.Installation, planned Planned) []*Finding {
 	d := &doctor{in: in, namespace: planned.Namespace, resolved: map[string]*resolve.Class{}, limits: map[limit]reading{}}
+	d.sizes = catalog.NewSizeBudget(in.MemoryLimitMiB())
 	d.checkController(ctx)
 	classes, pools := d.objects(ctx, planned)
 	info := d.checkCluster(ctx)
@@ -116,6 +119,12 @@ func (d *doctor) objects(ctx context.Context, planned Planned) ([]v1alpha1.OCINo
 		case err != nil && !meta.IsNoMatchError(err):
 			d.on("crds", "").say(Failed, "%v: use a context that may list OCINodeClasses and NodePools", err)
 		}
+	}
+	d.sizes.Observe(classes.Items)
+	// Applying a file leaves the stored status as it is, and that says which images are in use already.
+	stored := lo.KeyBy(classes.Items, func(c v1alpha1.OCINodeClass) string { return c.Name })
+	for i := range planned.Classes {
+		planned.Classes[i].Status.Images = stored[planned.Classes[i].Name].Status.Images
 	}
 	allClasses := lo.UniqBy(slices.Concat(planned.Classes, classes.Items), func(c v1alpha1.OCINodeClass) string { return c.Name })
 	allPools := lo.UniqBy(slices.Concat(planned.Pools, pools.Items), func(p karpv1.NodePool) string { return p.Name })

@@ -47,6 +47,12 @@ func (t topic) say(status Status, format string, args ...any) *Finding {
 	return f
 }
 
+func (t topic) warn(warnings []string) {
+	for _, warning := range warnings {
+		t.say(Warning, "%s", warning)
+	}
+}
+
 // refused reports an error. If a missing policy in one of the compartments can be the cause, it gives the statements.
 func (t topic) refused(status Status, err error, compartments ...string) {
 	e, fromOCI := errors.AsType[*oci.Error](err)

@@ -33,9 +33,10 @@ func (d *doctor) checkClass(ctx context.Context, nodeClass *v1alpha1.OCINodeClas
 		return
 	}
 	spec := class.Spec
-	if problems.Spec = errors.Join(problems.Spec, bootstrap.Check(class)); problems.Spec != nil {
+	if problems.Spec = errors.Join(problems.Spec, bootstrap.Check(class), d.sizes.Admit(nodeClass)); problems.Spec != nil {
 		on("spec").say(Failed, "%v", problems.Spec)
 	}
+	on("spec").warn(bootstrap.Warnings(class))
 	if problems.Network != nil {
 		on("subnets").refused(Failed, problems.Network, searched(class, spec.SubnetSelectorTerms, spec.NetworkSecurityGroupSelectorTerms,
 			spec.PodNetwork.SubnetSelectorTerms, spec.PodNetwork.NetworkSecurityGroupSelectorTerms)...)
@@ -43,9 +44,12 @@ func (d *doctor) checkClass(ctx context.Context, nodeClass *v1alpha1.OCINodeClas
 		d.checkAddresses(ctx, on("subnets"), class.Nodes.Subnets, searched(class, spec.SubnetSelectorTerms))
 		d.checkAddresses(ctx, on("pod-subnets"), class.Pods.Subnets, searched(class, spec.PodNetwork.SubnetSelectorTerms))
 	}
-	if problems.Images != nil {
+	switch {
+	case problems.Images != nil:
 		on("images").refused(Failed, problems.Images, searched(class, spec.Image.SelectorTerms)...)
-	} else {
+	case len(class.ImageWarnings) > 0:
+		on("images").warn(class.ImageWarnings)
+	default:
 		on("images").say(OK, "%s", some(lo.Map(class.Images, func(i resolve.Image, _ int) string { return i.Name })))
 	}
 	switch {

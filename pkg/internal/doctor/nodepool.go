@@ -76,7 +76,7 @@ func checkWording(ctx context.Context, t topic, pool *karpv1.NodePool) bool {
 		}
 	}
 	if err := cmp.Or(pool.RuntimeValidate(logr.NewContext(ctx, logr.Discard())), bootstrap.CheckPool(pool)); valid && err != nil {
-		t.say(Failed, "Karpenter refuses it, so correct this: %v", err)
+		t.say(Failed, "it launches nothing until you correct this: %v", err)
 		return false
 	}
 	return valid

@@ -15,6 +15,8 @@ type Image struct {
 	Created     time.Time
 	SizeMB      int64
 	Usable      bool
+	// Platform is true for an image that Oracle offers to every tenancy, and that is therefore in no compartment.
+	Platform bool
 }
 
 func imageFrom(in core.Image) Image {
@@ -23,6 +25,7 @@ func imageFrom(in core.Image) Image {
 		BaseImageID: lo.FromPtr(in.BaseImageId),
 		Created:     timeFrom(in.TimeCreated),
 		SizeMB:      lo.FromPtr(in.SizeInMBs),
+		Platform:    lo.FromPtr(in.CompartmentId) == "",
 		Usable:      in.LifecycleState == core.ImageLifecycleStateAvailable || in.LifecycleState == core.ImageLifecycleStateExporting,
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 
 	"github.com/samber/lo"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
@@ -86,8 +88,22 @@ func Find(ctx context.Context, config *rest.Config, o Options) (*Installation, e
 	return in, nil
 }
 
+func controllerOf(containers []corev1.Container) corev1.Container {
+	return lo.FindOrElse(containers, containers[0], func(c corev1.Container) bool { return c.Name == "controller" })
+}
+
+// MemoryLimitMiB returns the controller's memory limit, or the chart's default if no controller was found. A
+// controller without a limit may use all of its node's memory, which is not known here and so counts as boundless.
+func (in *Installation) MemoryLimitMiB() int64 {
+	if in.Deployment == nil {
+		return catalog.DefaultMemoryMiB
+	}
+	limits := controllerOf(in.Deployment.Spec.Template.Spec.Containers).Resources.Limits
+	return cmp.Or(limits.Memory().Value()>>20, math.MaxInt32)
+}
+
 func (in *Installation) read(containers []corev1.Container) {
-	container := lo.FindOrElse(containers, containers[0], func(c corev1.Container) bool { return c.Name == "controller" })
+	container := controllerOf(containers)
 	known := lo.KeyBy(in.Settings.Declared(), settings.Setting.Env)
 	for _, v := range container.Env {
 		in.Env[v.Name] = strings.ReplaceAll(v.Value, "$$", "$")

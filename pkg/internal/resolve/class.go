@@ -31,6 +31,8 @@ type Class struct {
 	Node          catalog.NodeConfig
 	Network
 	Images []Image
+	// ImageWarnings give the reasons to doubt that selected images make working nodes.
+	ImageWarnings []string
 	// YoungImages would be used but for image.minAge. A node that has one already is not taken back to an older.
 	YoungImages []string
 	Shapes      []Shape

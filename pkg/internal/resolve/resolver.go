@@ -61,10 +61,12 @@ func (r *Resolver) Resolve(ctx context.Context, nodeClass *v1alpha1.OCINodeClass
 		return c, p
 	}
 	c.CompartmentID = cmp.Or(c.Spec.CompartmentID, c.Cluster.CompartmentID)
-	c.Node.BootVolumeGB, c.Node.VCNNative = c.Spec.BootVolume.SizeGB(), c.Cluster.VCNNative
+	c.Node.BootVolumeGB, c.Node.VCNNative, c.Node.Flannel = c.Spec.BootVolume.SizeGB(), c.Cluster.VCNNative, c.Cluster.Flannel
 
 	c.Network, p.Network = r.network(ctx, c)
-	c.Images, p.Images = r.images(ctx, c)
+	if c.Images, p.Images = r.images(ctx, c); p.Images == nil {
+		c.ImageWarnings, p.Images = r.checkImages(ctx, c, nodeClass.Status.Images)
+	}
 	if c.Shapes, c.Skipped, p.Shapes = r.shapes(ctx, c); p.Shapes != nil {
 		return c, p
 	}

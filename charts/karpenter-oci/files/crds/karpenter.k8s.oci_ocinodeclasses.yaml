@@ -357,8 +357,9 @@ spec:
                       The default grows with the size.
                     type: object
                   maxPods:
-                    description: The most pods on a node. The default is 110. With
-                      VCN-native pods the size's VNICs may allow fewer.
+                    description: |-
+                      The most pods on a node. The default is 110. With VCN-native pods the size's VNICs may allow fewer, and
+                      OKE's flannel allows 125.
                     format: int32
                     maximum: 1024
                     minimum: 1
@@ -725,6 +726,7 @@ spec:
                 type: array
               images:
                 description: The images. A launch uses the first that fits its shape.
+                  While ImagesReady is false, these are the last that were accepted.
                 items:
                   description: Resource is an OCI resource that a selector found.
                   properties:

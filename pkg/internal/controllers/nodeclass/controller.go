@@ -24,6 +24,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
 )
@@ -37,18 +38,22 @@ type Controller struct {
 
 	mu       sync.Mutex
 	readings map[string]reading
+
+	sizesMu sync.Mutex
+	sizes   *catalog.SizeBudget
 }
 
 // reading is the outcome of the latest lookup of a NodeClass.
 type reading struct {
-	class    *resolve.Class
-	problems resolve.Problems
-	next     time.Time
+	class        *resolve.Class
+	problems     resolve.Problems
+	specWarnings []string
+	next         time.Time
 }
 
 // NewController returns a Controller.
 func NewController(s *services.Services) *Controller {
-	return &Controller{s: s, readings: map[string]reading{}}
+	return &Controller{s: s, readings: map[string]reading{}, sizes: catalog.NewSizeBudget(memoryLimitMiB())}
 }
 
 // Register implements controller.Controller.
@@ -138,11 +143,13 @@ func (c *Controller) read(ctx context.Context, nodeClass *v1alpha1.OCINodeClass)
 	}
 
 	class, problems := c.s.Resolver.Resolve(ctx, nodeClass)
+	problems.Spec = errors.Join(problems.Spec, c.admitSizes(ctx, nodeClass))
+	var specWarnings []string
 	if problems.Cluster == nil {
-		problems.Spec = errors.Join(problems.Spec, bootstrap.Check(class))
+		problems.Spec, specWarnings = errors.Join(problems.Spec, bootstrap.Check(class)), bootstrap.Warnings(class)
 	}
 	t, good := c.s.Timing, c.s.Classes.Get(nodeClass.Name)
-	r := reading{class: class, problems: problems, next: c.s.Clock.Now().Add(min(t.RecheckInterval, t.RefreshInterval))}
+	r := reading{class: class, problems: problems, specWarnings: specWarnings, next: c.s.Clock.Now().Add(min(t.RecheckInterval, t.RefreshInterval))}
 	switch {
 	case problems.Err() == nil:
 		c.s.Classes.Put(class)
@@ -152,7 +159,7 @@ func (c *Controller) read(ctx context.Context, nodeClass *v1alpha1.OCINodeClass)
 	case problems.Passing() && good != nil && good.UID == class.UID && good.Generation == class.Generation:
 		// An outage or a 429 says nothing about the NodeClass, and launches may still be getting through.
 		log.FromContext(ctx).Error(problems.Err(), "keeping the last good reading of the OCINodeClass")
-		r.class, r.problems = good, resolve.Problems{}
+		r.class, r.problems, r.specWarnings = good, resolve.Problems{}, bootstrap.Warnings(good)
 	default:
 		c.s.Classes.Failed(class)
 		if problems.Passing() {

@@ -2,6 +2,7 @@ package nodeclass
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/awslabs/operatorpkg/status"
@@ -14,11 +15,17 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
 
+// longestMessage keeps a condition, and Ready that joins several, within what the API server accepts.
+const longestMessage = 4000
+
 func (c *Controller) describe(nodeClass *v1alpha1.OCINodeClass, r reading, view *unavailable.View) {
 	class, s := r.class, &nodeClass.Status
 	s.Subnets, s.PodSubnets = subnets(class.Nodes), subnets(class.Pods)
 	s.NetworkSecurityGroups, s.PodNetworkSecurityGroups = securityGroups(class.Nodes), securityGroups(class.Pods)
-	s.Images = lo.Map(class.Images, func(i resolve.Image, _ int) v1alpha1.Resource { return v1alpha1.Resource{ID: i.ID, Name: i.Name} })
+	// The resolver learns from this list which images are in use, so one that failed or was refused must not change it.
+	if r.problems.Cluster == nil && r.problems.Images == nil {
+		s.Images = lo.Map(class.Images, func(i resolve.Image, _ int) v1alpha1.Resource { return v1alpha1.Resource{ID: i.ID, Name: i.Name} })
+	}
 	// The resolver falls back on this list, so a lookup that never got as far as the reservations must leave it.
 	if r.problems.Err() == nil {
 		s.CapacityReservations = lo.Map(class.Reservations, func(r resolve.Reservation, _ int) v1alpha1.CapacityReservation {
@@ -36,7 +43,7 @@ func (c *Controller) setConditions(conditions status.ConditionSet, r reading, vi
 	var firstReason string
 	var messages []string
 	fail := func(condition, reason, message string) {
-		message = lo.Ellipsis(strings.ReplaceAll(message, "\n", "; "), 4000)
+		message = lo.Ellipsis(strings.ReplaceAll(message, "\n", "; "), longestMessage)
 		conditions.SetFalse(condition, reason, message)
 		firstReason, messages = lo.CoalesceOrEmpty(firstReason, reason), append(messages, message)
 	}
@@ -45,9 +52,9 @@ func (c *Controller) setConditions(conditions status.ConditionSet, r reading, vi
 		err                     error
 	}{
 		{v1alpha1.ConditionClusterReady, "ClusterUnusable", "", r.problems.Cluster},
-		{v1alpha1.ConditionSpecValid, "SpecInvalid", "", r.problems.Spec},
+		{v1alpha1.ConditionSpecValid, "SpecInvalid", joinWarnings(r.specWarnings), r.problems.Spec},
 		{v1alpha1.ConditionNetworkReady, "NetworkUnusable", "", r.problems.Network},
-		{v1alpha1.ConditionImagesReady, "NoImage", "", r.problems.Images},
+		{v1alpha1.ConditionImagesReady, "NoImage", joinWarnings(r.class.ImageWarnings), r.problems.Images},
 		{v1alpha1.ConditionShapesReady, "NoShape", shapesNote(r.class), r.problems.Shapes},
 	} {
 		switch {
@@ -73,9 +80,19 @@ func (c *Controller) setConditions(conditions status.ConditionSet, r reading, vi
 		conditions.SetTrue(v1alpha1.ConditionNodesJoining)
 	}
 	// Core copies Ready's message to the NodePool, so it must give the cause and not a list of conditions.
-	if len(messages) > 0 {
+	switch warnings := slices.Concat(r.specWarnings, r.class.ImageWarnings); {
+	case len(messages) > 0:
 		conditions.SetFalse(status.ConditionReady, firstReason, strings.Join(messages, "; "))
+	case len(warnings) > 0:
+		// Ready's message is the one that `kubectl get` shows.
+		conditions.SetTrueWithReason(status.ConditionReady, "ReadyWithWarnings", joinWarnings(warnings))
+	default:
+		conditions.SetTrue(status.ConditionReady)
 	}
+}
+
+func joinWarnings(warnings []string) string {
+	return lo.Ellipsis(strings.Join(warnings, "; "), longestMessage)
 }
 
 func shapesNote(class *resolve.Class) string {
