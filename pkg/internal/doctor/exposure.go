@@ -3,7 +3,6 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/samber/lo"
@@ -84,15 +83,9 @@ func (d *doctor) explainExposure(e exposure.Exposure) string {
 		fix = fmt.Sprintf("allow more shapes or zones in NodePool %s, or set spot.maxPoolPercent in OCINodeClass %s", labels[karpv1.NodePoolLabelKey], e.Claim.Spec.NodeClassRef.Name)
 	case e.OwnSpread:
 		fix += " (their own constraints replace the default spreading, and have allowed this)"
-	case !d.spreadsWorkloads():
+	case !d.in.Settings.SpreadWorkloads:
 		fix = "turn settings.spreadWorkloads back on, or " + fix
 	}
 	return fmt.Sprintf("every running replica (%d) is %s, so one reclaim takes it down: %s. Then run `kubectl -n %s rollout restart %s/%s`. To outlast the loss of all spot, keep some replicas on on-demand, as examples/on-demand-floor.yaml does",
 		e.Running, where, fix, e.Namespace, strings.ToLower(string(e.Kind)), e.Name)
-}
-
-// spreadsWorkloads reports the installed settings.spreadWorkloads, which is on unless it is turned off.
-func (d *doctor) spreadsWorkloads() bool {
-	on, err := strconv.ParseBool(d.in.Env["SPREAD_WORKLOADS"])
-	return on || err != nil
 }
