@@ -17,6 +17,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/exposure/exposuretest"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/remote"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 )
 
 // spotCluster has the spot nodes a and b in one pool, c in another, and one of another provider. It lists pods in pages.
@@ -58,7 +59,7 @@ func wantFindings(t *testing.T, findings []*Finding, want ...[]string) {
 }
 
 func exposureFindings(t *testing.T, cluster spotCluster, spread string) []*Finding {
-	d := &doctor{in: &remote.Installation{Env: map[string]string{"SPREAD_WORKLOADS": spread}}}
+	d := &doctor{in: &remote.Installation{Settings: settings.Settings{SpreadWorkloads: spread != "false"}}}
 	d.in.Kube = cluster
 	d.checkExposure(t.Context())
 	return d.findings

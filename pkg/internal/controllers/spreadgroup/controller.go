@@ -38,11 +38,8 @@ func NewController(kube client.Client, clk clock.PassiveClock) *Controller {
 	return &Controller{kube: kube, clock: clk, dealt: map[string]int{}}
 }
 
-// Register implements controller.Controller. With spreading off it does nothing.
-func (c *Controller) Register(ctx context.Context, m manager.Manager) error {
-	if !spread.Enabled(ctx) {
-		return nil
-	}
+// Register implements controller.Controller.
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return ctrl.NewControllerManagedBy(m).Named("oci.spreadgroup").
 		For(&corev1.Node{}, builder.WithPredicates(predicate.NewPredicateFuncs(needsGroup))).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
@@ -57,7 +54,8 @@ func needsGroup(node client.Object) bool {
 
 // Reconcile implements reconcile.ObjectReconciler.
 func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcile.Result, error) {
-	if !needsGroup(node) {
+	// With spreading off, other people's nodes are left alone. The provider's own have a group either way.
+	if !needsGroup(node) || node.Labels[v1alpha1.LabelNodeClass] == "" && !spread.Enabled(ctx) {
 		return reconcile.Result{}, nil
 	}
 	group, err := c.groupFor(ctx, node)

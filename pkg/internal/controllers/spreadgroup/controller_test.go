@@ -11,8 +11,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/operator/options"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 )
 
 func TestNodesWithoutAGroupGetThemInTurn(t *testing.T) {
@@ -31,6 +33,7 @@ func TestNodesWithoutAGroupGetThemInTurn(t *testing.T) {
 		{"gpu", lo.Assign(registered, map[string]string{v1alpha1.LabelInstanceGPUCount: "1"}), true, "a"},
 		{"registering", map[string]string{v1alpha1.LabelNodeClass: "default"}, false, ""},
 		{"unmanaged", nil, false, "a"},
+		{"unmanaged with spreading off", nil, false, ""},
 	} {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.name, Labels: lo.Assign(n.labels)}, Spec: corev1.NodeSpec{ProviderID: n.name}}
 		claim := &karpv1.NodeClaim{
@@ -40,7 +43,8 @@ func TestNodesWithoutAGroupGetThemInTurn(t *testing.T) {
 		}
 		lo.Must0(kube.Create(t.Context(), node))
 		lo.Must0(kube.Create(t.Context(), claim))
-		lo.Must(c.Reconcile(t.Context(), node))
+		ctx := new(options.Options).ToContext(t.Context())
+		lo.Must(c.Reconcile(lo.Ternary(n.name == "unmanaged with spreading off", ctx, spread.ByDefault(ctx)), node))
 		lo.Must0(kube.Get(t.Context(), client.ObjectKeyFromObject(node), node))
 		lo.Must0(kube.Get(t.Context(), client.ObjectKeyFromObject(claim), claim))
 		if got := node.Labels[v1alpha1.LabelSpreadGroup]; got != n.want {
