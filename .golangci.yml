@@ -39,8 +39,8 @@ linters:
             - *cli
             - &cloudprovider {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/cloudprovider, desc: imports run one way}
             - &controllers {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers, desc: imports run one way}
-        decisions:
-          files: ["**/pkg/internal/placement/**", "**/pkg/internal/bootstrap/**", "**/pkg/internal/notice/**", "!$test"]
+        workloads:
+          files: ["**/pkg/internal/evacuation/**", "**/pkg/internal/savings/**", "**/pkg/internal/exposure/**", "!$test"]
           deny:
             - *operator
             - *cli
@@ -49,6 +49,17 @@ linters:
             - &launch {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch, desc: imports run one way}
             - &instance {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance, desc: imports run one way}
             - &draingroup {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup, desc: imports run one way}
+        decisions:
+          files: ["**/pkg/internal/placement/**", "**/pkg/internal/bootstrap/**", "**/pkg/internal/notice/**", "!$test"]
+          deny:
+            - *operator
+            - *cli
+            - *cloudprovider
+            - *controllers
+            - *launch
+            - *instance
+            - *draingroup
+            - &evacuation {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation, desc: imports run one way}
         offerings:
           files: ["**/pkg/internal/offering/**", "!$test"]
           deny:
@@ -59,6 +70,7 @@ linters:
             - *launch
             - *instance
             - *draingroup
+            - *evacuation
             - &placement {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement, desc: imports run one way}
             - &bootstrap {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap, desc: imports run one way}
             - &notice {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/notice, desc: imports run one way}
@@ -72,12 +84,13 @@ linters:
             - *launch
             - *instance
             - *draingroup
+            - *evacuation
             - *placement
             - *bootstrap
             - *notice
             - &offering {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering, desc: imports run one way}
         catalog:
-          files: ["**/pkg/internal/catalog/**", "**/pkg/internal/unavailable/**", "!$test"]
+          files: ["**/pkg/internal/catalog/**", "**/pkg/internal/unavailable/**", "**/pkg/internal/spread/**", "!$test"]
           deny:
             - *operator
             - *cli
@@ -86,6 +99,7 @@ linters:
             - *launch
             - *instance
             - *draingroup
+            - *evacuation
             - *placement
             - *bootstrap
             - *notice
@@ -102,6 +116,7 @@ linters:
             - *launch
             - *instance
             - *draingroup
+            - *evacuation
             - *placement
             - *bootstrap
             - *notice
@@ -120,6 +135,7 @@ linters:
             - *launch
             - *instance
             - *draingroup
+            - *evacuation
             - *placement
             - *bootstrap
             - *notice

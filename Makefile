@@ -33,7 +33,7 @@ BENCH ?= .
 PROFILES := $(CURDIR)/profiles
 
 .PHONY: dist test-dist released apidiff
-.PHONY: help build test test-unit test-e2e conformance chaos bench demo generate verify lint vet checkers
+.PHONY: help build test test-unit test-e2e test-spot conformance chaos bench demo generate verify lint vet checkers
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -52,6 +52,10 @@ test-e2e: checkers ## Run the end-to-end tests in the lab
 
 conformance: ## Run Karpenter core's own suites; takes FOCUS=regexp and SHARD=2/3
 	go test -tags conformance -count=1 -v -timeout 0 ./test/conformance -focus '$(FOCUS)' -shard '$(or $(SHARD),1/1)'
+
+test-spot: ## Run the tests of ordinary workloads on spot at every size, and with real boot times
+	OCILAB_POOL_SIZE=$${OCILAB_POOL_SIZE:-8} go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^(TestOrdinaryWorkload|TestSpreadingAHundred)'
+	go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^(TestThreeQuarters|TestWhenTheBootOutlasts)'
 
 chaos: ## Run seeded faults against a controller built with -race; takes SEEDS='1 2 3'
 	go build -race -o bin/controller-race ./cmd/controller

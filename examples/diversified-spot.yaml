@@ -26,7 +26,7 @@ spec:
         - key: karpenter.k8s.oci/instance-shape
           operator: In
           values: [VM.Standard.E4.Flex, VM.Standard.E5.Flex, VM.Standard.E6.Flex, VM.Standard3.Flex]
-        # Spreading needs several nodes, and a small node takes few pods with it.
+        # Small nodes reach more pools, and each takes fewer pods with it.
         - key: karpenter.k8s.oci/instance-ocpus
           operator: Lt
           values: ["5"]

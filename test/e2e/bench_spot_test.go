@@ -14,6 +14,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/serving"
 )
 
 // BenchmarkNoticeToTaint preempts ten nodes one by one, and then twenty at once.
@@ -65,6 +66,8 @@ const (
 	spotPods = 8
 	spotBoot = 90 * time.Second
 	spotStop = 20 * time.Second
+	// ordinaryStart is the time that startsInFive gives a pod.
+	ordinaryStart = 5 * time.Second
 )
 
 // spotLoss is one way to meet the loss of all spot.
@@ -72,19 +75,25 @@ type spotLoss struct {
 	*scenario
 	name             string
 	notice, headroom bool
-	doomed           []string
-	podSeconds       float64
+	// ordinary is 14 replicas with no PodDisruptionBudget, on the README's example. Otherwise there are 8 with one.
+	ordinary bool
+	boot     time.Duration
+	doomed   []string
+	timeline func() map[string]serving.Timeline
 }
 
-// BenchmarkLosingAllSpot adds up the time for which pods are missing, in three labs side by side.
+// BenchmarkLosingAllSpot adds up the time for which pods do not serve, in five labs side by side.
 func BenchmarkLosingAllSpot(b *testing.B) {
-	ways := []*spotLoss{{name: "no-notice"}, {name: "notice", notice: true}, {name: "headroom", notice: true, headroom: true}}
-	if labs.Size() < len(ways) {
-		b.Fatalf("set %s to at least %d", lab.PoolSizeVariable, len(ways))
+	ways := []*spotLoss{
+		{name: "no-notice", boot: spotBoot}, {name: "notice", notice: true, boot: spotBoot}, {name: "headroom", notice: true, headroom: true, boot: spotBoot},
+		{name: "ordinary-60s", notice: true, ordinary: true, boot: 60 * time.Second}, {name: "ordinary-165s", notice: true, ordinary: true, boot: 165 * time.Second},
 	}
 	config := lab.Config{Set: []string{"settings.featureGates.capacityBuffer=true"}, NoController: true}
+	b.Setenv(lab.PoolSizeVariable, fmt.Sprint(len(ways)))
+	own := lo.Must(lab.NewPool())
+	b.Cleanup(own.Close)
 	for _, way := range ways {
-		way.scenario = stock(b, config)
+		way.scenario = &scenario{Lab: own.Acquire(b, config), t: b, ctx: b.Context()}
 	}
 	for b.Loop() {
 		for _, way := range ways {
@@ -92,42 +101,46 @@ func BenchmarkLosingAllSpot(b *testing.B) {
 			way.setUp()
 		}
 		for _, way := range ways {
-			way.exhaust(ocisim.Pool{CapacityType: ocisim.Spot})
+			way.timeline = way.record(ordinary{replicas: way.replicas()})
+			way.exhaust(allSpot)
 			way.doomed = way.preempt(ocisim.Preemption{Notice: lo.Ternary(way.notice, ocisim.DefaultNotice, 0), LoseEvent: !way.notice})
 		}
-		began := time.Now()
-		for last, safe := began, 0; safe < len(ways); time.Sleep(250 * time.Millisecond) {
-			interval := time.Since(last)
-			last, safe = last.Add(interval), lo.CountBy(ways, func(way *spotLoss) bool { return way.sample(interval) })
-			if time.Since(began) > 3*patience {
-				b.Fatalf("only %d of the workloads have recovered", safe)
-			}
+		// No pod is safe before the first boot has ended, and the last may take longer than one wait allows.
+		time.Sleep(time.Minute)
+		for _, way := range ways {
+			way.awaitMoved("app", way.replicas(), way.doomed...)
 		}
 	}
 	for _, way := range ways {
-		b.ReportMetric(way.podSeconds/float64(b.N), way.name+"-pod-s")
+		timeline := way.timeline()["app"]
+		b.ReportMetric(timeline.PodSecondsLost(), way.name+"-pod-s")
+		b.ReportMetric(float64(timeline.Fewest()), way.name+"-fewest")
+		if way.ordinary {
+			// Each pod is down for its own start at least, and for longer if no node is ready by its last moment.
+			floor := ordinaryStart + max(0, way.boot+defaultGrace-ocisim.DefaultNotice)
+			b.ReportMetric(floor.Seconds()*float64(way.replicas()), way.name+"-floor-pod-s")
+		}
 	}
 }
 
+func (l *spotLoss) replicas() int { return lo.Ternary(l.ordinary, 14, spotPods) }
+
 func (l *spotLoss) setUp() {
 	l.restart()
+	defer l.Sim.SetBoot(l.boot)
+	if l.ordinary {
+		l.example("spot-with-fallback.yaml")
+		l.runOrdinary(ordinary{annotations: startsInFive})
+		return
+	}
 	l.nodeClass("default")
-	// Small nodes spread the pods, as in a real fleet.
 	l.nodePool(pool{requirements: []karpv1.NodeSelectorRequirementWithMinValues{in(v1alpha1.LabelInstanceOCPUs, "1", "2")}})
 	l.allHave(l.run(workload{replicas: spotPods, cpu: "1500m", memory: "1Gi", packed: true, edit: stopAfter(spotStop)}), karpv1.CapacityTypeLabelKey, "spot")
-	l.apply(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: app}, spec: {maxUnavailable: 25%, selector: {matchLabels: {app: app}}}}`)
+	l.budget("app", "maxUnavailable: 25%")
 	if l.headroom {
 		l.example("warm-headroom.yaml")
 		_, err := l.Kubectl(l.ctx, "patch", "capacitybuffer", "headroom", "--type=merge", "--patch", fmt.Sprintf(`{"spec": {"replicas": %d}}`, spotPods))
 		l.must(err)
 		l.eventually(l.roomOnDemand(spotPods))
 	}
-	l.Sim.SetBoot(spotBoot)
-}
-
-// sample counts the pods that are not ready on a live instance, and reports whether all have reached safety.
-func (l *spotLoss) sample(interval time.Duration) bool {
-	working := l.workingNodes("app")
-	l.podSeconds += float64(max(0, spotPods-len(working))) * interval.Seconds()
-	return lo.CountBy(working, func(node corev1.Node) bool { return !slices.Contains(l.doomed, node.Spec.ProviderID) }) >= spotPods
 }

@@ -19,7 +19,7 @@ import (
 const consolidateAtOnce = `{"spec": {"disruption": {"consolidateAfter": "0s"}}}`
 
 func TestOversizedNodeIsShrunkWhileSpotIsExhausted(t *testing.T) {
-	d := newDrainLab(t)
+	d := newDrainLab(t, "SPREAD_WORKLOADS=false")
 	d.exhaust(ocisim.Pool{CapacityType: ocisim.Spot})
 	d.addTenants(tenant{name: "web", spot: true, replicas: 6})
 	large := d.hosts("web", 6)[0]

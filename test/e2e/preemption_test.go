@@ -164,7 +164,7 @@ func (s *scenario) roomOnDemand(want int64) func() error {
 }
 
 func TestHeadroomTakesDisplacedPodsAndRefills(t *testing.T) {
-	s := start(t, lab.Config{Set: []string{"settings.featureGates.capacityBuffer=true"}})
+	s := start(t, lab.Config{Set: []string{"settings.featureGates.capacityBuffer=true"}, Env: []string{"PREEMPTION_NOTICE=55s"}})
 	s.nodeClass("default")
 	s.nodePool(pool{})
 	s.allHave(s.run(workload{replicas: 3, cpu: "1500m", memory: "1Gi", packed: true}), karpv1.CapacityTypeLabelKey, "spot")
@@ -172,8 +172,9 @@ func TestHeadroomTakesDisplacedPodsAndRefills(t *testing.T) {
 	s.eventually(s.roomOnDemand(3))
 	warm := lo.Map(s.nodes(), func(n corev1.Node, _ int) string { return n.Name })
 
-	s.Sim.SetBoot(20 * time.Second)
-	lost := s.preempt(ocisim.Preemption{Notice: ocisim.DefaultNotice})
+	// No new node is ready by the pods' last moment.
+	s.Sim.SetBoot(30 * time.Second)
+	lost := s.preempt(ocisim.Preemption{Notice: 55 * time.Second})
 	for _, node := range s.awaitMoved("app", 3, lost...) {
 		s.check(slices.Contains(warm, node.Name), "a pod waited for node %s to boot", node.Name)
 	}

@@ -3,6 +3,7 @@ package e2e
 import (
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
@@ -18,8 +19,10 @@ func TestWhatIsOverAShareIsOnDemandAndStaysThere(t *testing.T) {
 				s.exhaust(allSpot)
 				s.replenish(ocisim.Pool{Shape: e4, AD: 2, CapacityType: ocisim.Spot})
 			}
-			s.nodeClass("default", "spot: {"+field+": 40}")
-			s.nodePool(pool{consolidateAfter: "0s"})
+			s.example("spot-shares.yaml")
+			s.patch(s.class("default"), `{"spec": {"spot": {"`+field+`": 40}}}`)
+			s.awaitCondition("default", "Ready", metav1.ConditionTrue)
+			s.consolidateAfter("0s")
 			claims := s.watchClaims()
 			onSpot := countBy(s.run(workload{replicas: 20}), karpv1.CapacityTypeLabelKey)["spot"]
 			t.Logf("%d of 20 nodes are spot", onSpot)
