@@ -9,7 +9,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/remote"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/remote"
 )
 
 func TestMistakesExitWithOneAndPrintOnlyTheMend(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/remote"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/remote"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/convert"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/manifest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/convert"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/manifest"
 )
 
 var nameSuffix = regexp.MustCompile(`^([a-z0-9.-]*[a-z0-9])?$`)

@@ -10,8 +10,8 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/doctor"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/manifest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/doctor"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/manifest"
 )
 
 func doctorCommand() *cobra.Command {

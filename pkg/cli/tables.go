@@ -9,7 +9,7 @@ import (
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launchable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/launchable"
 )
 
 func offeringsTables(reports []launchable.Report, limit int) string {

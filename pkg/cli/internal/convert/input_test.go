@@ -14,11 +14,11 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"sigs.k8s.io/yaml"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/manifest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/manifest"
 )
 
 func example(name string) string {
-	return string(lo.Must(os.ReadFile(filepath.Join("..", "..", "..", "examples", "migrate", name))))
+	return string(lo.Must(os.ReadFile(filepath.Join("..", "..", "..", "..", "examples", "migrate", name))))
 }
 
 // asJSON returns each document as Kubernetes reads it.

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/remote"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/exposure/exposuretest"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/remote"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 )
 

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/manifest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/manifest"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launchable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/launchable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
