@@ -2,112 +2,71 @@ package main
 
 import (
 	"bytes"
-	"crypto/sha256"
+	"compress/gzip"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"fmt"
+	"io"
 	"os"
+	"path"
 	"strings"
 
-	"github.com/samber/lo"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 )
 
-const (
-	indexType    = "application/vnd.oci.image.index.v1+json"
-	manifestType = "application/vnd.oci.image.manifest.v1+json"
-	configType   = "application/vnd.oci.image.config.v1+json"
-	layerType    = "application/vnd.oci.image.layer.v1.tar+gzip"
-)
-
-type platform struct {
-	Architecture string `json:"architecture"`
-	OS           string `json:"os"`
-}
-
-type descriptor struct {
-	MediaType   string            `json:"mediaType"`
-	Digest      string            `json:"digest"`
-	Size        int               `json:"size"`
-	Platform    platform          `json:"platform,omitzero"`
-	Annotations map[string]string `json:"annotations,omitempty"`
-}
-
-func (d descriptor) path() string { return "blobs/" + strings.Replace(d.Digest, ":", "/", 1) }
-
-// manifest is an image manifest or an index.
-type manifest struct {
-	SchemaVersion int          `json:"schemaVersion"`
-	MediaType     string       `json:"mediaType"`
-	Config        descriptor   `json:"config,omitzero"`
-	Layers        []descriptor `json:"layers,omitempty"`
-	Manifests     []descriptor `json:"manifests,omitempty"`
-}
-
-type config struct {
-	platform
-	Config struct {
-		User       string
-		Entrypoint []string
-	} `json:"config"`
-	RootFS struct {
-		Type    string   `json:"type"`
-		DiffIDs []string `json:"diff_ids"`
-	} `json:"rootfs"`
-}
-
-// dockerImage is an entry of the manifest.json that `docker load` and crane read.
-type dockerImage struct {
-	Config   string
-	RepoTags []string
-	Layers   []string
-}
-
-// layout is an OCI image layout.
-type layout struct{ files []file }
-
 // imageArchive returns an OCI archive. One of a single architecture is a Docker archive too.
 func imageArchive(reference string, binaries []string) ([]byte, error) {
-	colon := strings.LastIndex(reference, ":")
-	if colon <= strings.LastIndex(reference, "/") {
+	if strings.LastIndex(reference, ":") <= strings.LastIndex(reference, "/") {
 		return nil, fmt.Errorf("the image name %q has no tag: write NAME:TAG", reference)
 	}
-	l := layout{[]file{{"blobs/", 0o755, nil}, {"blobs/sha256/", 0o755, nil}}}
-	var images []descriptor
-	var last manifest
+	var image v1.Image
+	var index v1.ImageIndex = empty.Index
 	for _, pair := range binaries {
 		arch, binary, ok := strings.Cut(pair, "=")
 		if !ok {
 			return nil, fmt.Errorf("%q names no architecture: write ARCH=BINARY", pair)
 		}
-		on := platform{Architecture: arch, OS: "linux"}
 		var err error
-		if last, err = l.addImage(on, binary); err != nil {
+		if image, err = controllerImage(arch, binary); err != nil {
 			return nil, err
 		}
-		image := l.add(manifestType, encode(last))
-		image.Platform = on
-		images = append(images, image)
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch}}})
 	}
-	top := images[0]
-	if len(images) > 1 {
-		top = l.add(indexType, encode(manifest{SchemaVersion: 2, MediaType: indexType, Manifests: images}))
+
+	folder, err := os.MkdirTemp("", "image-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(folder) }()
+	out, err := layout.Write(folder, empty.Index)
+	if err != nil {
+		return nil, err
+	}
+	named := layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": reference})
+	if len(binaries) > 1 {
+		err = out.AppendIndex(index, named)
 	} else {
-		l.files = append(l.files, file{"manifest.json", 0o644, encode([]dockerImage{{last.Config.path(), []string{reference}, []string{last.Layers[0].path()}}})})
+		err = errors.Join(out.AppendImage(image, named), addDockerManifest(out, reference, image))
 	}
-	top.Annotations = map[string]string{"org.opencontainers.image.ref.name": reference}
-	return archive(append(l.files,
-		file{"index.json", 0o644, encode(manifest{SchemaVersion: 2, MediaType: indexType, Manifests: []descriptor{top}})},
-		file{"oci-layout", 0o644, []byte(`{"imageLayoutVersion":"1.0.0"}`)},
-	))
+	if err != nil {
+		return nil, fmt.Errorf("writing the image: %w", err)
+	}
+	return archiveFolder(folder, "")
 }
 
-func (l *layout) addImage(on platform, binary string) (manifest, error) {
+func controllerImage(arch, binary string) (v1.Image, error) {
 	program, err := os.ReadFile(binary)
 	if err != nil {
-		return manifest{}, err
+		return nil, err
 	}
-	plain, err := archive([]file{
+	root, err := archive([]file{
 		{"controller", 0o755, program},
 		{"etc/", 0o755, nil},
 		{"etc/passwd", 0o644, []byte("nonroot:x:65532:65532::/:/sbin/nologin\n")},
@@ -116,13 +75,35 @@ func (l *layout) addImage(on platform, binary string) (manifest, error) {
 		{"etc/ssl/certs/ca-certificates.crt", 0o644, roots()},
 	})
 	if err != nil {
-		return manifest{}, err
+		return nil, err
 	}
-	layer, err := compress(plain)
-	c := config{platform: on}
-	c.Config.User, c.Config.Entrypoint = "65532:65532", []string{"/controller"}
-	c.RootFS.Type, c.RootFS.DiffIDs = "layers", []string{digest(plain)}
-	return manifest{SchemaVersion: 2, MediaType: manifestType, Config: l.add(configType, encode(c)), Layers: []descriptor{l.add(layerType, layer)}}, err
+	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(root)), nil },
+		tarball.WithMediaType(types.OCILayer), tarball.WithCompressionLevel(gzip.DefaultCompression), tarball.WithCompressedCaching)
+	if err != nil {
+		return nil, err
+	}
+	image, err := mutate.ConfigFile(mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON), &v1.ConfigFile{
+		OS: "linux", Architecture: arch, RootFS: v1.RootFS{Type: "layers"},
+		Config: v1.Config{User: "65532:65532", Entrypoint: []string{"/controller"}},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return mutate.AppendLayers(image, layer)
+}
+
+// addDockerManifest adds the file that `docker load` and crane read. It points to the layout's own blobs.
+func addDockerManifest(out layout.Path, reference string, image v1.Image) error {
+	manifest, err := image.Manifest()
+	if err != nil {
+		return err
+	}
+	blob := func(d v1.Descriptor) string { return path.Join("blobs", d.Digest.Algorithm, d.Digest.Hex) }
+	text, err := json.Marshal(tarball.Manifest{{Config: blob(manifest.Config), RepoTags: []string{reference}, Layers: []string{blob(manifest.Layers[0])}}})
+	if err != nil {
+		return err
+	}
+	return out.WriteFile("manifest.json", text, 0o644)
 }
 
 // roots are Mozilla's, in the version that go.mod pins. The build machine's own may include private authorities.
@@ -136,13 +117,3 @@ func roots() []byte {
 	}
 	return out.Bytes()
 }
-
-func (l *layout) add(mediaType string, blob []byte) descriptor {
-	d := descriptor{MediaType: mediaType, Digest: digest(blob), Size: len(blob)}
-	l.files = append(l.files, file{d.path(), 0o644, blob})
-	return d
-}
-
-func digest(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
-
-func encode[T manifest | config | []dockerImage](value T) []byte { return lo.Must(json.Marshal(value)) }

@@ -44,6 +44,15 @@ func run(args []string) error {
 }
 
 func chartArchive(folder string) ([]byte, error) {
+	plain, err := archiveFolder(folder, filepath.Base(folder))
+	if err != nil {
+		return nil, err
+	}
+	return compress(plain)
+}
+
+// archiveFolder returns a tar archive of the folder's files, hidden ones aside, with their paths under the prefix.
+func archiveFolder(folder, prefix string) ([]byte, error) {
 	var files []file
 	root := os.DirFS(folder)
 	err := fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
@@ -51,17 +60,13 @@ func chartArchive(folder string) ([]byte, error) {
 			return err
 		}
 		data, err := fs.ReadFile(root, name)
-		files = append(files, file{path.Join(filepath.Base(folder), name), 0o644, data})
+		files = append(files, file{path.Join(prefix, name), 0o644, data})
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("reading the chart %s: %w", folder, err)
+		return nil, fmt.Errorf("reading the folder %s: %w", folder, err)
 	}
-	plain, err := archive(files)
-	if err != nil {
-		return nil, err
-	}
-	return compress(plain)
+	return archive(files)
 }
 
 // file is an entry of an archive. A name that ends in a slash is a folder.

@@ -2,6 +2,7 @@ package oci
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -12,8 +13,10 @@ import (
 	"strings"
 
 	"github.com/oracle/oci-go-sdk/v65/common"
+	"github.com/samber/lo"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"gopkg.in/ini.v1"
 )
 
 // maxFileSize bounds configuration, key and token files.
@@ -26,7 +29,7 @@ type profile struct {
 	values     map[string]string
 }
 
-var trailingComment = regexp.MustCompile(`\s+[#;].*$`)
+var trailingComment = regexp.MustCompile(`(^|\s+)[#;].*$`)
 
 func readProfile(path, name string) (profile, error) {
 	path = expandHome(path)
@@ -34,37 +37,41 @@ func readProfile(path, name string) (profile, error) {
 	if err != nil {
 		return profile{}, fmt.Errorf("reading the OCI configuration file (in the chart, the key config of the Secret auth.secretName): %w", err)
 	}
-	sections := map[string]map[string]string{"DEFAULT": {}}
-	current := sections["DEFAULT"]
-	for i, line := range strings.Split(text, "\n") {
-		line = strings.TrimSpace(line)
-		key, value, isSetting := strings.Cut(line, "=")
-		switch {
-		case line == "" || line[0] == '#' || line[0] == ';':
-		case line[0] == '[':
-			section, _, _ := strings.Cut(line[1:], "]")
-			section = strings.ToUpper(strings.TrimSpace(section))
-			if sections[section] == nil {
-				sections[section] = map[string]string{}
-			}
-			current = sections[section]
-		case isSetting:
-			key = strings.ToLower(strings.TrimSpace(key))
-			if key != "pass_phrase" {
-				value = strings.Trim(strings.TrimSpace(trailingComment.ReplaceAllString(value, "")), `"'`)
-			}
-			current[key] = strings.TrimSpace(value)
-		default:
-			return profile{}, fmt.Errorf("%s line %d is neither a [profile] nor key=value: mend or remove it", path, i+1)
-		}
+	sections, err := parseSections(text)
+	if err != nil {
+		return profile{}, fmt.Errorf("%s %w", path, err)
 	}
 	own, ok := sections[strings.ToUpper(name)]
 	if !ok {
 		return profile{}, fmt.Errorf("%s has no profile %q: choose one of %s", path, name, strings.Join(slices.Sorted(maps.Keys(sections)), ", "))
 	}
-	values := maps.Clone(sections["DEFAULT"])
-	maps.Copy(values, own)
-	return profile{path: path, name: name, values: values}, nil
+	return profile{path: path, name: name, values: lo.Assign(sections["DEFAULT"], own)}, nil
+}
+
+// parseSections returns the settings of each section, by its name in upper case.
+func parseSections(text string) (map[string]map[string]string, error) {
+	// A pass phrase may hold any character, so the parser is told to leave values as they are.
+	file, err := ini.LoadSources(ini.LoadOptions{
+		Insensitive: true, KeyValueDelimiters: "=", IgnoreInlineComment: true, IgnoreContinuation: true, PreserveSurroundedQuote: true,
+	}, []byte(text))
+	// The parser's errors quote the line, which may be a secret.
+	if stray, ok := errors.AsType[ini.ErrDelimiterNotFound](err); ok {
+		line := slices.IndexFunc(strings.Split(text, "\n"), func(l string) bool { return strings.TrimSpace(l) == strings.TrimSpace(stray.Line) })
+		return nil, fmt.Errorf("line %d is neither a [profile] nor key=value: correct or remove it", line+1)
+	} else if err != nil {
+		return nil, errors.New(`has a bracket or a quote that is not closed, or a line with no key: correct it, and put a value that begins with a backquote between """ and """`)
+	}
+	sections := map[string]map[string]string{}
+	for _, section := range file.Sections() {
+		name := strings.ToUpper(strings.TrimSpace(section.Name()))
+		sections[name] = lo.Assign(sections[name], lo.MapValues(section.KeysHash(), func(value, key string) string {
+			if key == "pass_phrase" {
+				return value
+			}
+			return strings.TrimSpace(strings.Trim(trailingComment.ReplaceAllString(value, ""), `"'`))
+		}))
+	}
+	return sections, nil
 }
 
 // UsesSessionToken reports whether the profile was made by `oci session authenticate`.
