@@ -31,13 +31,13 @@ func TestEveryFormOfAFileGivesTheSameObjects(t *testing.T) {
 	want, _ := run(t, clean)
 	docs := asJSON(clean)
 	list := `{"apiVersion": "v1", "kind": "List", "items": [` + strings.Join(docs, ",\n\t") + "]}"
-	utf16 := func(order unicode.Endianness, bom unicode.BOMPolicy) string {
-		return lo.Must(unicode.UTF16(order, bom).NewEncoder().String(strings.ReplaceAll(clean, "\n", "\r\n")))
+	utf16 := func(order unicode.Endianness) string {
+		return lo.Must(unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(clean, "\n", "\r\n")))
 	}
 	for name, input := range map[string]string{
 		"BOM and CRLF":       "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
-		"UTF-16LE":           utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16BE, no BOM":   utf16(unicode.BigEndian, unicode.IgnoreBOM),
+		"UTF-16LE":           utf16(unicode.LittleEndian),
+		"UTF-16BE":           utf16(unicode.BigEndian),
 		"joined with cat":    strings.Replace(clean, "---\n", "\ufeff---\n", 1),
 		"empty documents":    "%YAML 1.1\n---\n# nothing\n--- # here\n" + clean + "...\n---\n",
 		"other letter case":  strings.NewReplacer("networkConfig", "NetworkConfig", "sizeInGBs", "sizeInGbs", "OKEImage", "okeimage", "operator: In", "operator: in").Replace(clean),
@@ -72,6 +72,9 @@ func TestBadInputGetsItsPlaceAndNoOutput(t *testing.T) {
 		{good + "a:\u00a0b\nc: d\n", 8, "no-break space"},
 		{strings.Replace(good, "oracle/", "oracel/", 1), 1, "no known provider"},
 		{good + "name,size\n", 7, "not a Kubernetes object"},
+		{"a\x00:\x00 \x00b\x00", 1, "save the file as UTF-8"},
+		{good + "a: b\n--- c: d\n", 7, "line of its own"},
+		{"---\n---\n# nothing\n---\n" + good + "a: b\n\tc: d\n", 12, "not tabs"},
 		{good + "a: caf\xe9\n", 7, "UTF-8"},
 		{"{\"kind\": \"List\",\n\"items\": [\n{\"a\": 1}}", 3, "not valid JSON"},
 		{good + zoomClass(zoomSubnet) + "kind: Again\n", 12, "already given on line 8"},

@@ -2,6 +2,7 @@
 package manifest
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
 // Object is one Kubernetes object. Its nodes have no aliases, and their lines count from the start of the input.
@@ -78,12 +80,7 @@ func readText(r io.Reader) (string, error) {
 	if len(raw) > MaxSize {
 		return "", errorAt(1+bytes.Count(raw[:MaxSize], []byte("\n")), "the input passes the limit of %d MiB here: split it", MaxSize>>20)
 	}
-	// Without a byte order mark, UTF-16 shows in the zero byte of its first character.
-	var fallback transform.Transformer = transform.Nop
-	if len(raw) > 1 && (raw[0] == 0) != (raw[1] == 0) {
-		fallback = unicode.UTF16(unicode.Endianness(raw[0] != 0), unicode.IgnoreBOM).NewDecoder()
-	}
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(fallback), raw)
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
 	if err != nil {
 		return "", errorAt(1, "the input is not text: save it as UTF-8")
 	}
@@ -106,27 +103,32 @@ type document struct {
 }
 
 var (
-	separator = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
+	// preamble is what may stand before a document and is no part of it.
+	preamble  = regexp.MustCompile(`(?m)\A---.*|^%YAML .*`)
 	yamlPlace = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
 )
 
+// split divides the text as kubectl does.
 func split(text string) ([]document, error) {
 	var docs []document
-	start, first, at, n := 0, 1, 0, 1
-	for line := range strings.Lines(text) {
-		if separator.MatchString(line) || strings.HasPrefix(line, "%YAML") {
-			if docs = append(docs, document{text[start:at], first}); len(docs) > maxDocuments {
-				return nil, errorAt(n, "the input has more than %d documents: split it", maxDocuments)
-			}
-			start, first = at+len(line), n+1
-			if rest := strings.TrimLeft(line[3:], " \t"); line[0] == '-' && strings.TrimSpace(rest) != "" {
-				start, first = start-len(rest), n
-			}
+	reader := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text)))
+	for line := 1; ; {
+		read, err := reader.Read()
+		switch {
+		case errors.Is(err, io.EOF):
+			return docs, nil
+		case err != nil:
+			return nil, errorAt(line, "the document that starts here ends at a --- with more on its line: put the --- on a line of its own")
+		case len(docs) == maxDocuments:
+			return nil, errorAt(line, "the input has more than %d documents: split it", maxDocuments)
 		}
-		at, n = at+len(line), n+1
+		body := preamble.ReplaceAllString(string(read), "")
+		trimmed := strings.TrimPrefix(body, "\n")
+		docs = append(docs, document{trimmed, line + len(body) - len(trimmed)})
+		// The reader drops the separator that ends a document.
+		line += bytes.Count(read, []byte("\n")) + 1
 	}
-	return append(docs, document{text[start:], first}), nil
 }
 
 // parse also returns the text, if that can stand for the one root.
