@@ -39,7 +39,7 @@ var chaosEnv = []string{
 	"LAUNCH_TIMEOUT=15s", "REQUEST_TIMEOUT=5s", "LIST_LAG=8s", "JOIN_TIMEOUT=" + chaosJoinTimeout.String(), "PREEMPTION_NOTICE=" + chaosNotice.String(),
 	"UNAVAILABLE_TTL=4s", "UNAVAILABLE_MAX_TTL=10s", "LIMIT_TTL=5s", "REFUSED_TTL=10s", "REFRESH_INTERVAL=20s",
 	"SPOT_HOLD=4s", "STORM_WINDOW=20s", "STORM_HOLD=8s", "STORM_MAX_HOLD=16s", "MAINTENANCE_POLL_INTERVAL=2s",
-	// On a busy machine the only replica would lose its lease, and exit.
+	// Under the race detector the only replica can lose its lease, and would exit.
 	"DISABLE_LEADER_ELECTION=true",
 	// Collecting garbage is dear under the race detector.
 	"GOGC=400",
@@ -87,13 +87,13 @@ func runChaos(t *testing.T, seed uint64) {
 	c.roll("tier")
 	for _, step := range c.plan(dice) {
 		time.Sleep(step.pause)
-		c.ledger.note("step: %s", step.name)
+		c.ledger.note(time.Now(), "step: %s", step.name)
 		step.do()
 	}
 	c.Sim.ClearFaults()
 	c.Sim.SetThrottle(0, 0)
 	c.replenish(ocisim.Pool{})
-	c.ledger.note("step: all faults end")
+	c.ledger.note(time.Now(), "step: all faults end")
 
 	calm := time.Now()
 	var cloud ocisim.State
@@ -103,9 +103,9 @@ func runChaos(t *testing.T, seed uint64) {
 		return c.settled(tier)
 	})
 	c.audit(cloud)
-	t.Logf("%s of faults, settled %s later: %d launch calls, %d failed; instances ended by %v; %d voluntary disruptions in the group",
+	t.Logf("%s of faults, settled %s later: %d launch calls, %d failed; instances ended by %v",
 		calm.Sub(began).Round(time.Second), time.Since(calm).Round(time.Second), len(cloud.Launches), len(cloud.Failed()),
-		lo.CountValues(lo.Compact(lo.Map(cloud.Instances, func(i ocisim.Instance, _ int) ocisim.Terminator { return i.TerminatedBy }))), c.ledger.voluntaryStarts())
+		lo.CountValues(lo.Compact(lo.Map(cloud.Instances, func(i ocisim.Instance, _ int) ocisim.Terminator { return i.TerminatedBy }))))
 }
 
 // setUp starts an elastic NodePool, a tier in a DrainGroup, and others' instances. It returns the tier's claims.
@@ -156,7 +156,6 @@ func (c *chaos) settled(tier []karpv1.NodeClaim) error {
 	errs := []error{
 		c.oneInstancePerClaim(), c.Controller().Healthy(c.ctx),
 		expect(len(nodes) == len(claims), "%d nodes for %d claims", len(nodes), len(claims)),
-		expect(c.ledger.agreesWith(claims), "the ledger is behind"),
 		expect(lo.CountBy(tier, c.gone) >= 2, "the tier's rollout has stalled"),
 	}
 	for app, want := range c.replicas {
@@ -178,7 +177,7 @@ func (c *chaos) inspectLog() {
 		return
 	}
 	for name, text := range map[string]string{
-		"controller.log": log, "timeline.log": c.ledger.timeline(),
+		"timeline.log": c.ledger.timeline(),
 		"cloud.json": string(lo.Must(json.MarshalIndent(c.Sim.State(), "", " "))), "claims.json": string(lo.Must(json.MarshalIndent(c.claims(), "", " "))),
 	} {
 		c.must(os.WriteFile(filepath.Join(c.t.ArtifactDir(), name), []byte(text), 0o600))

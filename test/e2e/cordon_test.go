@@ -8,6 +8,8 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
@@ -34,6 +36,29 @@ func (d *drainLab) awaitCordon(claim karpv1.NodeClaim, want bool) {
 	d.await(fmt.Sprintf("cordoned is %t for %s", want, claim.Name), func() bool { return nodeTainted(d.nodeOf(claim), v1alpha1.TaintCordoned) == want })
 }
 
+// awaitScheduler waits until kube-scheduler has seen the node as it is now. It watches nodes and pods separately, so
+// it could otherwise put a new pod on a node that the API server already shows as tainted.
+func (s *scenario) awaitScheduler(node *corev1.Node) {
+	s.t.Helper()
+	seen := map[string]string{"example.com/seen-by-scheduler": string(uuid.NewUUID())}
+	stored := node.DeepCopy()
+	node.Labels = lo.Assign(node.Labels, seen)
+	s.must(s.Client.Patch(s.ctx, node, client.MergeFrom(stored)))
+	probe := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, GenerateName: "probe-"},
+		Spec: corev1.PodSpec{
+			NodeSelector: seen, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+			Containers: []corev1.Container{{Name: "probe", Image: "pause"}},
+		},
+	}
+	s.must(s.Client.Create(s.ctx, probe))
+	s.eventually(func() error {
+		s.must(s.Client.Get(s.ctx, client.ObjectKeyFromObject(probe), probe))
+		return expect(probe.Spec.NodeName != "", "kube-scheduler has not seen the new label of node %s", node.Name)
+	})
+	s.must(s.Client.Delete(s.ctx, probe, client.GracePeriodSeconds(0)))
+}
+
 func TestCordonLetsBarePodsFinish(t *testing.T) {
 	d := newDrainLab(t)
 	d.example("ci-runners.yaml")
@@ -41,11 +66,13 @@ func TestCordonLetsBarePodsFinish(t *testing.T) {
 	maintained := d.host("build")
 	d.maintain(maintained, 72*time.Hour)
 	d.awaitCordon(maintained, true)
+	d.awaitScheduler(d.nodeOf(maintained))
 
 	// The jobs ask for no resources, so only the taint keeps them off the older nodes.
 	drifted := d.runJob("second")
 	d.roll("ci")
 	d.awaitCordon(drifted, true)
+	d.awaitScheduler(d.nodeOf(drifted))
 	current := d.runJob("third")
 	if len(lo.Uniq([]string{maintained.Name, drifted.Name, current.Name})) != 3 {
 		t.Fatal("a new pod landed on a cordoned node")

@@ -59,6 +59,18 @@ func (d *drainLab) addTenants(tenants ...tenant) {
 	d.t.Helper()
 	for _, n := range tenants {
 		d.apply(fmt.Sprintf(`---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: %[1]s}, spec: {
+  replicas: %[2]d, selector: {matchLabels: {app: %[1]s}},
+  template: {metadata: {labels: {app: %[1]s}, annotations: {%[3]s}}, spec: {
+    nodeSelector: {karpenter.sh/nodepool: %[1]s}, terminationGracePeriodSeconds: %[4]d,
+    containers: [{name: app, image: app, ports: [%[5]s], resources: {requests: {cpu: "1"}}}]}}}}`,
+			n.name, max(1, n.replicas), n.podAnnotations, lo.Ternary(strings.Contains(n.podAnnotations, lab.StopAfter), 3600, 1),
+			lo.Ternary(n.apart, "{containerPort: 80, hostPort: 80}", "")))
+		// Several pods must be planned in one batch, or the size of their nodes would be left to chance.
+		if n.replicas > 1 && !n.apart {
+			d.awaitUnschedulable(n.name, n.replicas)
+		}
+		d.apply(fmt.Sprintf(`---
 {apiVersion: karpenter.k8s.oci/v1alpha1, kind: OCINodeClass, metadata: {name: %[1]s}, spec: {
   subnetSelectorTerms: [{name: workers}], flex: {ocpus: [1, 8], memoryPerVCPU: [4]}, disruption: {%[2]s}}}
 ---
@@ -67,16 +79,8 @@ func (d *drainLab) addTenants(tenants ...tenant) {
   template: {metadata: {labels: {%[3]s}}, spec: {
     nodeClassRef: {group: karpenter.k8s.oci, kind: OCINodeClass, name: %[1]s},
     requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [%[4]s]},
-      {key: karpenter.k8s.oci/instance-shape, operator: In, values: [VM.Standard.E4.Flex]}], %[5]s}}}}
----
-{apiVersion: apps/v1, kind: Deployment, metadata: {name: %[1]s}, spec: {
-  replicas: %[8]d, selector: {matchLabels: {app: %[1]s}},
-  template: {metadata: {labels: {app: %[1]s}, annotations: {%[6]s}}, spec: {
-    nodeSelector: {karpenter.sh/nodepool: %[1]s}, terminationGracePeriodSeconds: %[7]d,
-    containers: [{name: app, image: app, ports: [%[9]s], resources: {requests: {cpu: "1"}}}]}}}}`,
-			n.name, n.policy, n.labels, lo.Ternary(n.spot, "spot, on-demand", "on-demand"), n.template, n.podAnnotations,
-			lo.Ternary(strings.Contains(n.podAnnotations, lab.StopAfter), 3600, 1),
-			max(1, n.replicas), lo.Ternary(n.apart, "{containerPort: 80, hostPort: 80}", "")))
+      {key: karpenter.k8s.oci/instance-shape, operator: In, values: [VM.Standard.E4.Flex]}], %[5]s}}}}`,
+			n.name, n.policy, n.labels, lo.Ternary(n.spot, "spot, on-demand", "on-demand"), n.template))
 	}
 }
 

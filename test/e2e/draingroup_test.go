@@ -32,7 +32,7 @@ func TestDrainGroupReplacesATierOneNodeAtATimeThroughACrash(t *testing.T) {
 	for _, cause := range []string{"rollout", "maintenance"} {
 		old := d.hosts("database", 3)
 		going, serving, began := d.tallyGoing("tier=stateful"), d.tallyServing("database"), time.Now()
-		working := d.tallyWorking("tier=stateful", old)
+		working := d.tallyWorking("tier=stateful")
 		tierCauses[cause](d, old)
 
 		// One crash comes as the second replacement starts, the other while the second instance terminates. A crash in
@@ -81,12 +81,12 @@ func TestAMemberIsReplacedBeforeItExpires(t *testing.T) {
 	d := newDrainLab(t)
 	d.addGroup("aging", "nodeSelector: {matchLabels: {tier: aging}}")
 	d.addTenants(tenant{name: "aging", labels: "tier: aging", template: "expireAfter: 100s"})
-	aging := d.host("aging")
-	// The replacement's boot keeps the old claim there to be seen.
-	d.Sim.SetBoot(loopPass)
-	d.await("the member is being replaced, and not expired", func() bool {
-		now := d.fresh(aging)
-		return now != nil && now.StatusConditions().IsTrue(karpv1.ConditionTypeDisruptionReason) && d.driftReason(aging) == "ExpiryDue"
+	claims := d.watchClaims()
+	d.await("the member is replaced, and does not expire", func() bool {
+		return claims.ever(func(c *karpv1.NodeClaim) bool {
+			drift := c.StatusConditions().Get(karpv1.ConditionTypeDrifted)
+			return c.DeletionTimestamp == nil && c.StatusConditions().IsTrue(karpv1.ConditionTypeDisruptionReason) && drift.IsTrue() && drift.Reason == "ExpiryDue"
+		})
 	})
 }
 

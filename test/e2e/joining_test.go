@@ -15,10 +15,10 @@ import (
 )
 
 func TestVCNNativePodLimitsAndAFullPodSubnet(t *testing.T) {
-	s := start(t, lab.Config{CNI: ocisim.VCNNative, DualStack: true, Env: []string{"POD_NETWORK_TIMEOUT=2s"}})
+	s := start(t, lab.Config{CNI: ocisim.VCNNative, DualStack: true, Env: []string{"POD_NETWORK_TIMEOUT=2s", "SPREAD_WORKLOADS=false"}})
 	s.example("vcn-native.yaml")
 	// Forty tiny pods would fit the smallest size, but for its two VNICs.
-	nodes := s.run(workload{replicas: 40, cpu: "10m", memory: "10Mi", packed: true})
+	nodes := s.runInOneBatch(workload{replicas: 40, cpu: "10m", memory: "10Mi", packed: true})
 	s.allHave(nodes, v1alpha1.LabelInstanceOCPUs, "3")
 
 	s.must(s.Sim.SetFreeAddresses(ocisim.PodsSubnetID, 5))
@@ -84,16 +84,16 @@ func TestANewImageRollsWithinTheBudgetAndSparesPinnedAndWidenedClasses(t *testin
 	pinned := s.run(workload{name: "pinned", selector: map[string]string{karpv1.NodePoolLabelKey: "pinned"}})
 
 	s.nodeClass("pinned", pin, "flex: {ocpus: [1, 2, 5]}", "spot: {priceTolerancePercent: 10}")
+	going := s.tallyAgainstBudget()
 	newer := s.Sim.AddOKEImages(s.Sim.Cluster().Version[1:], time.Now())[0]
 	s.eventually(func() error {
-		going := lo.CountBy(s.nodes(), draining)
-		s.check(going <= 1, "%d nodes are going at once, against a budget of 1", going)
 		left := lo.CountBy(following, func(n corev1.Node) bool { return lo.Must(s.Sim.Instance(n.Spec.ProviderID)).Alive() })
 		return expect(left == 0, "%d nodes still have the old image", left)
 	})
 	for _, node := range s.awaitPods("app", 2) {
 		s.check(lo.Must(s.Sim.Instance(node.Spec.ProviderID)).ImageID == newer, "node %s does not have the new image", node.Name)
 	}
+	s.check(going().most == 1, "%d nodes were going at once, against a budget of 1", going().most)
 	s.check(s.awaitPods("pinned", 1)[0].UID == pinned[0].UID, "the pinned node was replaced")
 }
 

@@ -152,6 +152,17 @@ func (s *scenario) run(w workload) []corev1.Node {
 	return s.awaitPods(cmp.Or(w.name, "app"), int(cmp.Or(w.replicas, 1)))
 }
 
+// runInOneBatch is run for a test that depends on how the pods are packed. Core plans for the pods that are pending
+// when its batch closes, and on a busy machine that can be before the last is made. No node may have room for them.
+func (s *scenario) runInOneBatch(w workload) []corev1.Node {
+	s.t.Helper()
+	s.StopControllers()
+	s.deploy(w)
+	s.awaitUnschedulable(cmp.Or(w.name, "app"), int(w.replicas))
+	s.restart()
+	return s.awaitPods(cmp.Or(w.name, "app"), int(w.replicas))
+}
+
 func (s *scenario) scale(name string, replicas int) {
 	s.t.Helper()
 	s.patch(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: metav1.NamespaceDefault}}, fmt.Sprintf(`{"spec":{"replicas":%d}}`, replicas))

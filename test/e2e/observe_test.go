@@ -1,19 +1,13 @@
 package e2e
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
-	"testing"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -135,66 +129,4 @@ func (s *scenario) oneInstancePerClaim() error {
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// history counts the NodeClaims that come and go, however briefly they last.
-type history struct {
-	mu               sync.Mutex
-	created, deleted map[string]bool
-	t                testing.TB
-	// broken is set once the watch has ended, after which the counts would prove nothing.
-	broken bool
-}
-
-func (s *scenario) watchClaims() *history {
-	s.t.Helper()
-	watcher, err := client.NewWithWatch(s.REST, client.Options{})
-	s.must(err)
-	var now karpv1.NodeClaimList
-	s.must(s.Client.List(s.ctx, &now))
-	// A busy API server drops watches. This one resumes where it was, and so misses nothing.
-	w, err := watchtools.NewRetryWatcherWithContext(s.ctx, now.ResourceVersion, &cache.ListWatch{
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			return watcher.Watch(ctx, &karpv1.NodeClaimList{}, &client.ListOptions{Raw: &options})
-		},
-	})
-	s.must(err)
-	s.t.Cleanup(w.Stop)
-	h := &history{t: s.t, created: map[string]bool{}, deleted: map[string]bool{}}
-	for _, claim := range now.Items {
-		h.created[claim.Name] = true
-	}
-	go func() {
-		for event := range w.ResultChan() {
-			if claim, ok := event.Object.(*karpv1.NodeClaim); ok {
-				h.mu.Lock()
-				h.created[claim.Name] = true
-				if event.Type == watch.Deleted || claim.DeletionTimestamp != nil {
-					h.deleted[claim.Name] = true
-				}
-				h.mu.Unlock()
-			}
-		}
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		h.broken = true
-	}()
-	return h
-}
-
-func (h *history) counts() (created, deleted int) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.broken {
-		h.t.Fatal("the watch of NodeClaims ended early")
-	}
-	return len(h.created), len(h.deleted)
-}
-
-// still holds while exactly n claims have been made and none deleted.
-func (h *history) still(n int) func() error {
-	return func() error {
-		created, deleted := h.counts()
-		return expect(created == n && deleted == 0, "want %d claims made and none deleted, got %d and %d", n, created, deleted)
-	}
 }

@@ -99,8 +99,8 @@ func TestSteadyLoadReplacesNothingAndZeroTerminatesAll(t *testing.T) {
 	s.nodeClass("default")
 	s.nodePool(pool{consolidateAfter: "0s", requirements: []karpv1.NodeSelectorRequirementWithMinValues{in(v1alpha1.LabelInstanceOCPUs, "1", "2", "3", "4")}})
 	claims := s.watchClaims()
-	s.run(workload{replicas: 11, cpu: "1800m", memory: "1Gi", packed: true})
-	s.run(workload{name: "steady", replicas: 6, cpu: "1800m", memory: "1Gi", packed: true, selector: map[string]string{karpv1.CapacityTypeLabelKey: "on-demand"}})
+	s.runInOneBatch(workload{replicas: 11, cpu: "1800m", memory: "1Gi", packed: true})
+	s.runInOneBatch(workload{name: "steady", replicas: 6, cpu: "1800m", memory: "1Gi", packed: true, selector: map[string]string{karpv1.CapacityTypeLabelKey: "on-demand"}})
 	created, _ := claims.counts()
 
 	// Consolidation looks every 10 s, and acts 15 s after it has found something.

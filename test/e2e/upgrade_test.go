@@ -40,7 +40,7 @@ func TestUpgradeKeepsEveryNodeAndPodAndGoesOnManagingThem(t *testing.T) {
 
 	// Ten of these pods fill the example's largest size, so there are several nodes and none is worth consolidating.
 	const replicas, fewer = 40, 24
-	old := lo.Uniq(lo.Map(s.run(workload{replicas: replicas, cpu: "1500m", packed: true}), func(n corev1.Node, _ int) string { return n.Spec.ProviderID }))
+	old := lo.Uniq(lo.Map(s.runInOneBatch(workload{replicas: replicas, cpu: "1500m", packed: true}), func(n corev1.Node, _ int) string { return n.Spec.ProviderID }))
 	remaining := func() []string {
 		return lo.Filter(old, func(id string, _ int) bool { return lo.Must(s.Sim.Instance(id)).Alive() })
 	}

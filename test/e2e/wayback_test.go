@@ -18,18 +18,19 @@ func TestFleetReturnsToSpotAndEvictsNothingUntilThen(t *testing.T) {
 	s.exhaust(allSpot)
 	s.nodeClass("default")
 	s.nodePool(pool{shapes: []string{e4}, consolidateAfter: "0s", budget: "1"})
+	setAside, going := s.watchSetAside(), s.tallyAgainstBudget()
 	s.allHave(s.run(workload{replicas: 2}), karpv1.CapacityTypeLabelKey, "on-demand")
 	pods := lo.Map(s.pods("app"), func(p corev1.Pod, _ int) string { return p.Name })
 
 	// Each attempt to move back ends in a mark, and the mark says how long it is until the next may start.
 	var gaps []time.Duration
-	var last time.Time
 	s.eventually(func() error {
-		for _, o := range s.class("default").Status.UnavailableOfferings {
-			if failed := s.Sim.State().Failed(); o.FaultDomain == "" && o.Until.After(last) {
-				last, gaps = o.Until.Time, append(gaps, o.Until.Sub(failed[len(failed)-1].Time))
-			}
-		}
+		marks, failed := setAside(), s.Sim.State().Failed()
+		gaps = lo.FilterMap(marks, func(o v1alpha1.UnavailableOffering, _ int) (time.Duration, bool) {
+			// The next attempt cannot begin before the mark ends, and the status rounds that moment to seconds.
+			cause, _, _ := lo.FindLastIndexOf(failed, func(l ocisim.Launch) bool { return l.Time.Before(o.Until.Add(-time.Second)) })
+			return o.Until.Sub(cause.Time), o.FaultDomain == ""
+		})
 		return expect(len(gaps) >= 2, "%d attempts so far", len(gaps))
 	})
 	s.check(gaps[1] > gaps[0]*3/2, "attempts should become rarer, but were set aside for %v", gaps)
@@ -37,12 +38,11 @@ func TestFleetReturnsToSpotAndEvictsNothingUntilThen(t *testing.T) {
 
 	s.replenish(allSpot)
 	s.eventually(func() error {
-		going := lo.CountBy(s.nodes(), draining)
-		s.check(going <= 1, "%d nodes are going at once, against a budget of 1", going)
 		types := countBy(s.workingNodes("app"), karpv1.CapacityTypeLabelKey)
 		return expect(types["spot"] == 2 && len(s.claims()) == 2, "the pods are on %v", types)
 	})
 	s.consistently(30*time.Second, s.watchClaims().still(2))
+	s.check(going().most == 1, "%d nodes were going at once, against a budget of 1", going().most)
 }
 
 func TestSpotThatKeepsBeingReclaimedIsAvoidedForLongerEachTime(t *testing.T) {
@@ -52,13 +52,14 @@ func TestSpotThatKeepsBeingReclaimedIsAvoidedForLongerEachTime(t *testing.T) {
 	pinned := map[string]string{karpv1.CapacityTypeLabelKey: "spot"}
 	s.run(workload{replicas: 3, selector: pinned})
 
+	setAside := s.watchSetAside()
 	var holds []time.Duration
 	for range 2 {
 		began := time.Now()
 		lost := s.preempt(ocisim.Preemption{Notice: ocisim.DefaultNotice})
 		var hold v1alpha1.UnavailableOffering
 		s.eventually(func() error {
-			hold = lo.FirstOrEmpty(s.class("default").Status.UnavailableOfferings)
+			hold = lo.LastOrEmpty(setAside())
 			return expect(hold.Cause == "PreemptionStorm" && hold.Until.After(began), "the pool is not held: %+v", hold)
 		})
 		holds = append(holds, hold.Until.Sub(began))

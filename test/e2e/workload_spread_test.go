@@ -48,7 +48,8 @@ func TestOrdinaryWorkloadStaysSpreadThroughAStormAndTheWayBack(t *testing.T) {
 	for _, c := range spreadCases() {
 		t.Run(fmt.Sprintf("%s-%dx%s-%dAD", c.kind, c.replicas, c.cpu, c.ads), func(t *testing.T) {
 			short := []string{"UNAVAILABLE_TTL=10s", "UNAVAILABLE_MAX_TTL=10s", "SPOT_HOLD=10s", "STORM_HOLD=10s", "STORM_MAX_HOLD=10s"}
-			s := start(t, lab.Config{ADs: c.ads, Env: slices.Concat(readmeInstall, short)})
+			notice, setting := stormNotice()
+			s := start(t, lab.Config{ADs: c.ads, Env: slices.Concat(readmeInstall, short, []string{setting})})
 			spread := s.isSpread(c.ordinary, c.ads > 1)
 			s.example("spot-with-fallback.yaml")
 			s.consolidateAfter("5s")
@@ -61,7 +62,7 @@ func TestOrdinaryWorkloadStaysSpreadThroughAStormAndTheWayBack(t *testing.T) {
 
 			timelines := s.record(c.ordinary)
 			s.exhaust(allSpot)
-			lost := s.preempt(ocisim.Preemption{Notice: ocisim.DefaultNotice})
+			lost := s.preempt(ocisim.Preemption{Notice: notice})
 			s.allHave(s.awaitMoved("app", c.replicas, lost...), karpv1.CapacityTypeLabelKey, "on-demand")
 			s.eventually(s.isSpread(c.ordinary, false))
 			s.logFleet("after the storm", "app")
@@ -227,7 +228,7 @@ func TestSpotNodesShrinkAfterAScaleDownAndStaySpread(t *testing.T) {
 	small := ordinary{replicas: 6}
 	s.scale("app", small.replicas)
 	s.awaitPods("app", small.replicas)
-	going := s.tallyGoing("")
+	going := s.tallyAgainstBudget()
 	s.consolidateAfter("5s")
 	s.eventually(func() error {
 		sizes := countBy(s.nodes(), v1alpha1.LabelInstanceOCPUs)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -40,7 +41,8 @@ func NewPool() (*Pool, error) {
 func (p *Pool) Size() int { return cap(p.slots) }
 
 // Acquire waits for a free lab, makes it clean and lends it until the test ends.
-// If the test fails, it prints the end of the controller's log and why instances did not join.
+// If the test fails, it prints the end of the controller's log and why instances did not join. The whole log is an
+// artifact of the test, which go test keeps with -artifacts.
 func (p *Pool) Acquire(t testing.TB, config Config) *Lab {
 	t.Helper()
 	p.slots <- struct{}{}
@@ -53,6 +55,9 @@ func (p *Pool) Acquire(t testing.TB, config Config) *Lab {
 		l.quiesce()
 		if t.Failed() {
 			t.Logf("controller log:\n%s\nnode log:\n%s", tail(startUpLine.ReplaceAllString(l.ControllerLog(), ""), 60), tail(readFrom(l.logPath("nodes"), 0), 10))
+			if err := os.WriteFile(filepath.Join(t.ArtifactDir(), "controller.log"), []byte(l.ControllerLog()), 0o600); err != nil {
+				t.Log(err)
+			}
 		}
 		p.mu.Lock()
 		defer p.mu.Unlock()

@@ -191,7 +191,7 @@ func requirements(e *Entry) scheduling.Requirements {
 	}
 	// Core takes its topology domains from these, so they list every value, available or not.
 	all[v1alpha1.LabelFaultDomain] = scheduling.NewRequirement(v1alpha1.LabelFaultDomain, corev1.NodeSelectorOpIn, FaultDomains...)
-	all[v1alpha1.LabelSpreadGroup] = scheduling.NewRequirement(v1alpha1.LabelSpreadGroup, corev1.NodeSelectorOpIn, spread.GroupsFor(e.Labels)...)
+	all[v1alpha1.LabelSpreadGroup] = spread.Offered(e.Labels)
 	zones := scheduling.NewRequirement(corev1.LabelTopologyZone, corev1.NodeSelectorOpIn)
 	capacityTypes := scheduling.NewRequirement(karpv1.CapacityTypeLabelKey, corev1.NodeSelectorOpIn)
 	for _, s := range e.Slots {

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/karpenter/pkg/operator/options"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 )
@@ -23,8 +24,18 @@ func Packs(labels map[string]string) bool {
 	return labels[v1alpha1.LabelInstanceGPUCount] != "" || labels[v1alpha1.LabelInstanceBareMetal] == "true"
 }
 
-// GroupsFor returns the groups that a node with these labels can be in. When pods need a host that packs, core finds
-// no node for the other two groups and gives up spreading them.
+// Offered returns the groups that core is told an instance type with these labels can be in. A host that packs offers
+// none, so core finds no node for any group and gives up spreading the pods that need it. Offering one would not do:
+// core picks a group at random for each pod, and would buy another host for a pod that happened to get that one.
+func Offered(labels map[string]string) *scheduling.Requirement {
+	if Packs(labels) {
+		return scheduling.NewRequirement(v1alpha1.LabelSpreadGroup, corev1.NodeSelectorOpDoesNotExist)
+	}
+	return scheduling.NewRequirement(v1alpha1.LabelSpreadGroup, corev1.NodeSelectorOpIn, Groups...)
+}
+
+// GroupsFor returns the groups that a running node with these labels can be given. A host that packs has one too, so
+// that core plans other pods into its spare room.
 func GroupsFor(labels map[string]string) []string {
 	if Packs(labels) {
 		return Groups[:1]
