@@ -53,9 +53,9 @@ test-e2e: checkers ## Run the end-to-end tests in the lab
 conformance: ## Run Karpenter core's own suites; takes FOCUS=regexp and SHARD=2/3
 	go test -tags conformance -count=1 -v -timeout 0 ./test/conformance -focus '$(FOCUS)' -shard '$(or $(SHARD),1/1)'
 
-test-spot: ## Run the tests of ordinary workloads on spot at every size, and with real boot times
+test-spot: ## Run the tests of spot with large fleets, every size of workload and real boot times
 	OCILAB_POOL_SIZE=$${OCILAB_POOL_SIZE:-8} go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^(TestOrdinaryWorkload|TestSpreadingAHundred)'
-	go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^(TestThreeQuarters|TestWhenTheBootOutlasts)'
+	OCILAB_POOL_SIZE=1 go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^(TestThreeQuarters|TestWhenTheBootOutlasts|TestHundredClaims)'
 
 chaos: ## Run seeded faults against a controller built with -race; takes SEEDS='1 2 3'
 	go build -race -o bin/controller-race ./cmd/controller

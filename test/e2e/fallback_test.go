@@ -49,6 +49,7 @@ func TestSpotIsLaunchedAndFallsBackToOnDemand(t *testing.T) {
 }
 
 func TestHundredClaimsProbeEachExhaustedPoolOnce(t *testing.T) {
+	onlyAtFullSize(t)
 	s := start(t, lab.Config{})
 	s.exhaust(allSpot)
 	s.nodeClass("default")

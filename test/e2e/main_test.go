@@ -21,6 +21,10 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+	// A node registers with a NoExecute taint, which core lifts. If this controller hears of a pod's binding before it
+	// hears of that, it deletes the pod: https://github.com/kubernetes/kubernetes/issues/119862. A real node then takes
+	// seconds to become ready, but in the lab only milliseconds lie between the two.
+	labs.DisabledControllers = []string{"taint-eviction-controller"}
 	// The tests mostly wait, so the number of labs bounds them, and not the number of CPUs.
 	if err := flag.Set("test.parallel", strconv.Itoa(labs.Size())); err != nil {
 		fmt.Fprintln(os.Stderr, err)

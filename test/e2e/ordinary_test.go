@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"strconv"
+	"testing"
 	"time"
 
 	"github.com/samber/lo"
@@ -18,7 +19,15 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/test/serving"
 )
 
-var fullSize = flag.Bool("full-size", false, "run the tests of ordinary workloads at every size, and with real boot times")
+var fullSize = flag.Bool("full-size", false, "run the tests of large fleets, and those of ordinary workloads at every size and with real boot times")
+
+// onlyAtFullSize keeps a test that needs a large fleet out of make test.
+func onlyAtFullSize(t *testing.T) {
+	t.Helper()
+	if !*fullSize {
+		t.Skip("make test-spot runs it")
+	}
+}
 
 // readmeInstall is what the README's install sets beyond the chart's defaults.
 var readmeInstall = []string{"FEATURE_GATES=SpotToSpotConsolidation=true"}

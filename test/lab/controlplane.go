@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -133,7 +134,7 @@ func (l *Lab) startControllers(ctx context.Context) error {
 	}
 	common := []string{"--kubeconfig", l.Kubeconfig(), "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000"}
 	manager, managerErr := l.spawn("kube-controller-manager", append(common,
-		"--controllers", strings.Join(managedControllers, ","), "--node-monitor-grace-period=8760h", "--node-monitor-period=2s")...)
+		"--controllers", strings.Join(lo.Without(managedControllers, l.disabledControllers...), ","), "--node-monitor-grace-period=8760h", "--node-monitor-period=2s")...)
 	scheduler, schedulerErr := l.spawn("kube-scheduler", common...)
 	kwok, kwokErr := l.spawn("kwok", "--kubeconfig", l.Kubeconfig(), "--config", l.private("stages.yaml"),
 		"--manage-nodes-with-label-selector", nodes.KubeletLabel+"=up", "--node-lease-duration-seconds=0", "--cidr=10.244.0.1/16")

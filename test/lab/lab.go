@@ -103,6 +103,8 @@ type Lab struct {
 	baseline map[types.UID]bool
 	// installed is the Helm command line of the present release, or nil.
 	installed []string
+	// disabledControllers are left out of managedControllers.
+	disabledControllers []string
 
 	mu          sync.Mutex
 	controllers []*Controller

@@ -18,6 +18,9 @@ const PoolSizeVariable = "OCILAB_POOL_SIZE"
 // Pool lends a few long-lived labs to many tests, since a control plane costs far more to start than to empty.
 // Go runs only as many parallel tests as there are CPUs, so pass -parallel to use a larger pool.
 type Pool struct {
+	// DisabledControllers names controllers of kube-controller-manager that the labs do without. Set it before Acquire.
+	DisabledControllers []string
+
 	slots chan struct{}
 
 	mu   sync.Mutex
@@ -78,7 +81,7 @@ func (p *Pool) cleanLab(ctx context.Context, config Config) (*Lab, error) {
 	if l != nil {
 		err = l.resetCluster(ctx, config)
 	} else {
-		l = &Lab{config: config}
+		l = &Lab{config: config, disabledControllers: p.DisabledControllers}
 		if l.Dir, err = os.MkdirTemp("", "ocilab-"); err != nil {
 			return nil, err
 		}
