@@ -64,6 +64,8 @@ type Fault struct {
 	AD           int          `json:"ad,omitempty"`
 	CapacityType CapacityType `json:"capacityType,omitempty"`
 	Operation    Operation    `json:"operation,omitempty"`
+	// ID confines the fault to calls about the one resource with this OCID, such as an image.
+	ID string `json:"id,omitempty"`
 	// Count is how many calls the fault strikes. Zero means until it is cleared.
 	Count int `json:"count,omitempty"`
 	// Delay is how long a Slow answer takes.
@@ -79,7 +81,7 @@ func (f Fault) pool() Pool { return Pool{Shape: f.Shape, AD: f.AD, CapacityType:
 func (f Fault) filtersLaunches() bool { return f.pool() != Pool{} }
 
 func (f Fault) matches(c *call) bool {
-	if f.Operation != "" && f.Operation != c.op {
+	if !admits(f.Operation, c.op) || !admits(f.ID, c.id) {
 		return false
 	}
 	spoils := f.Kind == LostReply || f.Kind == ErrorAfterLaunch
@@ -117,6 +119,8 @@ func (s *Sim) checkFault(f Fault) error {
 		return fmt.Errorf("the fault %s strikes launches only: leave the operation out", f.Kind)
 	case elsewhere && f.filtersLaunches():
 		return fmt.Errorf("%s has no shape, availability domain or capacity type: leave those filters out", f.Operation)
+	case f.ID != "" && (f.filtersLaunches() || !slices.Contains(anyOperationKinds, f.Kind)):
+		return errors.New("a launch is about no existing resource: leave the ID out")
 	case f.Count < 0:
 		return fmt.Errorf("the count is %d: it must be above zero, or left out", f.Count)
 	case f.Regional && f.AD != 0:
@@ -145,7 +149,7 @@ func (s *Sim) RemoveFaults(filter Fault) (int, error) {
 	before := len(s.faults)
 	s.faults = slices.DeleteFunc(s.faults, func(f *Fault) bool {
 		return admits(filter.Kind, f.Kind) && filter.pool().covers(f.pool()) &&
-			admits(filter.Operation, f.Operation)
+			admits(filter.Operation, f.Operation) && admits(filter.ID, f.ID)
 	})
 	if admits(filter.Kind, Hang) {
 		s.endHangs()
