@@ -25,8 +25,6 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
 )
@@ -66,8 +64,7 @@ func (c *CloudProvider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodeP
 	if err != nil {
 		return nil, err
 	}
-	wish := offering.WishOf(pool)
-	return c.s.Chooser.WithinShares(ctx, pool.Name, placement.SharesOf(class.Spec.Spot, wish), c.s.Offerings.Snapshot(class, wish).For(wish))
+	return c.s.Chooser.Offered(ctx, pool, class)
 }
 
 // class returns the last good reading of a NodeClass, even if that is not ready now: its nodes still need prices.

@@ -2,7 +2,6 @@ package cloudprovider
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -41,17 +40,19 @@ func (c *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 		order.Recorded = &record
 	}
 
-	result, failures, err := c.s.Launcher.Launch(ctx, order, plan)
-	switch {
-	case errors.Is(err, launch.ErrNoCapacity):
-		return nil, core.NewInsufficientCapacityError(hopeless(err, failures, plan))
-	case errors.Is(err, launch.ErrRejected):
-		return nil, core.NewNodeClassNotReadyError(err)
-	case err != nil:
-		return nil, core.NewCreateError(err, "WaitingForOCI", err.Error())
+	switch result := c.s.Launcher.Launch(ctx, order, plan); result.Outcome {
+	case launch.Launched:
+		c.report(ctx, claim, result, plan)
+		return launched(claim, result, plan), nil
+	case launch.NoCapacity:
+		return nil, core.NewInsufficientCapacityError(whyNothingLaunched(result, plan))
+	case launch.ClassRejected:
+		return nil, core.NewNodeClassNotReadyError(result.Err)
+	case launch.Waiting:
+		return nil, core.NewCreateError(result.Err, launch.ReasonWaiting, result.Err.Error())
+	default:
+		return nil, result.Err
 	}
-	c.report(ctx, claim, result, failures, plan)
-	return launched(claim, result, plan), nil
 }
 
 func (c *CloudProvider) readyClass(ctx context.Context, name string) (*resolve.Class, error) {
@@ -73,14 +74,14 @@ func (c *CloudProvider) readyClass(ctx context.Context, name string) (*resolve.C
 	return class, nil
 }
 
-func launched(claim *karpv1.NodeClaim, result *launch.Result, plan *placement.Plan) *karpv1.NodeClaim {
+func launched(claim *karpv1.NodeClaim, result launch.Result, plan *placement.Plan) *karpv1.NodeClaim {
 	p := result.Placement
 	out := claim.DeepCopy()
 	out.Labels = lo.Assign(out.Labels, p.Labels())
 	// Core copies a claim's labels to its node, and with the beta one that undoes the cloud controller manager's work.
 	out.Labels[corev1.LabelInstanceType] = p.Entry.Name
 	out.Labels[v1alpha1.LabelSpreadGroup] = plan.SpreadGroup(p)
-	if faultDomain := lo.CoalesceOrEmpty(result.FaultDomain, p.FaultDomain); faultDomain != "" {
+	if faultDomain := lo.CoalesceOrEmpty(result.Instance.FaultDomain, p.FaultDomain); faultDomain != "" {
 		out.Labels[v1alpha1.LabelFaultDomain] = faultDomain
 	}
 	out.Annotations = lo.Assign(out.Annotations, map[string]string{
@@ -88,8 +89,8 @@ func launched(claim *karpv1.NodeClaim, result *launch.Result, plan *placement.Pl
 		v1alpha1.AnnotationNodeClassHash:        result.Record.ClassHash,
 		v1alpha1.AnnotationNodeClassHashVersion: v1alpha1.HashVersion,
 	})
-	if result.WorkRequestID != "" {
-		out.Annotations[v1alpha1.AnnotationWorkRequestID] = result.WorkRequestID
+	if result.Instance.WorkRequestID != "" {
+		out.Annotations[v1alpha1.AnnotationWorkRequestID] = result.Instance.WorkRequestID
 	}
 	if p.Entry.Machine.Shape.Priced() {
 		out.Annotations[v1alpha1.AnnotationHourlyPrice] = usd(p.Snapshot.Prices.Billed(p.Entry.Machine, p.Slot.CapacityType))
@@ -97,7 +98,7 @@ func launched(claim *karpv1.NodeClaim, result *launch.Result, plan *placement.Pl
 			out.Annotations[v1alpha1.AnnotationFallbackFrom] = usd(price)
 		}
 	}
-	out.Status.ProviderID, out.Status.ImageID = result.ID, result.Record.ImageID
+	out.Status.ProviderID, out.Status.ImageID = result.Instance.ID, result.Record.ImageID
 	out.Status.Capacity, out.Status.Allocatable = p.Type.Capacity.DeepCopy(), p.Type.Allocatable().DeepCopy()
 	return out
 }

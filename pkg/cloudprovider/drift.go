@@ -39,7 +39,7 @@ func drift(claim *karpv1.NodeClaim, class *resolve.Class) core.DriftReason {
 	switch {
 	case !ok:
 		return ""
-	case !slices.Contains(resolve.IDs(class.Images), r.ImageID) && !slices.Contains(class.YoungImages, r.ImageID):
+	case !class.KeepsImage(r.InstanceType, r.ImageID):
 		return "ImageDrifted"
 	case !slices.Contains(resolve.IDs(class.Nodes.Subnets), r.SubnetID),
 		r.PodSubnetID != "" && !slices.Contains(resolve.IDs(class.Pods.Subnets), r.PodSubnetID):

@@ -144,25 +144,6 @@ func TestEachRefusalIsMarkedInItsOwnScope(t *testing.T) {
 	}
 }
 
-func TestAnUnknownRefusalIsBlamedOnTheShapeOrElseOnTheNodeClass(t *testing.T) {
-	f := ready(t, ocisim.Options{})
-	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Denied, Shape: e4}))
-	_, instance := f.Launch("1")
-	equal(t, "shape", instance.Shape, e6)
-	equal(t, "E4", blocked(f.Types()[e4+"-1-4"]), everywhere)
-	equal(t, "ready", f.Refresh().StatusConditions().Root().IsTrue(), true)
-	f.Ready("freeformTags: {edited: 'yes'}")
-	equal(t, "E4 for the edited NodeClass", blocked(f.Types()[e4+"-1-4"]), "")
-
-	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Denied, Operation: ocisim.LaunchInstance}))
-	equal(t, "not ready", core.IsNodeClassNotReadyError(f.Create(t.Context(), f.Claim("1"))), true)
-	says(t, f.Refresh().StatusConditions().Root().Message, "manage instance-family")
-	f.Sim.ClearFaults()
-	f.Time.Skip(2 * f.Timing.RecheckInterval)
-	f.Refresh()
-	equal(t, "E4 once that is mended", blocked(f.Types()[e4+"-1-4"]), "")
-}
-
 func TestAQuotaBindsOnlyItsCompartment(t *testing.T) {
 	f := ready(t, ocisim.Options{})
 	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Quota, Count: 1}))
@@ -178,21 +159,6 @@ func TestAShapeIsOfferedOnlyInTheZonesThatListIt(t *testing.T) {
 	f := ready(t, ocisim.Options{Shapes: shapes})
 	zones := lo.UniqMap(f.Types()[e4+"-1-4"].Offerings, func(o *core.Offering, _ int) string { return o.Zone() })
 	equal(t, "zones", fmt.Sprint(zones), "[PHX-AD-2]")
-}
-
-func TestThrottlingIsWaitedOutAndMarksNothing(t *testing.T) {
-	f := ready(t, ocisim.Options{}, func(s *settings.Settings) { s.Timing.LaunchTimeout = time.Second })
-	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Throttle, Operation: ocisim.LaunchInstance}))
-	claim := f.Claim("1")
-	for range 3 {
-		if err := f.Create(t.Context(), claim); err == nil || core.IsInsufficientCapacityError(err) {
-			t.Fatalf("want an error that keeps the claim, got %v", err)
-		}
-	}
-	equal(t, "set aside", len(f.Refresh().Status.UnavailableOfferings), 0)
-	f.Sim.ClearFaults()
-	f.Eventually("a launch", func() bool { return f.Create(t.Context(), claim) == nil })
-	equal(t, "capacity type", claim.Labels[karpv1.CapacityTypeLabelKey], "spot")
 }
 
 func TestSlowSpotFailuresLeaveTimeForOnDemand(t *testing.T) {

@@ -22,14 +22,14 @@ import (
 const longestStory = 800
 
 // report leaves one event for a whole fallback. One for each try would be cut off by Kubernetes' spam filter.
-func (c *CloudProvider) report(ctx context.Context, claim *karpv1.NodeClaim, result *launch.Result, failures []launch.Failure, plan *placement.Plan) {
+func (c *CloudProvider) report(ctx context.Context, claim *karpv1.NodeClaim, result launch.Result, plan *placement.Plan) {
 	publish := func(reason, message string) {
 		log.FromContext(ctx).Info(message)
 		c.s.Recorder.Publish(events.Event{
 			InvolvedObject: claim, Type: corev1.EventTypeWarning, Reason: reason, Message: message, DedupeValues: []string{string(claim.UID)},
 		})
 	}
-	if text := story(failures, plan.Detours(result.Placement.Price)); text != "" {
+	if text := story(result.Failures, plan.Detours(result.Placement.Price)); text != "" {
 		publish("FellBack", fmt.Sprintf("Launched %s. %s", result.Record, text))
 	}
 	if !result.Placement.Entry.Machine.Shape.Priced() {
@@ -37,12 +37,15 @@ func (c *CloudProvider) report(ctx context.Context, claim *karpv1.NodeClaim, res
 	}
 }
 
-func hopeless(err error, failures []launch.Failure, plan *placement.Plan) error {
-	text := story(failures, plan.Detours(math.Inf(1)))
+func whyNothingLaunched(result launch.Result, plan *placement.Plan) error {
+	text := story(result.Failures, plan.Detours(math.Inf(1)))
+	if plan.WithheldHardware() {
+		text = strings.TrimSpace("GPU or bare metal shapes are left, but the pods do not need them: to allow them, name them in the NodePool. " + text)
+	}
 	if plan.OverShare() {
 		text = strings.TrimSpace("More spot would exceed the NodeClass's spot.maxPercent or spot.maxPoolPercent: raise it, or let the pods use on-demand. " + text)
 	}
-	return fmt.Errorf("%w. %s", err, lo.CoalesceOrEmpty(text, "No instance type with an image and room meets the NodeClaim's requirements."))
+	return fmt.Errorf("%w. %s", result.Err, lo.CoalesceOrEmpty(text, "No instance type with an image and room meets the NodeClaim's requirements."))
 }
 
 // story says what was tried and what was passed over, grouped by reason.

@@ -61,14 +61,14 @@ func TestGuestsSmallerThanPredictedWasteOneLaunch(t *testing.T) {
 func TestNodesThatNeverJoinSlowLaunchesAndNameTheCause(t *testing.T) {
 	s := start(t, lab.Config{Env: []string{"JOIN_TIMEOUT=4s", "UNAVAILABLE_TTL=25s"}})
 	s.nodeClass("default")
-	s.nodePool(pool{})
+	s.nodePool(pool{shapes: []string{e4}})
 	s.fault(ocisim.Fault{Kind: ocisim.NoJoin})
-	s.deploy(workload{replicas: 2})
-	s.awaitCondition("default", v1alpha1.ConditionNodesJoining, metav1.ConditionFalse, "2 instances in a row", "CLUSTER_JOIN", "12250")
-	s.consistently(15*time.Second, func() error { return expect(len(s.Sim.State().Launches) == 2, "launches were not slowed") })
+	s.deploy(workload{replicas: 3})
+	s.awaitCondition("default", v1alpha1.ConditionNodesJoining, metav1.ConditionFalse, "3 instances in a row", "CLUSTER_JOIN", "12250")
+	s.consistently(15*time.Second, func() error { return expect(len(s.Sim.State().Launches) == 3, "launches were not slowed") })
 
 	s.Sim.ClearFaults()
-	s.awaitPods("app", 2)
+	s.awaitPods("app", 3)
 	s.awaitCondition("default", v1alpha1.ConditionNodesJoining, metav1.ConditionTrue)
 	s.eventually(s.oneInstancePerClaim)
 }

@@ -4,85 +4,123 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
 
 // conflictTries is how often a conflict is taken to be passing. One in a reservation may mean that it is full.
 const conflictTries = 3
 
-// attempt launches one placement. unsure says that an earlier call for it may have made an instance. It returns
-// neither a result nor an error if OCI turned it down and another may work.
-func (r *run) attempt(ctx context.Context, p placement.Placement, record placement.Record, pass *unavailable.Pass, unsure bool) (*Result, error) {
+// attempt launches one placement. unsure says that an earlier call for it may have made an instance.
+func (r *run) attempt(ctx context.Context, p placement.Placement, record placement.Record, pass *unavailable.Pass, unsure bool) Result {
 	request, err := r.order.request(p)
 	if errors.Is(err, bootstrap.ErrBadClaim) {
-		return nil, fmt.Errorf("%w: %w", ErrNoCapacity, err)
+		return ended(NoCapacity, fmt.Errorf("%w: %w", errNoOffering, err))
 	}
 	if err != nil {
-		return nil, r.refused(p, record, &oci.Error{Op: "LaunchInstance", Class: oci.Rejected, Message: err.Error()})
+		return r.refused(p, record, &oci.Error{Op: "LaunchInstance", Class: oci.Rejected, Message: err.Error()}, unsure)
 	}
 	if err := r.journal.Write(ctx, r.order, record); err != nil {
-		return nil, err
+		return ended(Interrupted, err)
 	}
 
-	launched, failure, unsure := r.call(ctx, request, pass, unsure)
-	switch {
-	case failure == nil:
+	a := r.call(ctx, request, p.Slot.Key, pass, unsure)
+	if a.failure == nil {
 		pass.Accepted()
 		metrics.Launches.WithLabelValues("Accepted", record.Shape, record.CapacityType).Inc()
-		return &Result{Launched: launched, Placement: p, Record: record}, nil
-	case failure.Class == oci.Uncertain && r.clock.Since(record.Time) > 2*r.timing.LaunchTimeout:
+		return Result{Outcome: Launched, Instance: a.instance, Placement: p, Record: record}
+	}
+	if a.unsure && oci.IsPassing(a.failure) {
+		if r.clock.Since(record.Time) <= 2*r.timing.LaunchTimeout {
+			return ended(Waiting, a.failure)
+		}
 		// The whole cluster is waiting. Giving up the claim is safe: an instance that turns up later has no
 		// claim, and is collected. Trying another offering for this claim would not be.
-		_ = r.refused(p, record, failure)
-		return nil, fmt.Errorf("%w: OCI did not answer", ErrNoCapacity)
-	case oci.IsPassing(failure):
-		if !unsure {
-			r.journal.Answered(r.order)
-		}
-		return nil, failure
-	default:
-		defer pass.Refused()
+		r.mark(p, record, a.failure)
+		return ended(NoCapacity, fmt.Errorf("%w: OCI did not answer", errNoOffering))
+	}
+	// OCI checks credentials and permissions before it looks at the retry token, so such a refusal says nothing about
+	// an earlier call.
+	unsure = a.unsure && (a.failure.Class == oci.NotFound || a.failure.Class == oci.Unauthenticated)
+	if !unsure {
 		r.journal.Answered(r.order)
-		return nil, r.refused(p, record, failure)
+	}
+	switch {
+	case !oci.IsPassing(a.failure):
+		defer pass.Refused()
+		return r.refused(p, record, a.failure, unsure)
+	case a.poolThrottled:
+		defer pass.Refused()
+		r.mark(p, record, a.failure)
+		// The mark now keeps launches away from the pool, so the shape's other pools need not be slowed.
+		r.oci.ResetLaunchRate(record.Shape)
+		return Result{Outcome: tryNext}
+	case ctx.Err() == nil && (r.markedThrottled(p.Slot.Key) || r.short && !r.clock.Now().Before(r.deadline)):
+		// Another claim has marked the pool, or the time is up for a claim that has already met a failure.
+		r.short = true
+		return Result{Outcome: tryNext}
+	default:
+		return ended(Waiting, a.failure)
 	}
 }
 
+// answer is the last thing that came of one request.
+type answer struct {
+	instance oci.Launched
+	failure  *oci.Error
+	// unsure says that one of the calls had no clear answer, and may have made an instance.
+	unsure bool
+	// poolThrottled says that 429s have lasted too long to be waited out.
+	poolThrottled bool
+}
+
 // call repeats one request with one token until OCI says yes or no, or the time is up.
-func (r *run) call(ctx context.Context, request oci.LaunchRequest, pass *unavailable.Pass, unsure bool) (oci.Launched, *oci.Error, bool) {
-	token := r.order.token(request)
+func (r *run) call(ctx context.Context, request oci.LaunchRequest, pool unavailable.Key, pass *unavailable.Pass, unsure bool) answer {
+	a, token := answer{unsure: unsure}, r.order.token(request)
+	wanted := func() bool { return a.unsure || !r.markedThrottled(pool) }
 	for try := 1; ; try++ {
-		launched, err := r.oci.Launch(ctx, request, token)
-		if err == nil {
-			return launched, r.stillborn(ctx, launched), unsure
+		var err error
+		if a.instance, err = r.oci.Launch(ctx, request, token, wanted); err == nil {
+			r.throttles.answered(request.Shape, pool, r.clock.Now())
+			a.failure = r.alreadyEnded(ctx, a.instance)
+			return a
 		}
-		failure := oci.AsError(err)
-		unsure = unsure || failure.Class == oci.Uncertain
+		a.failure = oci.AsError(err)
+		a.unsure = a.unsure || a.failure.Class == oci.Uncertain
 		switch {
-		case failure.Class != oci.Conflict:
-		case unsure:
+		case a.failure.Status == http.StatusTooManyRequests:
+			a.poolThrottled = r.throttles.throttled(request.Shape, pool, r.clock.Now()) && !a.unsure
+		case !oci.IsPassing(a.failure):
+			r.throttles.answered(request.Shape, pool, r.clock.Now())
+		case a.failure.Class != oci.Conflict:
+		case a.unsure:
 			// It may be the earlier call that is in the way.
-			failure.Class = oci.Uncertain
+			a.failure.Class = oci.Uncertain
 		case request.ReservationID != "" || try >= conflictTries:
-			failure.Class = oci.Failed
+			a.failure.Class = oci.Failed
 		}
 		if errors.Is(err, context.DeadlineExceeded) {
 			// One call that hangs must not hold up the others in its pool.
 			pass.Leave()
 		}
-		if !oci.IsPassing(failure) || !r.clock.Now().Before(r.deadline) || !oci.Pause(ctx, try) {
-			return launched, failure, unsure
+		if !oci.IsPassing(a.failure) || a.poolThrottled || !wanted() || !r.clock.Now().Before(r.deadline) || !oci.Pause(ctx, try) {
+			return a
 		}
 	}
 }
 
-// stillborn catches a token that brings back an instance which has failed since.
-func (r *run) stillborn(ctx context.Context, launched oci.Launched) *oci.Error {
+func (r *run) markedThrottled(pool unavailable.Key) bool {
+	return slices.ContainsFunc(r.cache.View().Marks(pool), func(m unavailable.Mark) bool { return m.Cause == unavailable.Throttled })
+}
+
+// alreadyEnded catches a token that brings back an instance which has failed since.
+func (r *run) alreadyEnded(ctx context.Context, launched oci.Launched) *oci.Error {
 	if !launched.State.Ended() {
 		return nil
 	}
@@ -92,41 +130,16 @@ func (r *run) stillborn(ctx context.Context, launched oci.Launched) *oci.Error {
 	return &oci.Error{Op: "LaunchInstance", Class: oci.TokenSpent, Message: "an earlier launch for this NodeClaim has ended"}
 }
 
-// refused marks a failure. It returns an error only if no other placement can do better.
-func (r *run) refused(p placement.Placement, record placement.Record, failure *oci.Error) error {
+// refused marks a refusal. The claim goes on to another placement, unless it may have an instance already.
+func (r *run) refused(p placement.Placement, record placement.Record, failure *oci.Error, unsure bool) Result {
+	r.mark(p, record, failure)
+	if unsure {
+		return ended(NoCapacity, fmt.Errorf("%w: an earlier call may have made an instance", errNoOffering))
+	}
+	return Result{Outcome: tryNext}
+}
+
+func (r *run) mark(p placement.Placement, record placement.Record, failure *oci.Error) {
 	r.plan.Failed(p)
-	if causeOf(record, failure) == unavailable.LaunchRejected && failure.Status != 0 && failure.Class != oci.Unauthenticated && len(r.rejections) < shapesInDoubt {
-		r.plan.Avoid(record.Shape)
-		r.rejections = append(r.rejections, rejection{p.Snapshot.Class, record, failure})
-		return nil
-	}
-	reason := r.marker.Mark(p.Snapshot.Class, record, failure)
-	r.failures, r.short = append(r.failures, Failure{record, reason}), true
-	if reason.Cause == unavailable.LaunchRejected {
-		return fmt.Errorf("%w: %s", ErrRejected, reason.Message)
-	}
-	return nil
-}
-
-// shapesInDoubt is how many shapes may be rejected before the fault is taken to be the NodeClass's.
-const shapesInDoubt = 4
-
-// rejection is a refusal whose words do not say whether the shape or the whole NodeClass is at fault.
-type rejection struct {
-	class   *resolve.Class
-	record  placement.Record
-	failure *oci.Error
-}
-
-// settleRejections blames the shapes if another was accepted, and the NodeClass if none is left to try.
-func (r *run) settleRejections(err error) error {
-	for _, doubt := range r.rejections {
-		switch {
-		case err == nil:
-			r.failures = append(r.failures, Failure{doubt.record, r.marker.markMisfit(doubt.class, doubt.record, doubt.failure)})
-		case errors.Is(err, ErrNoCapacity), errors.Is(err, ErrRejected):
-			err = fmt.Errorf("%w: %s", ErrRejected, r.marker.Mark(doubt.class, doubt.record, doubt.failure).Message)
-		}
-	}
-	return err
+	r.failures, r.short = append(r.failures, Failure{record, r.marker.Mark(p.Snapshot.Class, record, failure)}), true
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,14 +20,6 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
 
-// The ways in which a launch can end without an instance. Any other error means that it is worth trying again.
-var (
-	// ErrNoCapacity means that the claim is hopeless, and that all that was tried for it is marked.
-	ErrNoCapacity = errors.New("no offering could be launched")
-	// ErrRejected means that no launch of the NodeClass can work until someone mends it.
-	ErrRejected = errors.New("OCI rejected the launch")
-)
-
 // Order is what the launcher may know of a NodeClaim. The requirements are left out on purpose: only the placement
 // says what is launched.
 type Order struct {
@@ -38,120 +31,130 @@ type Order struct {
 	Recorded *placement.Record
 }
 
-// Result is an accepted launch.
-type Result struct {
-	oci.Launched
-	Placement placement.Placement
-	Record    placement.Record
-}
-
-// Failure is one launch that OCI turned down.
-type Failure struct {
-	Record placement.Record
-	unavailable.Reason
-}
-
 // Launcher is safe for concurrent use.
 type Launcher struct {
-	oci     *oci.Client
-	journal *Journal
-	cache   *unavailable.Cache
-	marker  *Marker
-	gate    unavailable.Gate
-	clock   clock.PassiveClock
-	timing  settings.Timing
+	oci       *oci.Client
+	journal   *Journal
+	cache     *unavailable.Cache
+	marker    *Marker
+	gate      unavailable.Gate
+	throttles *throttles
+	clock     clock.PassiveClock
+	timing    settings.Timing
 }
 
 // NewLauncher returns a Launcher.
 func NewLauncher(client *oci.Client, journal *Journal, cache *unavailable.Cache, clk clock.PassiveClock, timing settings.Timing) *Launcher {
-	return &Launcher{oci: client, journal: journal, cache: cache, marker: NewMarker(cache), clock: clk, timing: timing}
+	return &Launcher{oci: client, journal: journal, cache: cache, marker: NewMarker(cache), throttles: newThrottles(timing), clock: clk, timing: timing}
 }
 
 // run is one call of Launch.
 type run struct {
 	*Launcher
-	order      Order
-	plan       *placement.Plan
-	deadline   time.Time
-	failures   []Failure
-	rejections []rejection
+	order    Order
+	plan     *placement.Plan
+	deadline time.Time
+	failures []Failure
 	// short is set once a shortage has been met. Until then waiting is no reason to give up on spot.
 	short bool
 }
 
 // Launch tries the plan's placements until OCI accepts one. It never waits for a boot, and starts no call after the
 // launch timeout, because core provisions nothing else while a claim is unlaunched.
-func (l *Launcher) Launch(ctx context.Context, order Order, plan *placement.Plan) (*Result, []Failure, error) {
-	// A call that is cut short leaves its outcome unknown, so the last one may run over.
+func (l *Launcher) Launch(ctx context.Context, order Order, plan *placement.Plan) Result {
+	// Allow one extra request timeout, so that a call which starts just before the deadline can finish. If it were
+	// cancelled, we would not know whether OCI had created the instance.
 	ctx, cancel := context.WithTimeout(ctx, l.timing.LaunchTimeout+l.timing.RequestTimeout)
 	defer cancel()
 	r := &run{Launcher: l, order: order, plan: plan, deadline: l.clock.Now().Add(l.timing.LaunchTimeout)}
-	result, err := r.resume(ctx)
-	for result == nil && err == nil {
-		result, err = r.next(ctx)
+	result := r.resume(ctx)
+	for result.Outcome == tryNext {
+		result = r.next(ctx)
 	}
-	if result != nil {
+	switch result.Outcome {
+	case Launched:
 		plan.Accepted(result.Placement, result.Record)
+		l.cache.Accepted(requestOf(plan.Class(), result.Record), result.Record.Time)
+	case NoCapacity:
+		result = r.giveUp(result)
 	}
-	err = r.settleRejections(err)
-	return result, r.failures, err
+	result.Failures = r.failures
+	return result
 }
 
-// next tries one placement. It returns neither a result nor an error if another should be tried.
-func (r *run) next(ctx context.Context) (*Result, error) {
+// next tries one placement.
+func (r *run) next(ctx context.Context) Result {
 	now := r.clock.Now()
 	if !now.Before(r.deadline) {
 		if r.short {
-			return nil, fmt.Errorf("%w within %s", ErrNoCapacity, r.timing.LaunchTimeout)
+			return ended(NoCapacity, fmt.Errorf("%w within %s", errNoOffering, r.timing.LaunchTimeout))
 		}
-		return nil, errors.New("earlier launches in the same pool are still waiting for OCI")
+		return ended(Waiting, errors.New("earlier launches in the same pool are still waiting for OCI"))
 	}
 	spotEnds := r.deadline.Add(-r.timing.LaunchTimeout / 3)
 	hurry := r.short && !now.Before(spotEnds)
 	p, ok, err := r.plan.Next(ctx, hurry)
 	if err != nil {
-		return nil, err
+		return ended(Interrupted, err)
 	}
 	if !ok {
-		return nil, ErrNoCapacity
+		return ended(NoCapacity, errNoOffering)
 	}
 
 	patience := r.deadline
 	if r.short && !hurry && p.Slot.CapacityType == karpv1.CapacityTypeSpot {
 		patience = spotEnds
 	}
-	record := p.Record(now)
 	waiting, cancel := context.WithTimeout(ctx, patience.Sub(now))
 	defer cancel()
-	pass, err := r.gate.Enter(waiting, p.Slot.Key, record.Request().Size)
+	pass, err := r.gate.Enter(waiting, p.Slot.Key, p.Record(now).Request().Size)
 	if err != nil {
-		return nil, ctx.Err()
+		if ctx.Err() != nil {
+			return ended(Waiting, ctx.Err())
+		}
+		return Result{Outcome: tryNext}
 	}
 	defer pass.Leave()
 	if p.Stale(r.cache.View()) {
 		r.short = true
-		return nil, nil
+		return Result{Outcome: tryNext}
 	}
 	return r.attempt(ctx, p, p.Record(r.clock.Now()), pass, false)
 }
 
 // resume settles a launch that an earlier call, or an earlier process, asked for without hearing the answer.
-func (r *run) resume(ctx context.Context) (*Result, error) {
+func (r *run) resume(ctx context.Context) Result {
 	record := r.journal.Unanswered(r.order)
 	if record == nil {
-		return nil, nil
+		return Result{Outcome: tryNext}
 	}
 	p, ok := r.plan.Recall(*record)
 	if !ok {
 		// The NodeClass no longer offers it. If the instance exists, it is collected as an orphan.
-		return nil, nil
+		return Result{Outcome: tryNext}
 	}
 	// The list may lag or fail. Then the retry token finds the instance, unless the NodeClass has changed meanwhile.
 	instances, _ := r.oci.Instances(ctx, record.CompartmentID, r.order.Name)
 	for _, instance := range instances {
 		if !instance.State.Ended() && r.order.owns(instance, p.Snapshot.Class.Cluster.ID) && launchedAs(instance, *record) {
-			return &Result{Launched: oci.Launched{Instance: instance}, Placement: p, Record: *record}, nil
+			return Result{Outcome: Launched, Instance: oci.Launched{Instance: instance}, Placement: p, Record: *record}
 		}
 	}
 	return r.attempt(ctx, p, p.Record(record.Time), &unavailable.Pass{}, true)
+}
+
+// giveUp draws the conclusions from a claim that has nothing left to try. Only now can the NodeClass be blamed for
+// rejections: until then, the next shape or zone might have worked.
+func (r *run) giveUp(result Result) Result {
+	if r.plan.WithheldHardware() {
+		r.cache.Report(unavailable.Failure{Cause: unavailable.HardwareNotNeeded, Err: result.Err, NodePool: r.order.Labels[karpv1.NodePoolLabelKey]})
+	}
+	if !slices.ContainsFunc(r.failures, func(f Failure) bool { return f.Cause == unavailable.LaunchRejected }) {
+		return result
+	}
+	class := r.plan.Class()
+	if reason, blamed := r.cache.Widen(class.Resource(), unavailable.LaunchRejected, offeredBy(class)); blamed {
+		return ended(ClassRejected, fmt.Errorf("OCI rejected the launch: %s", reason.Message))
+	}
+	return result
 }

@@ -21,8 +21,15 @@ const (
 	maxPages = 10_000
 )
 
+// pace spaces calls out, and is told how each one was answered.
+type pace interface {
+	wait(context.Context) error
+	throttled(sent time.Time)
+	answered()
+}
+
 // once makes one call. If it was never sent, the error's class is Throttled.
-func once[Req, Resp any](ctx context.Context, c *Client, p *pacer, op string, sdk func(context.Context, Req) (Resp, error), req Req) (Resp, error) {
+func once[Req, Resp any](ctx context.Context, c *Client, p pace, op string, sdk func(context.Context, Req) (Resp, error), req Req) (Resp, error) {
 	var none Resp
 	queued := time.Now()
 	err := p.wait(ctx)

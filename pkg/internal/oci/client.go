@@ -26,7 +26,7 @@ type Client struct {
 	timeout     time.Duration
 
 	// Launches queue apart, so that a burst of them never delays a termination or a poll.
-	launches *pacer
+	launches *launchPacer
 	others   *pacer
 
 	compute      core.ComputeClient
@@ -56,7 +56,7 @@ func newClient(credentials common.ConfigurationProvider, s settings.OCI, timeout
 		credentials: credentials,
 		region:      common.StringToRegion(cmp.Or(s.Region, region)),
 		timeout:     timeout,
-		launches:    newPacer(s.QPS, s.Burst),
+		launches:    newLaunchPacer(s.QPS, s.Burst),
 		others:      newPacer(s.QPS, s.Burst),
 	}
 	var errs [7]error

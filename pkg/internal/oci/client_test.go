@@ -102,7 +102,7 @@ func TestTheSDKsRetriesAndBreakerStayOff(t *testing.T) {
 	c := lo.Must(New(against(sim), time.Minute))
 	lo.Must0(sim.AddFault(ocisim.Fault{Kind: ocisim.Outage, Operation: ocisim.LaunchInstance}))
 	for range 20 {
-		if _, err := c.Launch(t.Context(), LaunchRequest{}, "token"); !Is(err, Uncertain) {
+		if _, err := c.Launch(t.Context(), LaunchRequest{}, "token", func() bool { return true }); !Is(err, Uncertain) {
 			t.Fatalf("got %v", err)
 		}
 	}

@@ -66,8 +66,11 @@ type Launched struct {
 }
 
 // Launch makes one launch call. Repeating it with the same token and request never makes a second instance.
-func (c *Client) Launch(ctx context.Context, r LaunchRequest, token string) (Launched, error) {
-	resp, err := once(ctx, c, c.launches, "LaunchInstance", c.compute.LaunchInstance, core.LaunchInstanceRequest{
+//
+// The call may have to queue for the rate limit. If wanted reports false when its turn comes, it is not sent, and
+// the error is of class Throttled with no status.
+func (c *Client) Launch(ctx context.Context, r LaunchRequest, token string, wanted func() bool) (Launched, error) {
+	resp, err := once(ctx, c, c.launches.of(r.Shape, wanted), "LaunchInstance", c.compute.LaunchInstance, core.LaunchInstanceRequest{
 		LaunchInstanceDetails: r.details(), OpcRetryToken: &token,
 	})
 	if err == nil && lo.FromPtr(resp.Id) == "" {

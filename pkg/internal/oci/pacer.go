@@ -2,6 +2,7 @@ package oci
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -32,10 +33,21 @@ func newPacer(qps, burst int) *pacer {
 	return &pacer{turn: make(chan struct{}, 1), limiter: rate.NewLimiter(rate.Limit(qps), burst), full: rate.Limit(qps), burst: burst}
 }
 
+// errWithdrawn ends the wait of a call that is no longer wanted.
+var errWithdrawn = errors.New("the call was withdrawn")
+
 func (p *pacer) wait(ctx context.Context) error {
+	return p.waitWhile(ctx, func() bool { return true })
+}
+
+// waitWhile lets a call that is no longer wanted leave the queue without using up its share of the rate.
+func (p *pacer) waitWhile(ctx context.Context, wanted func() bool) error {
 	select {
 	case p.turn <- struct{}{}:
 		defer func() { <-p.turn }()
+		if !wanted() {
+			return errWithdrawn
+		}
 		return p.limiter.Wait(ctx)
 	case <-ctx.Done():
 		return ctx.Err()

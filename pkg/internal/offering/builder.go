@@ -17,11 +17,11 @@ type Builder struct {
 	cache    *unavailable.Cache
 	overlaid bool
 
-	mu      sync.Mutex
-	prices  *catalog.Prices
-	memory  learnedMemory
-	taken   *ledger
-	classes map[string]*built
+	mu       sync.Mutex
+	prices   *catalog.Prices
+	observed observed
+	taken    *ledger
+	classes  map[string]*built
 }
 
 // built is what was last made for one NodeClass.
@@ -34,7 +34,7 @@ type built struct {
 // NewBuilder returns a Builder with the built-in prices. If NodeOverlays are in use, it never merges the offerings of
 // a pool: core knows an overlaid offering by its requirements, which must then stay the same.
 func NewBuilder(cache *unavailable.Cache, overlaid bool) *Builder {
-	return &Builder{cache: cache, overlaid: overlaid, prices: catalog.BuiltInPrices(), memory: newLearnedMemory(), taken: &ledger{}, classes: map[string]*built{}}
+	return &Builder{cache: cache, overlaid: overlaid, prices: catalog.BuiltInPrices(), observed: observed{}, taken: &ledger{}, classes: map[string]*built{}}
 }
 
 // Snapshot returns the class's instance types as a NodePool with the given wish sees them. Spot pools that are being
@@ -45,7 +45,7 @@ func (b *Builder) Snapshot(class *resolve.Class, pool Wish) *Snapshot {
 	defer b.mu.Unlock()
 	last := b.classes[class.Name]
 	if last == nil || last.catalog.Class != class {
-		last = &built{catalog: newCatalog(class, b.prices, &b.memory)}
+		last = &built{catalog: newCatalog(class, b.prices, b.observed)}
 		b.classes[class.Name] = last
 	}
 	snapshot := &last.plain

@@ -77,7 +77,7 @@ func (c *Catalog) Request(e *Entry, s *Slot) unavailable.Request {
 	return r
 }
 
-func newCatalog(class *resolve.Class, prices *catalog.Prices, memory *learnedMemory) *Catalog {
+func newCatalog(class *resolve.Class, prices *catalog.Prices, seen observed) *Catalog {
 	c := &Catalog{Class: class, Prices: prices}
 	for _, shape := range class.Shapes {
 		both := slots(class, shape, karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand)
@@ -87,12 +87,13 @@ func newCatalog(class *resolve.Class, prices *catalog.Prices, memory *learnedMem
 			e.Slots = append(e.Slots, lo.Ternary(machine.Preemptible(), both, onDemand)...)
 			e.Labels = labels(class, machine)
 			e.requirements = requirements(e)
-			e.capacity = class.Node.Capacity(machine, memory.predict(class, e))
+			e.capacity = class.Node.Capacity(machine, machine.GuestMemory())
 			e.overhead = class.Node.Overhead(machine, e.capacity)
 			e.volumeLimits = map[string]int{blockVolumeDriver: machine.VolumeLimit()}
 			c.Entries = append(c.Entries, e)
 		}
 	}
+	seen.correct(class, c.Entries)
 	return c
 }
 

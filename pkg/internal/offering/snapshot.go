@@ -104,6 +104,9 @@ func (e *Entry) instanceType(offerings cloudprovider.Offerings) *cloudprovider.I
 // Obstacle says why an offering is unavailable, if it is.
 func (s *Snapshot) Obstacle(e *Entry, slot *Slot) (unavailable.Obstacle, bool) {
 	if e.Image == nil {
+		if u := s.Class.UnreadableImageFor(e.Machine); u != nil {
+			return unavailable.Obstacle{Reason: unavailable.Reason{Cause: NoImage, Message: u.Err.Error()}}, true
+		}
 		return unavailable.Obstacle{Reason: unavailable.Reason{Cause: NoImage, Message: "none of the NodeClass's images runs on this shape"}}, true
 	}
 	if o, blocked := s.slotObstacle(slot); blocked {

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 )
@@ -18,6 +19,13 @@ type Wish struct {
 // WishOf returns a NodePool's Wish.
 func WishOf(pool *karpv1.NodePool) Wish {
 	return Wish{Requirements: pool.Spec.Template.Spec.Requirements, Labels: pool.Spec.Template.Labels}
+}
+
+// All returns the requirements, with the labels as requirements too.
+func (w Wish) All() scheduling.Requirements {
+	all := scheduling.NewNodeSelectorRequirementsWithMinValues(w.Requirements...)
+	all.Add(scheduling.NewLabelRequirements(w.Labels).Values()...)
+	return all
 }
 
 // Allows reports whether a capacity type is allowed.

@@ -9,7 +9,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
-	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
@@ -51,9 +50,8 @@ func (c *Chooser) Plan(ctx context.Context, claim *karpv1.NodeClaim, class *reso
 	p := &Plan{
 		chooser: c, class: class, uid: claim.UID, nodePool: claim.Labels[karpv1.NodePoolLabelKey],
 		own: own, pool: own, shares: Unlimited, requests: claim.Spec.Resources.Requests, tried: map[target]bool{},
-		requirements: scheduling.NewNodeSelectorRequirementsWithMinValues(claim.Spec.Requirements...),
+		requirements: own.All(),
 	}
-	p.requirements.Add(scheduling.NewLabelRequirements(claim.Labels).Values()...)
 	if p.nodePool != "" {
 		var pool karpv1.NodePool
 		switch err := c.kube.Get(ctx, client.ObjectKey{Name: p.nodePool}, &pool); {
@@ -96,13 +94,32 @@ func (c *Chooser) fleet(ctx context.Context, nodePool string, self types.UID) (F
 	return f, nil
 }
 
-// WithinShares returns the types with spot unavailable wherever one more node would exceed the NodePool's shares.
+// Offered returns a NodePool's instance types, with those offerings unavailable that Create would refuse it.
+func (c *Chooser) Offered(ctx context.Context, pool *karpv1.NodePool, class *resolve.Class) ([]*cloudprovider.InstanceType, error) {
+	wish := offering.WishOf(pool)
+	snapshot := c.builder.Snapshot(class, wish)
+	offered, err := c.withoutUnneededHardware(ctx, pool, snapshot, snapshot.For(wish))
+	if err != nil {
+		return nil, err
+	}
+	return c.withinShares(ctx, pool.Name, SharesOf(class.Spec.Spot, wish), offered)
+}
+
+// overlay leaves the type as it is if overlays are off, or have not been worked out for the NodePool.
+func (c *Chooser) overlay(nodePool string, t *cloudprovider.InstanceType) *cloudprovider.InstanceType {
+	if overlaid, err := c.overlays.Apply(nodePool, t); err == nil {
+		return overlaid
+	}
+	return t
+}
+
+// withinShares returns the types with spot unavailable wherever one more node would exceed the NodePool's shares.
 //
 // Consolidation always gets that view, or it would move nodes to spot that Create must refuse. Provisioning normally
 // does not: core would make a whole batch of claims on-demand only, although the share grows with each of them. It
 // gets the view once Create has refused a claim that insists on spot, and until the fleet changes, so that core does
 // not make that claim again and again.
-func (c *Chooser) WithinShares(ctx context.Context, nodePool string, shares Shares, offered []*cloudprovider.InstanceType) ([]*cloudprovider.InstanceType, error) {
+func (c *Chooser) withinShares(ctx context.Context, nodePool string, shares Shares, offered []*cloudprovider.InstanceType) ([]*cloudprovider.InstanceType, error) {
 	if !shares.Bind() {
 		return offered, nil
 	}

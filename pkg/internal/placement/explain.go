@@ -28,7 +28,7 @@ func (p *Plan) Detours(price float64) []Detour {
 		entry := snapshot.Entries[f.index]
 		for j, slot := range entry.Slots {
 			cost := f.overlaid.Offerings[j].Price
-			if snapshot.Types[f.index].Offerings[j].Available || cost > price || seen[slot.Key] {
+			if f.withheld && slot.Reservation == nil || snapshot.Types[f.index].Offerings[j].Available || cost > price || seen[slot.Key] {
 				continue
 			}
 			// Core has already taken from the claim any capacity type that was unavailable, so ask the NodePool.
@@ -44,6 +44,10 @@ func (p *Plan) Detours(price float64) []Detour {
 
 // OverShare reports whether the last choice passed over spot that was available, to keep to the NodePool's shares.
 func (p *Plan) OverShare() bool { return p.overShare }
+
+// WithheldHardware reports whether the last choice passed over GPU or bare metal types that were available, because
+// the claim neither needs nor asks for them.
+func (p *Plan) WithheldHardware() bool { return p.withheld }
 
 // MissedSpot returns the price that an on-demand placement would have had as spot, if the NodePool allows spot and
 // none was available.

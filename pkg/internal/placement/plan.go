@@ -32,9 +32,10 @@ type Plan struct {
 	requirements scheduling.Requirements
 	requests     corev1.ResourceList
 	tried        map[target]bool
-	avoided      []string
 	// overShare says that the last call of Next passed over spot because of the NodePool's shares.
 	overShare bool
+	// withheld says that the last call of Next passed over GPU or bare metal types that the claim has no need of.
+	withheld bool
 
 	// fits and allowed were worked out for this catalog. They do not depend on what is available.
 	catalog *offering.Catalog
@@ -46,6 +47,8 @@ type Plan struct {
 type fit struct {
 	index    int
 	overlaid *cloudprovider.InstanceType
+	// withheld is set for special hardware that the claim must not fall back to, unless it is reserved.
+	withheld bool
 }
 
 // target is what one launch call is aimed at.
@@ -72,7 +75,14 @@ func (p Placement) target() target {
 // Next returns the best placement as things stand now, and counts it towards the NodePool's spread. In a hurry, it
 // passes over spot if there is anything else.
 func (p *Plan) Next(ctx context.Context, hurry bool) (Placement, bool, error) {
-	candidates := p.candidates(p.snapshot())
+	snapshot := p.snapshot()
+	candidates := p.candidates(snapshot)
+	if len(candidates) == 0 && p.withheld {
+		if err := p.releaseNamedTypes(ctx, snapshot); err != nil {
+			return Placement{}, false, err
+		}
+		candidates = p.candidates(snapshot)
+	}
 	c := p.chooser
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -133,8 +143,8 @@ func (p *Plan) Failed(chosen Placement) {
 	delete(p.chooser.intents, p.uid)
 }
 
-// Avoid keeps a whole shape from coming up again.
-func (p *Plan) Avoid(shape string) { p.avoided = append(p.avoided, shape) }
+// Class returns the NodeClass that the claim is launched from.
+func (p *Plan) Class() *resolve.Class { return p.class }
 
 // Accepted notes that OCI took the launch.
 func (p *Plan) Accepted(chosen Placement, record Record) {
@@ -181,18 +191,15 @@ func (p *Plan) snapshot() *offering.Snapshot {
 			continue
 		}
 		if overlaid := p.overlay(t); resources.Fits(p.requests, overlaid.Allocatable()) {
-			p.fits = append(p.fits, fit{i, overlaid})
+			p.fits = append(p.fits, fit{index: i, overlaid: overlaid})
 		}
 	}
+	p.withhold(snapshot)
 	return snapshot
 }
 
-// overlay leaves the type as it is if overlays are off, or have not been worked out for the NodePool.
 func (p *Plan) overlay(t *cloudprovider.InstanceType) *cloudprovider.InstanceType {
-	if overlaid, err := p.chooser.overlays.Apply(p.nodePool, t); err == nil {
-		return overlaid
-	}
-	return t
+	return p.chooser.overlay(p.nodePool, t)
 }
 
 func (p *Plan) allows(slot *offering.Slot) bool {
@@ -207,17 +214,19 @@ func (p *Plan) allows(slot *offering.Slot) bool {
 // candidates returns the cheapest size that can be launched for each pool, or for each fault domain where one is named.
 func (p *Plan) candidates(snapshot *offering.Snapshot) []Placement {
 	var candidates []Placement
+	p.withheld = false
 	cheapest := map[target]int{}
 	wanted := p.requirements.Get(v1alpha1.LabelFaultDomain)
 	faultDomains := lo.Filter(offering.FaultDomains, func(fd string, _ int) bool { return wanted.Has(fd) })
 	oneZone := len(p.class.Zones) == 1
 	for _, f := range p.fits {
 		entry := snapshot.Entries[f.index]
-		if slices.Contains(p.avoided, entry.Machine.Shape.Name) {
-			continue
-		}
 		for j, slot := range entry.Slots {
 			if !snapshot.Types[f.index].Offerings[j].Launchable() || !p.allows(slot) {
+				continue
+			}
+			if f.withheld && slot.Reservation == nil {
+				p.withheld = true
 				continue
 			}
 			c := Placement{Snapshot: snapshot, Entry: entry, Slot: slot, Type: f.overlaid, Price: f.overlaid.Offerings[j].Price}

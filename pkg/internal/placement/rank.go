@@ -20,6 +20,8 @@ const (
 	bargain
 	// plain is on-demand, and spot that saves nothing. A shortage of cheap spot must not buy a spot GPU.
 	plain
+	// doubtful is a shape and zone whose last instance did not join. Finding that out again takes many minutes.
+	doubtful
 	// held is spot in a pool that is being reclaimed, which only a NodePool without on-demand is offered.
 	held
 )
@@ -30,11 +32,14 @@ func rank(candidates []Placement, f Fleet, tolerancePercent int32) {
 		_, ok := p.Snapshot.View.Held(p.Slot.Key)
 		return ok
 	}
+	isDoubtful := func(p Placement) bool { return p.Snapshot.View.DidNotJoin(p.Snapshot.Class.Resource(), p.Slot.Key) }
+	suspicion := func(p Placement) int { return p.Snapshot.View.Suspicion(p.Snapshot.Class.Resource(), p.Slot.Key) }
 	cheapestSpot, cheapestOnDemand := math.Inf(1), math.Inf(1)
 	size := math.MaxInt32
 	for _, p := range candidates {
 		size = min(size, p.Entry.Machine.VCPUs())
 		switch {
+		case isDoubtful(p):
 		case p.Slot.CapacityType == karpv1.CapacityTypeOnDemand:
 			cheapestOnDemand = min(cheapestOnDemand, p.Price)
 		case p.Slot.CapacityType == karpv1.CapacityTypeSpot && !isHeld(p):
@@ -43,10 +48,12 @@ func rank(candidates []Placement, f Fleet, tolerancePercent int32) {
 	}
 	tierOf := func(p Placement) tier {
 		switch {
-		case p.Slot.CapacityType == karpv1.CapacityTypeReserved:
-			return reserved
 		case isHeld(p):
 			return held
+		case isDoubtful(p):
+			return doubtful
+		case p.Slot.CapacityType == karpv1.CapacityTypeReserved:
+			return reserved
 		case p.Slot.CapacityType == karpv1.CapacityTypeOnDemand || p.Price >= cheapestOnDemand:
 			return plain
 		case p.Price*100 <= cheapestSpot*float64(100+tolerancePercent)*(1+1e-6):
@@ -63,7 +70,7 @@ func rank(candidates []Placement, f Fleet, tolerancePercent int32) {
 		byPrice, byShape := cmp.Compare(a.Price, b.Price), preferShape(a.Entry.Machine.Shape.Name, b.Entry.Machine.Shape.Name)
 		byZone := cmp.Compare(f.byZone[a.Slot.Zone.Name], f.byZone[b.Slot.Zone.Name])
 		byFaultDomain := cmp.Compare(f.byFaultDomain[a.FaultDomain], f.byFaultDomain[b.FaultDomain])
-		bySuspicion := cmp.Compare(a.Snapshot.View.Suspicion(a.Slot.Key), b.Snapshot.View.Suspicion(b.Slot.Key))
+		bySuspicion := cmp.Compare(suspicion(a), suspicion(b))
 		if ta == diversified || ta == held {
 			// Load is first counted in nodes of the size being launched. Otherwise a few small nodes in the cheapest
 			// pools would send the large ones, which are most of the bill, to the dearest.

@@ -2,7 +2,6 @@ package placement
 
 import (
 	"context"
-	"slices"
 	"strconv"
 
 	"github.com/samber/lo"
@@ -56,25 +55,10 @@ func (s Shares) Worsened(before, after Fleet) bool {
 	return worse(s.spot, was.spot, is.spot) || worse(s.pool, was.largestSpotPool, is.largestSpotPool)
 }
 
-// Restrict returns the types with each offering unavailable that the shares do not allow the fleet. The given types
-// are shared, so one that changes is replaced by a copy.
+// Restrict returns the types with each offering unavailable that the shares do not allow the fleet.
 func (s Shares) Restrict(types []*cloudprovider.InstanceType, f Fleet) []*cloudprovider.InstanceType {
-	return lo.Map(types, func(t *cloudprovider.InstanceType, _ int) *cloudprovider.InstanceType {
-		offerings := lo.Map(t.Offerings, func(o *cloudprovider.Offering, _ int) *cloudprovider.Offering {
-			if !o.Available || o.CapacityType() != karpv1.CapacityTypeSpot || s.Allow(f, PoolOfOffering(t, o), VCPUsOf(t)) {
-				return o
-			}
-			refused := *o
-			refused.Available = false
-			return &refused
-		})
-		if slices.Equal(offerings, t.Offerings) {
-			return t
-		}
-		return &cloudprovider.InstanceType{
-			Name: t.Name, Requirements: t.Requirements, Offerings: offerings,
-			Capacity: t.Capacity, Overhead: t.Overhead, VolumeAttachmentLimits: t.VolumeAttachmentLimits,
-		}
+	return offering.Without(types, func(t *cloudprovider.InstanceType, o *cloudprovider.Offering) bool {
+		return o.CapacityType() == karpv1.CapacityTypeSpot && !s.Allow(f, PoolOfOffering(t, o), VCPUsOf(t))
 	})
 }
 

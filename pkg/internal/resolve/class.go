@@ -33,6 +33,8 @@ type Class struct {
 	Images []Image
 	// ImageWarnings give the reasons to doubt that selected images make working nodes.
 	ImageWarnings []string
+	// UnreadableImages would be used if OCI had described them.
+	UnreadableImages []UnreadableImage
 	// YoungImages would be used but for image.minAge. A node that has one already is not taken back to an older.
 	YoungImages []string
 	Shapes      []Shape

@@ -42,6 +42,10 @@ func (c *Class) ImageFor(m catalog.Machine) *Image {
 			fallback = image
 		}
 	}
+	if c.UnreadableImageFor(m) != nil {
+		// A node with the fallback would be replaced as soon as its own image could be read again.
+		return nil
+	}
 	return fallback
 }
 
@@ -99,18 +103,25 @@ func (r *Resolver) followedImages(ctx context.Context, c *Class) ([]Image, error
 			continue
 		}
 		image, err := r.image(ctx, candidate.id)
-		if err != nil {
-			return nil, fmt.Errorf("reading OKE's image %s: %w", candidate.id, err)
-		}
-		if !image.Usable || !r.oldEnough(c, image) {
+		if err == nil && (!image.Usable || !r.oldEnough(c, image)) {
 			continue
 		}
-		fits, err := r.fits(ctx, image)
+		var fits map[string]oci.ImageFit
 		if err != nil {
+			err = fmt.Errorf("reading OKE's image %s: %w", candidate.id, err)
+		} else {
+			fits, err = r.fits(ctx, image)
+		}
+		if err == nil {
+			images = append(images, Image{Image: image, variant: candidate.variant, fits: fits})
+		} else if !c.skipImage(candidate.id, candidate.variant, err) {
 			return nil, err
 		}
-		images = append(images, Image{Image: image, variant: candidate.variant, fits: fits})
+		// No older image stands in for one that cannot be read: that would take nodes back to it, and then forward again.
 		settled[candidate.variant] = true
+	}
+	if len(images) == 0 && len(c.UnreadableImages) > 0 {
+		return nil, c.UnreadableImages[0].Err
 	}
 	if len(images) == 0 {
 		return nil, fmt.Errorf("OKE offers no %s image for Kubernetes %s that is at least %s old: lower image.minAge, or name an image in image.selectorTerms",
@@ -124,7 +135,15 @@ func (r *Resolver) followedImages(ctx context.Context, c *Class) ([]Image, error
 func (r *Resolver) selectedImages(ctx context.Context, c *Class) ([]Image, error) {
 	terms := c.Spec.Image.SelectorTerms
 	f := finder[oci.Image]{
-		field: "image.selectorTerms", kind: "image", get: r.image, usable: func(i oci.Image) bool { return i.Usable },
+		field: "image.selectorTerms", kind: "image", usable: func(i oci.Image) bool { return i.Usable },
+		get: func(ctx context.Context, id string) (oci.Image, error) {
+			image, err := r.image(ctx, id)
+			term := slices.IndexFunc(terms, func(term v1alpha1.SelectorTerm) bool { return term.ID == id })
+			if err != nil && c.skipImage(id, variant{}, fmt.Errorf("image.selectorTerms[%d] names the image %s: %w", term, id, err)) {
+				return oci.Image{}, nil
+			}
+			return image, err
+		},
 		list: func(ctx context.Context, compartmentID string) ([]oci.Image, error) {
 			return r.listImages(ctx, c, compartmentID)
 		},
@@ -143,6 +162,9 @@ func (r *Resolver) selectedImages(ctx context.Context, c *Class) ([]Image, error
 		images = append(images, newest...)
 	}
 	if len(images) == 0 {
+		if len(c.UnreadableImages) > 0 {
+			return nil, c.UnreadableImages[0].Err
+		}
 		if len(slices.Concat(byTerm...)) > 0 {
 			return nil, fmt.Errorf("every image that image.selectorTerms find is younger than %s: lower image.minAge", c.Spec.Image.MinAge.Duration)
 		}
@@ -158,7 +180,8 @@ func (r *Resolver) listImages(ctx context.Context, c *Class, compartmentID strin
 		return nil, err
 	}
 	for _, term := range c.Spec.Image.SelectorTerms {
-		if _, ok := parseImageName(term.Name); !ok || slices.ContainsFunc(images, func(i oci.Image) bool { return i.Name == term.Name }) {
+		name, ok := parseImageName(term.Name)
+		if !ok || slices.ContainsFunc(images, func(i oci.Image) bool { return i.Name == term.Name }) {
 			continue
 		}
 		offered, err := share(r, "all node images", func() ([]oci.Resource, error) { return r.oci.NodeImages(ctx, "", c.Cluster.CompartmentID) })
@@ -167,10 +190,11 @@ func (r *Resolver) listImages(ctx context.Context, c *Class, compartmentID strin
 		}
 		if source, ok := lo.Find(offered, func(s oci.Resource) bool { return s.Name == term.Name }); ok {
 			image, err := r.image(ctx, source.ID)
-			if err != nil {
+			if err == nil {
+				images = append(images, image)
+			} else if !c.skipImage(source.ID, name.variant, fmt.Errorf("reading OKE's image %q: %w", term.Name, err)) {
 				return nil, err
 			}
-			images = append(images, image)
 		}
 	}
 	return images, nil
@@ -184,14 +208,23 @@ func (r *Resolver) newestOfEachKind(ctx context.Context, c *Class, found []oci.I
 	slices.SortStableFunc(found, func(a, b oci.Image) int { return b.Created.Compare(a.Created) })
 	var newest []Image
 	seen := map[kind]bool{}
+	// settled has the variants whose newest image cannot be read. No older one stands in for it.
+	settled := map[variant]bool{}
 	for _, candidate := range found {
 		v, err := r.variantOf(ctx, c, candidate)
-		if err != nil {
-			return nil, err
+		if err == nil && settled[v] {
+			continue
 		}
-		fits, err := r.fits(ctx, candidate)
+		var fits map[string]oci.ImageFit
+		if err == nil {
+			fits, err = r.fits(ctx, candidate)
+		}
 		if err != nil {
-			return nil, err
+			if !c.skipImage(candidate.ID, v, err) {
+				return nil, err
+			}
+			settled[v] = v != variant{}
+			continue
 		}
 		if k := (kind{v, lo.SomeBy(lo.Keys(fits), catalog.IsArmShape)}); !seen[k] {
 			seen[k] = true
@@ -234,11 +267,11 @@ func (r *Resolver) oldEnough(c *Class, image oci.Image) bool {
 }
 
 func (r *Resolver) image(ctx context.Context, id string) (oci.Image, error) {
-	return share(r, "image "+id, func() (oci.Image, error) { return r.oci.Image(ctx, id) })
+	return shareOrRecall(r, "image "+id, func() (oci.Image, error) { return r.oci.Image(ctx, id) })
 }
 
 func (r *Resolver) fits(ctx context.Context, image oci.Image) (map[string]oci.ImageFit, error) {
-	fits, err := share(r, "fits "+image.ID, func() ([]oci.ImageFit, error) { return r.oci.ImageFits(ctx, image.ID) })
+	fits, err := shareOrRecall(r, "fits "+image.ID, func() ([]oci.ImageFit, error) { return r.oci.ImageFits(ctx, image.ID) })
 	if err != nil {
 		return nil, fmt.Errorf("listing the shapes of image %q: %w", image.Name, err)
 	}

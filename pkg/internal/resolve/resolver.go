@@ -22,11 +22,13 @@ type Resolver struct {
 	clock   clock.PassiveClock
 	// shared holds the answers that many NodeClasses need alike: shapes and images.
 	shared *gocache.Cache
+	// lastGood holds the answers about images for much longer, in case they cannot be read again.
+	lastGood *gocache.Cache
 }
 
 // NewResolver returns a Resolver that shares answers among NodeClasses for the given time.
 func NewResolver(client *oci.Client, source *cluster.Source, clk clock.PassiveClock, share time.Duration) *Resolver {
-	return &Resolver{oci: client, cluster: source, clock: clk, shared: gocache.New(share, 10*time.Minute)}
+	return &Resolver{oci: client, cluster: source, clock: clk, shared: gocache.New(share, 10*time.Minute), lastGood: gocache.New(24*time.Hour, time.Hour)}
 }
 
 // Problems has one error for each part of a NodeClass that is in the way. Without the cluster, no other is looked at.
@@ -66,6 +68,9 @@ func (r *Resolver) Resolve(ctx context.Context, nodeClass *v1alpha1.OCINodeClass
 	c.Network, p.Network = r.network(ctx, c)
 	if c.Images, p.Images = r.images(ctx, c); p.Images == nil {
 		c.ImageWarnings, p.Images = r.checkImages(ctx, c, nodeClass.Status.Images)
+		for _, unreadable := range c.UnreadableImages {
+			c.ImageWarnings = append(c.ImageWarnings, unreadable.warning())
+		}
 	}
 	if c.Shapes, c.Skipped, p.Shapes = r.shapes(ctx, c); p.Shapes != nil {
 		return c, p
@@ -76,6 +81,9 @@ func (r *Resolver) Resolve(ctx context.Context, nodeClass *v1alpha1.OCINodeClass
 	p.Spec = errors.Join(p.Spec, checkGrid(nodeClass.Spec.Flex, c))
 	if p.Images == nil && !c.anyImageFits() {
 		p.Images = errors.New("no selected image runs on any shape on offer: check the images' compatible shapes in OCI")
+		if len(c.UnreadableImages) > 0 {
+			p.Images = c.UnreadableImages[0].Err
+		}
 	}
 	return c, p
 }

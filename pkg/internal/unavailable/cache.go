@@ -35,6 +35,8 @@ type Cache struct {
 	marks  store[Key, []record]
 	blocks store[Resource, block]
 	pools  store[Key, pool]
+	// evidence is by NodeClass.
+	evidence store[Resource, *evidence]
 
 	// view is nil after a change.
 	view    atomic.Pointer[View]
@@ -46,6 +48,7 @@ func NewCache(clk clock.PassiveClock, timing settings.Timing) *Cache {
 	return &Cache{
 		clock: clk, timing: timing, changed: make(chan struct{}, 1),
 		marks: newStore[Key, []record](), blocks: newStore[Resource, block](), pools: newStore[Key, pool](),
+		evidence: newStore[Resource, *evidence](),
 	}
 }
 
@@ -82,7 +85,7 @@ func (c *Cache) Mark(scope Scope, reason Reason) {
 	records = slices.DeleteFunc(slices.Clone(records), func(r record) bool {
 		return r.Scope == scope && r.Cause == reason.Cause || !c.remembers(r.Until, now)
 	})
-	obstacle := Obstacle{Reason: reason, Until: now.Add(reason.Cause.lifetime(c.timing, strikes))}
+	obstacle := Obstacle{Reason: reason, Until: now.Add(rules[reason.Cause].lasts.after(c.timing, strikes))}
 	c.putMarks(scope.Key, append(records, record{Mark: Mark{scope, obstacle}, made: now, strikes: strikes}), now)
 }
 
@@ -91,6 +94,7 @@ func (c *Cache) Mark(scope Scope, reason Reason) {
 func (c *Cache) Succeeded(r Request, launched time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.noteNode(r, launched)
 	records, _ := c.marks.get(r.Key)
 	kept := slices.DeleteFunc(slices.Clone(records), func(rec record) bool {
 		return rec.Scope.Covers(r) && rec.made.Before(launched)

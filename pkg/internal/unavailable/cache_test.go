@@ -12,9 +12,9 @@ import (
 )
 
 var (
-	poolA    = NewKey("VM.Standard.E4.Flex", "PHX-AD-1", "spot")
-	poolB    = NewKey("VM.Standard.E5.Flex", "PHX-AD-1", "spot")
-	shortage = Reason{Cause: OutOfCapacity}
+	poolA      = NewKey("VM.Standard.E4.Flex", "PHX-AD-1", "spot")
+	poolB      = NewKey("VM.Standard.E5.Flex", "PHX-AD-1", "spot")
+	noCapacity = Reason{Cause: OutOfCapacity}
 )
 
 func newTestCache() (*Cache, *clocktesting.FakeClock) {
@@ -37,7 +37,7 @@ func TestMarksDoubleUntilASuccess(t *testing.T) {
 		t.Helper()
 		// Concurrent launches fail together, and count as one failure.
 		for range 8 {
-			c.Mark(Scope(r), shortage)
+			c.Mark(Scope(r), noCapacity)
 		}
 		o, _ := c.View().Marked(r)
 		lasts(t, clk, o, want)
@@ -61,7 +61,7 @@ func TestASuccessLeavesAFailureThatCameAfterItsLaunch(t *testing.T) {
 	c, clk := newTestCache()
 	r, subnet, launched := Request{Key: poolA}, OCID("subnet"), clk.Now()
 	clk.Step(time.Second)
-	c.Mark(Scope(r), shortage)
+	c.Mark(Scope(r), noCapacity)
 	c.Block(subnet, Reason{Cause: SubnetFull})
 	c.Succeeded(r, launched)
 	c.Unblock(subnet, launched)

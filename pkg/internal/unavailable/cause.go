@@ -1,19 +1,21 @@
 package unavailable
 
 import (
-	"math/rand/v2"
+	"fmt"
+	"slices"
 	"time"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 )
 
 // Cause says why something is set aside. Users see these words in events, metrics and the NodeClass's status.
 type Cause string
 
-// The causes.
+// The causes. Each has a row in the table below.
 const (
 	OutOfCapacity      Cause = "OutOfCapacity"
 	ServiceLimit       Cause = "ServiceLimit"
+	DailyLimit         Cause = "DailyLimit"
 	Quota              Cause = "Quota"
 	ShapeRefused       Cause = "ShapeRefused"
 	PreemptibleRefused Cause = "PreemptibleRefused"
@@ -21,16 +23,80 @@ const (
 	SubnetFull         Cause = "SubnetFull"
 	PodSubnetFull      Cause = "PodSubnetFull"
 	ReservationFailed  Cause = "ReservationFailed"
+	Throttled          Cause = "Throttled"
+	NoAnswer           Cause = "NoAnswer"
+	TokenSpent         Cause = "TokenSpent"
+	Unauthenticated    Cause = "Unauthenticated"
 	LaunchRejected     Cause = "LaunchRejected"
 	LaunchFailed       Cause = "LaunchFailed"
-	NoAnswer           Cause = "NoAnswer"
 	NotJoining         Cause = "NotJoining"
+	CreateFailed       Cause = "CreateFailed"
+	HardwareNotNeeded  Cause = "HardwareNotNeeded"
 	Preempted          Cause = "Preempted"
 	PreemptionStorm    Cause = "PreemptionStorm"
 )
 
+// rule is all that one cause means.
+type rule struct {
+	// answers are the classes of OCI's errors that have this cause.
+	answers []oci.Class
+	// scope is the least that the failure proves to be unusable. If it is nil, nothing is set aside.
+	scope func(Failure) targets
+	lasts lifetime
+	// classLasts is set if the fault may lie in the NodeClass. It is how long the whole NodeClass is set aside once
+	// there is evidence of that: see Cache.Widen.
+	classLasts lifetime
+	// message is what users are told. If it is nil, they get the failure's own words.
+	message func(Failure) string
+	// shownAs is set if users know the failure under another cause, whose lifetime it then has.
+	shownAs Cause
+	// hold is for a spot pool that is being reclaimed. Cache.Preempted works out its scope and time.
+	hold bool
+}
+
+// rules is the one place that says what a failure means. docs/fallback.md describes it for users.
+var rules = map[Cause]rule{
+	OutOfCapacity:      {answers: []oci.Class{oci.OutOfCapacity}, scope: theOffering, lasts: shortage},
+	ServiceLimit:       {answers: []oci.Class{oci.ServiceLimit}, scope: allUnderTheLimit, lasts: limit},
+	DailyLimit:         {answers: []oci.Class{oci.DailyLimit}, scope: theTenancy, shownAs: ServiceLimit},
+	Quota:              {answers: []oci.Class{oci.Quota}, scope: allUnderTheQuota, lasts: limit},
+	ShapeRefused:       {answers: []oci.Class{oci.ShapeRefused}, scope: theSizeInItsZone, lasts: refusal},
+	PreemptibleRefused: {answers: []oci.Class{oci.PreemptibleRefused}, scope: theShapeAsSpot, lasts: refusal},
+	ImageRefused:       {answers: []oci.Class{oci.ImageRefused}, scope: theShapeWithItsImage, lasts: refusal},
+	SubnetFull:         {answers: []oci.Class{oci.SubnetFull}, scope: theSubnet, lasts: shortage},
+	PodSubnetFull:      {scope: thePodSubnet, lasts: shortage, message: podSubnetAdvice},
+	ReservationFailed:  {scope: theReservation, lasts: shortage},
+	Throttled:          {answers: []oci.Class{oci.Throttled}, scope: thePool, lasts: brief},
+	NoAnswer:           {answers: []oci.Class{oci.Uncertain}, scope: theOffering, lasts: shortage},
+	TokenSpent:         {answers: []oci.Class{oci.TokenSpent}, shownAs: LaunchFailed},
+	Unauthenticated:    {answers: []oci.Class{oci.Unauthenticated}, scope: theNodeClass, message: explained, shownAs: LaunchRejected},
+	LaunchRejected:     {scope: theOfferingForItsClass, lasts: mistake, classLasts: recheck, message: explained},
+	LaunchFailed:       {answers: []oci.Class{oci.Failed}, scope: theOfferingForItsClass, lasts: shortage},
+	NotJoining:         {scope: theShapeInItsZoneForItsClass, lasts: shortage, classLasts: shortage},
+	CreateFailed:       {scope: theNodePool, lasts: brief},
+	HardwareNotNeeded:  {scope: theNodePoolsSpecialHardware, lasts: brief},
+	Preempted:          {hold: true},
+	PreemptionStorm:    {hold: true},
+}
+
+// CauseOf returns the cause for a class of OCI's errors. One that no row lists is a rejection for an unknown reason.
+func CauseOf(class oci.Class) Cause {
+	for cause, r := range rules {
+		if slices.Contains(r.answers, class) {
+			return cause
+		}
+	}
+	return LaunchRejected
+}
+
 // IsHold reports whether the cause is a hold on a spot pool, which binds only NodePools that can use on-demand.
-func (c Cause) IsHold() bool { return c == Preempted || c == PreemptionStorm }
+func (c Cause) IsHold() bool { return rules[c].hold }
+
+func explained(f Failure) string { return oci.Explain(f.Err) }
+
+func podSubnetAdvice(f Failure) string {
+	return fmt.Sprintf("OKE could not get addresses for the node's pods from subnet %s (%s). Enlarge it, add a pod subnet, or lower kubelet.maxPods.", f.PodSubnetID, f.words())
+}
 
 // Reason is a cause and the words that came with it.
 type Reason struct {
@@ -42,29 +108,4 @@ type Reason struct {
 type Obstacle struct {
 	Reason
 	Until time.Time
-}
-
-// lifetime is how long the nth failure in a row lasts. Without the doubling, the first of a long list of dead
-// offerings would be back before the last had been tried.
-func (c Cause) lifetime(t settings.Timing, strikes int) time.Duration {
-	var d time.Duration
-	switch c {
-	case ShapeRefused, PreemptibleRefused, ImageRefused:
-		d = t.RefusedTTL
-	case LaunchRejected:
-		// A person mends this one, and should not then wait half an hour.
-		d = t.RecheckInterval
-	case ServiceLimit, Quota:
-		d = doubled(t.LimitTTL, max(t.LimitTTL, t.UnavailableMaxTTL), strikes)
-	default:
-		d = doubled(t.UnavailableTTL, t.UnavailableMaxTTL, strikes)
-	}
-	return d + rand.N(d/10+1)
-}
-
-func doubled(first, limit time.Duration, strikes int) time.Duration {
-	for ; strikes > 1 && first < limit; strikes-- {
-		first *= 2
-	}
-	return min(first, limit)
 }

@@ -24,6 +24,14 @@ func NodeClass(uid types.UID, generation int64) Resource {
 	return Resource{id: string(uid), generation: generation}
 }
 
+// NodePool is every launch of one NodePool.
+func NodePool(name string) Resource { return Resource{id: "NodePool " + name} }
+
+// SpecialHardware is the GPU and bare metal types that a NodePool allows without asking for them.
+func SpecialHardware(nodePool string) Resource {
+	return Resource{id: "special hardware of " + nodePool}
+}
+
 func (r Resource) String() string { return fmt.Sprint(r.id, " ", r.generation) }
 
 type block struct {
@@ -36,7 +44,11 @@ type block struct {
 func (c *Cache) Block(resource Resource, reason Reason) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	now := c.clock.Now()
+	c.block(resource, reason, c.clock.Now())
+}
+
+// block needs the cache's lock.
+func (c *Cache) block(resource Resource, reason Reason, now time.Time) {
 	last, _ := c.blocks.get(resource)
 	if last.Until.After(now) {
 		return
@@ -45,8 +57,13 @@ func (c *Cache) Block(resource Resource, reason Reason) {
 	if last.Cause == reason.Cause && c.remembers(last.Until, now) {
 		strikes = last.strikes + 1
 	}
-	lifetime := reason.Cause.lifetime(c.timing, strikes)
-	c.blocks.put(resource, block{Obstacle{reason, now.Add(lifetime)}, now, strikes}, lifetime+c.memory())
+	lasts := rules[reason.Cause].lasts
+	if classLasts := rules[reason.Cause].classLasts; classLasts != nil {
+		// The only resource that such a cause blocks is a NodeClass.
+		lasts = classLasts
+	}
+	d := lasts.after(c.timing, strikes)
+	c.blocks.put(resource, block{Obstacle{reason, now.Add(d)}, now, strikes}, d+c.memory())
 	c.touch()
 }
 

@@ -14,8 +14,10 @@ type View struct {
 	holds   map[Key]Obstacle
 	allSpot Obstacle
 	// silent has the pools in which OCI gave no answer.
-	silent  []Key
-	expires time.Time
+	silent []Key
+	// notJoined has, for each NodeClass, the pools whose instances did not join since its last working node was launched.
+	notJoined map[Resource][]Key
+	expires   time.Time
 }
 
 // View returns the present state. It allocates nothing unless that has changed.
@@ -29,7 +31,7 @@ func (c *Cache) View() *View {
 	if v := c.view.Load(); v != nil && (v.expires.IsZero() || now.Before(v.expires)) {
 		return v
 	}
-	v := &View{marks: map[Key][]Mark{}, blocks: map[Resource]Obstacle{}, holds: map[Key]Obstacle{}}
+	v := &View{marks: map[Key][]Mark{}, blocks: map[Resource]Obstacle{}, holds: map[Key]Obstacle{}, notJoined: map[Resource][]Key{}}
 	for key, records := range c.marks.all {
 		for _, r := range records {
 			if !v.admit(r.Until, now) {
@@ -44,6 +46,13 @@ func (c *Cache) View() *View {
 	for resource, b := range c.blocks.all {
 		if v.admit(b.Until, now) {
 			v.blocks[resource] = b.Obstacle
+		}
+	}
+	for class, e := range c.evidence.all {
+		for failed, d := range e.failed {
+			if failed.cause == NotJoining && d.at.After(e.lastNode) && v.admit(d.at.Add(c.memory()), now) {
+				v.notJoined[class] = append(v.notJoined[class], failed.key)
+			}
 		}
 	}
 	var stormEnds []time.Time
@@ -92,19 +101,27 @@ func (v *View) Marked(r Request) (Obstacle, bool) {
 	return longest, !longest.Until.IsZero()
 }
 
-// Suspicion counts how often a pool shares its zone or its shape with one in which OCI gave no answer. Which of
-// the two is at fault is not known, and finding out costs the whole cluster a minute for each pool.
-func (v *View) Suspicion(key Key) int {
+// Suspicion counts how often a pool shares its zone or its shape with one in which OCI gave no answer, or in which
+// an instance of the NodeClass did not join. Which of the two is at fault is not known, and each try takes minutes.
+func (v *View) Suspicion(class Resource, key Key) int {
 	n := 0
-	for _, silent := range v.silent {
-		if silent.zone == key.zone {
-			n++
-		}
-		if silent.shape == key.shape {
-			n++
+	for _, failed := range [][]Key{v.silent, v.notJoined[class]} {
+		for _, other := range failed {
+			if other.zone == key.zone {
+				n++
+			}
+			if other.shape == key.shape {
+				n++
+			}
 		}
 	}
 	return n
+}
+
+// DidNotJoin reports whether an instance of the pool's shape and zone failed to join, and the NodeClass has launched
+// no working node since. This outlasts the pool's mark, which can end while the next instance is still being waited for.
+func (v *View) DidNotJoin(class Resource, key Key) bool {
+	return slices.ContainsFunc(v.notJoined[class], func(failed Key) bool { return failed.shape == key.shape && failed.zone == key.zone })
 }
 
 // Blocked returns what keeps a resource from being used, if anything does.

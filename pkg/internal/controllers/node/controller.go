@@ -1,4 +1,4 @@
-// Package node undoes what OKE does to a new node behind Karpenter's back, learns the node's real memory, and
+// Package node undoes what OKE does to a new node behind Karpenter's back, learns the node's real resources, and
 // takes the taint off a node whose evacuation was called off.
 package node
 
@@ -98,13 +98,10 @@ func mend(node *corev1.Node, claim *karpv1.NodeClaim) {
 	})
 }
 
-// observe counts as missing any memory that the node holds back beyond what was predicted, such as huge pages.
 func observe(node *corev1.Node, claim *karpv1.NodeClaim) (offering.Observation, bool) {
 	record, ok := placement.RecordOf(claim)
-	capacity, allocatable := node.Status.Capacity.Memory().Value(), node.Status.Allocatable.Memory().Value()
-	overhead := claim.Status.Capacity.Memory().Value() - claim.Status.Allocatable.Memory().Value()
 	return offering.Observation{
-		ClassHash: record.ClassHash, ImageID: record.ImageID, InstanceType: record.InstanceType, MemoryGB: record.MemoryGB,
-		Bytes: min(capacity, allocatable+overhead),
-	}, ok && capacity > 0 && allocatable > 0
+		ClassHash: record.ClassHash, ImageID: record.ImageID, InstanceType: record.InstanceType,
+		Capacity: node.Status.Capacity, Allocatable: node.Status.Allocatable, Promised: claim.Status.Capacity,
+	}, ok
 }

@@ -153,7 +153,7 @@ func (c *Controller) read(ctx context.Context, nodeClass *v1alpha1.OCINodeClass)
 	switch {
 	case problems.Err() == nil:
 		c.s.Classes.Put(class)
-		if len(class.Spec.CapacityReservationSelectorTerms) == 0 {
+		if len(class.Spec.CapacityReservationSelectorTerms) == 0 && len(class.UnreadableImages) == 0 {
 			r.next = c.s.Clock.Now().Add(t.RefreshInterval)
 		}
 	case problems.Passing() && good != nil && good.UID == class.UID && good.Generation == class.Generation:

@@ -117,8 +117,7 @@ func (c *Controller) podNetworkFailed(j joining, why string) instance.Loss {
 	loss := instance.Loss{Claim: j.claim, Deadline: c.s.Clock.Now()}
 	if outOfAddresses.MatchString(why) {
 		loss.Reason = string(unavailable.PodSubnetFull)
-		loss.Message = fmt.Sprintf("OKE could not get addresses for the node's pods from subnet %s (%s). Enlarge it, add a pod subnet, or lower kubelet.maxPods.", j.record.PodSubnetID, why)
-		c.s.Unavailable.Block(unavailable.OCID(j.record.PodSubnetID), unavailable.Reason{Cause: unavailable.PodSubnetFull, Message: loss.Message})
+		loss.Message = c.s.Unavailable.Report(unavailable.Failure{Cause: unavailable.PodSubnetFull, Err: errors.New(why), PodSubnetID: j.record.PodSubnetID}).Message
 		return loss
 	}
 	loss.Reason, loss.Message = string(unavailable.NotJoining), fmt.Sprintf("OKE could not set up the node's pod network (%s). See `kubectl get nativepodnetworks`.", why)

@@ -1,0 +1,53 @@
+package launch
+
+import (
+	"errors"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+)
+
+// Outcome is how a launch ended.
+type Outcome string
+
+const (
+	// Launched means that OCI accepted a launch. The instance may yet fail to boot.
+	Launched Outcome = "Launched"
+	// NoCapacity means that the claim must be given up. All that was tried for it is marked.
+	NoCapacity Outcome = "NoCapacity"
+	// ClassRejected means that no launch of the NodeClass can work until someone fixes it.
+	ClassRejected Outcome = "ClassRejected"
+	// Waiting means that OCI has not yet said yes or no. The claim should be kept and launched again.
+	Waiting Outcome = "Waiting"
+	// Interrupted means that Kubernetes could not be read or written. Launching again may work.
+	Interrupted Outcome = "Interrupted"
+
+	// tryNext ends the try of one placement, when another may work. Launch never returns it.
+	tryNext Outcome = "TryNext"
+)
+
+// ReasonWaiting is the reason in a claim's Launched condition while its outcome is Waiting.
+const ReasonWaiting = "WaitingForOCI"
+
+var errNoOffering = errors.New("no offering could be launched")
+
+// Result is what came of a launch.
+type Result struct {
+	Outcome Outcome
+	// Instance, Placement and Record are set if the outcome is Launched, and Err if it is not.
+	Instance  oci.Launched
+	Placement placement.Placement
+	Record    placement.Record
+	Err       error
+	// Failures are the launches that OCI turned down on the way.
+	Failures []Failure
+}
+
+// Failure is one launch that OCI turned down.
+type Failure struct {
+	Record placement.Record
+	unavailable.Reason
+}
+
+func ended(outcome Outcome, err error) Result { return Result{Outcome: outcome, Err: err} }

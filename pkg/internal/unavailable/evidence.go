@@ -1,0 +1,158 @@
+package unavailable
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+const (
+	// Failures can be put down to a NodeClass once they span this many shapes and zones, or all that it has.
+	shapesToBlameClass, zonesToBlameClass = 3, 2
+	// evidenceMemory is how long a NodeClass's evidence is kept after the last addition to it.
+	evidenceMemory = 24 * time.Hour
+)
+
+// evidence is what the launches of one generation of a NodeClass have shown. Some failures do not say whether the
+// shape, the zone or the NodeClass is at fault, and only other launches can tell those apart.
+type evidence struct {
+	// failed has the latest failure of each kind that no later launch has disproved.
+	failed map[trial]doubt
+	// worked has, under each cause, the launches that got past the point at which it strikes.
+	worked sets.Set[trial]
+	// lastNode is when the newest working node was launched.
+	lastNode time.Time
+}
+
+// trial is a kind of launch, and the cause that it did or did not meet.
+type trial struct {
+	cause     Cause
+	key       Key
+	size      Size
+	burstable bool
+}
+
+func trialOf(cause Cause, r Request) trial { return trial{cause, r.Key, r.Size, r.Burstable} }
+
+// speaksFor reports whether the failure of t means that the other, of the same shape, would fail too.
+func (t trial) speaksFor(other trial) bool {
+	return t.cause == other.cause && t.key.shape == other.key.shape && t.size.within(other.size) && (!t.burstable || other.burstable)
+}
+
+type doubt struct {
+	Reason
+	at time.Time
+}
+
+// evidenceOf needs the cache's lock.
+func (c *Cache) evidenceOf(class Resource) *evidence {
+	e, ok := c.evidence.get(class)
+	if !ok {
+		e = &evidence{failed: map[trial]doubt{}, worked: sets.New[trial]()}
+	}
+	c.evidence.put(class, e, evidenceMemory)
+	return e
+}
+
+func (c *Cache) noteFailure(f Failure, reason Reason) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.evidenceOf(f.Request.NodeClass).failed[trialOf(f.Cause, f.Request)] = doubt{reason, c.clock.Now()}
+	c.touch()
+}
+
+// Accepted notes that OCI accepted a launch that was asked for at the given time. That shows that it does not reject
+// the NodeClass. It ends no mark, since the launch may yet fail.
+func (c *Cache) Accepted(r Request, launched time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.evidenceOf(r.NodeClass).note(trialOf(LaunchRejected, r), launched)
+}
+
+// noteNode needs the cache's lock.
+func (c *Cache) noteNode(r Request, launched time.Time) {
+	e := c.evidenceOf(r.NodeClass)
+	if len(e.failed) > 0 {
+		defer c.touch()
+	}
+	e.note(trialOf(LaunchRejected, r), launched)
+	e.note(trialOf(NotJoining, r), launched)
+	if launched.After(e.lastNode) {
+		e.lastNode = launched
+	}
+}
+
+func (e *evidence) note(worked trial, launched time.Time) {
+	e.worked.Insert(worked)
+	for failed, d := range e.failed {
+		if failed.speaksFor(worked) && failed.key.zone == worked.key.zone && d.at.Before(launched) {
+			delete(e.failed, failed)
+		}
+	}
+}
+
+// Widen sets a whole NodeClass aside if its failures of one cause leave no narrower explanation: they span several
+// shapes and zones, and take in every shape and zone that has worked for it. It reports whether the NodeClass is now
+// set aside for that cause, and why.
+func (c *Cache) Widen(class Resource, cause Cause, offered Offered) (Reason, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now, e := c.clock.Now(), c.evidenceOf(class)
+	if last, _ := c.blocks.get(class); last.Until.After(now) {
+		return last.Reason, last.Cause == cause
+	}
+	var failures []trial
+	var latest doubt
+	for failed, d := range e.failed {
+		if failed.cause == cause && c.remembers(d.at, now) {
+			failures = append(failures, failed)
+			if !d.at.Before(latest.at) {
+				latest = d
+			}
+		}
+	}
+	if len(failures) == 0 || !spreadWidely(failures, offered) || e.worksBeside(failures) {
+		return Reason{}, false
+	}
+	c.block(class, latest.Reason, now)
+	if cause == LaunchRejected {
+		// Whoever fixes the NodeClass should wait for its block alone, and a rejection is cheap to meet again.
+		c.forgetRejections(class, e, failures, now)
+	}
+	return latest.Reason, true
+}
+
+func spreadWidely(failures []trial, offered Offered) bool {
+	shapes, zones := sets.New[string](), sets.New[string]()
+	for _, failed := range failures {
+		// When OCI rejects a spot launch, it may be spot that it rejects.
+		if failed.cause != LaunchRejected || !failed.key.IsSpot() {
+			shapes.Insert(failed.key.shape)
+			zones.Insert(failed.key.zone)
+		}
+	}
+	return len(shapes) >= min(shapesToBlameClass, len(offered.Limits)) && len(zones) >= min(zonesToBlameClass, offered.ClassZones)
+}
+
+// worksBeside reports whether a launch has worked in a shape or a zone that the failures say nothing about.
+func (e *evidence) worksBeside(failures []trial) bool {
+	for worked := range e.worked {
+		sameShape := slices.ContainsFunc(failures, func(failed trial) bool { return failed.speaksFor(worked) })
+		sameZone := slices.ContainsFunc(failures, func(failed trial) bool { return failed.key.zone == worked.key.zone })
+		if worked.cause == failures[0].cause && (!sameShape || !sameZone) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *Cache) forgetRejections(class Resource, e *evidence, failures []trial, now time.Time) {
+	for _, failed := range failures {
+		delete(e.failed, failed)
+		records, _ := c.marks.get(failed.key)
+		c.putMarks(failed.key, slices.DeleteFunc(slices.Clone(records), func(r record) bool {
+			return r.Cause == LaunchRejected && r.Scope.NodeClass == class
+		}), now)
+	}
+}
