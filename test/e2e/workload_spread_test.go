@@ -54,6 +54,10 @@ func TestOrdinaryWorkloadStaysSpreadThroughAStormAndTheWayBack(t *testing.T) {
 			s.example("spot-with-fallback.yaml")
 			s.consolidateAfter("5s")
 			s.deployOrdinary(c.ordinary)
+			// A StatefulSet makes its pods one by one and may wait for many nodes in turn, so each ten get their own patience.
+			for n := 10; n < c.replicas; n += 10 {
+				s.eventually(func() error { return expect(len(s.workingNodes("app")) >= n, "fewer than %d replicas serve", n) })
+			}
 			s.eventually(spread)
 			s.logFleet("launched", "app")
 			s.awaitQuiet(settlingPass)
