@@ -128,3 +128,26 @@ func TestConsolidationDoesNotPushANodePoolOverItsShare(t *testing.T) {
 		}
 	}
 }
+
+func TestWayBackWaitsForAWorkloadToRecoverAndNoLonger(t *testing.T) {
+	for name, l := range map[string]*loop{"to one node": newLoop(t), "to several": newSpreadLoop(t)} {
+		l.provider.spot = true
+		l.addCrowded(loopNode{name: "a"})
+		becomeReady := func(names ...string) {
+			for _, name := range names {
+				pod := &corev1.Pod{}
+				lo.Must0(l.kube.Get(l.ctx, client.ObjectKey{Namespace: "default", Name: name}, pod))
+				pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue})
+				lo.Must0(l.kube.Status().Update(l.ctx, pod))
+			}
+		}
+		becomeReady("a0")
+		if going := l.run(); len(going) > 0 {
+			t.Errorf("%s: the move began with two of three replicas down", name)
+		}
+		becomeReady("a1", "a2")
+		if going := l.run(); len(going) != 1 {
+			t.Errorf("%s: the move did not begin once all replicas served", name)
+		}
+	}
+}

@@ -83,8 +83,9 @@ func (m *consolidator) ComputeCommands(ctx context.Context, budgets map[string]i
 		return command, len(left) == len(command.Candidates) && m.worthwhile(ctx, command)
 	})
 	if len(commands) == 1 && v.needsEvacuation(commands[0]) {
-		begun, err := m.gate.evacuate(ctx, v, commands[0], m.totals)
-		if !begun && err == nil {
+		// A move that has to wait is declined too. The splitter takes it up as soon as it can begin.
+		outcome, err := m.gate.evacuate(ctx, v, commands[0], m.totals)
+		if outcome != begun && err == nil {
 			m.decline(commands[0])
 		}
 		return nil, err

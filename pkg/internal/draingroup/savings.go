@@ -72,9 +72,19 @@ func (v *view) needsEvacuation(command disruption.Command) bool {
 	})
 }
 
-// evacuate carries out a command by evacuation, if it saves money and its workloads can bear it. It reports whether
-// the evacuation has begun.
-func (g *Gate) evacuate(ctx context.Context, v *view, command disruption.Command, totals map[string]disruption.NodePoolTotals) (bool, error) {
+// verdict is what came of trying to begin an evacuation.
+type verdict int
+
+const (
+	begun verdict = iota
+	// notWorthwhile holds until the cluster or the prices change.
+	notWorthwhile
+	// notNow may be over by the next pass.
+	notNow
+)
+
+// evacuate carries out a command by evacuation, if it saves money and its workloads can bear it.
+func (g *Gate) evacuate(ctx context.Context, v *view, command disruption.Command, totals map[string]disruption.NodePoolTotals) (verdict, error) {
 	move := savings.Move{
 		Old:   lo.Map(command.Candidates, func(c *disruption.Candidate, _ int) *karpv1.NodeClaim { return v.claim(c).DeepCopy() }),
 		New:   lo.Map(command.Replacements, func(r *disruption.Replacement, _ int) *scheduling.NodeClaim { return r.NodeClaim }),
@@ -84,23 +94,23 @@ func (g *Gate) evacuate(ctx context.Context, v *view, command disruption.Command
 	for _, name := range lo.Union(names, lo.Map(move.New, func(claim *scheduling.NodeClaim, _ int) string { return claim.NodePoolName })) {
 		nodePool := &karpv1.NodePool{}
 		if err := g.Kube.Get(ctx, client.ObjectKey{Name: name}, nodePool); err != nil {
-			return false, fmt.Errorf("reading NodePool %s: %w", name, err)
+			return notNow, fmt.Errorf("reading NodePool %s: %w", name, err)
 		}
 		move.NodePools[name] = savings.NodePool{Shares: v.shares(nodePool), Fleet: v.fleet(name), TolerancePercent: int(*v.spotOf(nodePool).PriceTolerancePercent)}
 	}
 	if !move.Pin() {
-		return false, nil
+		return notWorthwhile, nil
 	}
 	if approved, _ := disruption.EvaluateBalancedMove(ctx, command, totals); !approved {
-		return false, nil
+		return notWorthwhile, nil
 	}
 	pods, err := nodeutils.ReschedulablePods(ctx, g.Kube, command.SourceNodeNames()...)
 	if err != nil {
-		return false, fmt.Errorf("listing the pods that would move: %w", err)
+		return notNow, fmt.Errorf("listing the pods that would move: %w", err)
 	}
 	if spare, err := g.Evacuator.CanSpare(ctx, pods); !spare {
-		return false, err
+		return notNow, err
 	}
 	err = g.Evacuator.Replace(ctx, karpv1.DisruptionReasonUnderutilized, move.Old, move.New)
-	return err == nil, err
+	return lo.Ternary(err == nil, begun, notNow), err
 }

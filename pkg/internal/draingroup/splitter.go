@@ -80,8 +80,11 @@ func (m *splitter) ComputeCommands(ctx context.Context, budgets map[string]int, 
 		if !found {
 			continue
 		}
-		if begun, err := m.begin(ctx, command); begun || err != nil {
+		outcome, err := m.begin(ctx, command)
+		if outcome != notWorthwhile {
 			delete(m.examined, c.ProviderID())
+		}
+		if outcome == begun || err != nil {
 			return nil, err
 		}
 	}
@@ -89,11 +92,11 @@ func (m *splitter) ComputeCommands(ctx context.Context, budgets map[string]int, 
 }
 
 // begin looks again before it acts, since the simulations may have taken a while.
-func (m *splitter) begin(ctx context.Context, command disruption.Command) (bool, error) {
+func (m *splitter) begin(ctx context.Context, command disruption.Command) (verdict, error) {
 	v, err := m.gate.look(ctx)
 	c := command.Candidates[0]
 	if err != nil || len(v.withRoom(command.Candidates, false)) == 0 || v.cordoned(c) || v.evacuating(c) || m.gate.Cluster.IsNodeNominated(c.ProviderID()) {
-		return false, err
+		return notNow, err
 	}
 	return m.gate.evacuate(ctx, v, command, m.totals)
 }
@@ -133,7 +136,9 @@ func (m *splitter) plan(ctx context.Context, v *view, c *disruption.Candidate, u
 	}
 	coreDecides := len(results.NewNodeClaims) == 1 && !fromSpot && !v.shares(c.NodePool).Bind()
 	toSpot := !fromSpot && lo.EveryBy(results.NewNodeClaims, offersSpot)
-	if coreDecides || untouchedSinceUpgrade(v.claim(c)) && !toSpot {
+	// The way back to spot is never left to core. Its own simulation breaks ties at random and may have needed two
+	// nodes, and it would then not look again for five minutes.
+	if !toSpot && (coreDecides || untouchedSinceUpgrade(v.claim(c))) {
 		return command, false, nil
 	}
 	command.Results = results

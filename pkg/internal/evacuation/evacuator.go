@@ -53,15 +53,15 @@ type Evacuator struct {
 	moving map[workload]*progress
 	// evicted has the pods that were evicted lately, which the cache may still show as serving.
 	evicted map[types.UID]time.Time
-	// refused has the pods whose eviction failed lately.
-	refused map[types.UID]time.Time
+	// refused has the pods whose eviction failed lately, and unanswered those of them that may have been evicted even so.
+	refused, unanswered map[types.UID]time.Time
 }
 
 // New returns an Evacuator.
 func New(core Core) *Evacuator {
 	return &Evacuator{
 		Core: core, sources: map[string]*source{}, crowds: map[crowdKey]*crowd{}, moving: map[workload]*progress{},
-		evicted: map[types.UID]time.Time{}, refused: map[types.UID]time.Time{},
+		evicted: map[types.UID]time.Time{}, refused: map[types.UID]time.Time{}, unanswered: map[types.UID]time.Time{},
 	}
 }
 

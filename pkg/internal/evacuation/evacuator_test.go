@@ -1,6 +1,8 @@
 package evacuation
 
 import (
+	"context"
+	"sync"
 	"testing"
 	"time"
 
@@ -8,6 +10,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 )
@@ -178,4 +181,31 @@ func TestVoluntaryEvacuationIsCalledOff(t *testing.T) {
 			f.check(!evacuating && !f.marked("a-old") && f.claim("a-old").DeletionTimestamp == nil, "the node should stay, as it was")
 		})
 	}
+}
+
+func TestEvictionWithNoAnswerCountsAsOneThatWorked(t *testing.T) {
+	f := newFixture(t)
+	f.nodes("a-old", "a-new", "b-new", "c-new")
+	f.deploy(8, "a-old")
+	f.notice("a-old")
+	var asked sync.Map
+	answering := f.Kube
+	f.Kube = interceptor.NewClient(answering.(client.WithWatch), interceptor.Funcs{
+		SubResourceCreate: func(_ context.Context, _ client.Client, _ string, pod, _ client.Object, _ ...client.SubResourceCreateOption) error {
+			asked.Store(pod.GetName(), true)
+			return context.DeadlineExceeded
+		},
+	})
+	for range 8 {
+		f.clock.Step(Interval)
+		_ = f.Round(f.ctx) // It reports the timeouts.
+	}
+	n := 0
+	for range asked.Range {
+		n++
+	}
+	f.check(n == 2, "want evictions asked for a quarter of the pods, and no more")
+
+	f.Kube = answering
+	f.after(1, "a-old", 6)
 }

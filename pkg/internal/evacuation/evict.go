@@ -37,6 +37,7 @@ type progress struct {
 
 func (e *Evacuator) forgetOldEvictions() {
 	maps.DeleteFunc(e.evicted, func(_ types.UID, at time.Time) bool { return e.Clock.Since(at) > cacheLag })
+	maps.DeleteFunc(e.unanswered, func(_ types.UID, at time.Time) bool { return e.Clock.Since(at) > cacheLag })
 	maps.DeleteFunc(e.refused, func(_ types.UID, at time.Time) bool { return e.Clock.Since(at) >= retryRefusedAfter })
 }
 
@@ -147,7 +148,7 @@ func (e *Evacuator) choose(ctx context.Context, w workload, moves []move, owners
 		// kube-scheduler would fill the first replacement to be ready, so the pods wait for all while there is time.
 		patient := e.launcher.waiting.Has(w) && !e.underWay(m) && !p.pressed(atOnce)
 		// A pod that is not serving costs its workload nothing, and neither does a Job's or a bare one.
-		costs := isReady(m.pod) && (b != nil || !runsOnce(m.pod))
+		costs := e.serves(m.pod) && (b != nil || !runsOnce(m.pod))
 		if patient || costs && *allowed <= 0 || !e.refused[m.pod.UID].IsZero() || !hasRoom(m) {
 			continue
 		}
@@ -159,6 +160,12 @@ func (e *Evacuator) choose(ctx context.Context, w workload, moves []move, owners
 	return chosen, nil
 }
 
+// serves takes a pod whose eviction had no answer for gone. A slow API server may yet carry the eviction out, and
+// evicting another pod meanwhile would take more of the workload down than its pace allows.
+func (e *Evacuator) serves(pod *corev1.Pod) bool {
+	return isReady(pod) && e.unanswered[pod.UID].IsZero()
+}
+
 func (e *Evacuator) paceOf(ctx context.Context, w workload, moves []move, owners *workloads) (pace, error) {
 	pods, replicas, err := owners.members(ctx, w)
 	if err != nil {
@@ -167,9 +174,9 @@ func (e *Evacuator) paceOf(ctx context.Context, w workload, moves []move, owners
 	active := lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return podutils.IsActive(pod) && e.evicted[pod.UID].IsZero() })
 	seen := e.moving[w]
 	seen.mostPods = max(seen.mostPods, len(active))
-	p := pace{replicas: cmp.Or(replicas, seen.mostPods), serving: lo.CountBy(active, isReady), start: startTime(active)}
+	p := pace{replicas: cmp.Or(replicas, seen.mostPods), serving: lo.CountBy(active, e.serves), start: startTime(active)}
 	for _, m := range moves {
-		if !m.lastMoment.IsZero() && isReady(m.pod) {
+		if !m.lastMoment.IsZero() && e.serves(m.pod) {
 			p.timeLeft = append(p.timeLeft, m.lastMoment.Sub(e.Clock.Now()))
 		}
 	}
@@ -217,6 +224,9 @@ func (e *Evacuator) note(m move, err error) error {
 	// The first is a PodDisruptionBudget's refusal. The second means that the name is already a new pod's.
 	if apierrors.IsTooManyRequests(err) || apierrors.IsConflict(err) {
 		return nil
+	}
+	if _, answered := errors.AsType[*apierrors.StatusError](err); !answered || apierrors.IsTimeout(err) {
+		e.unanswered[m.pod.UID] = now
 	}
 	return fmt.Errorf("evicting pod %s/%s: %w", m.pod.Namespace, m.pod.Name, err)
 }
