@@ -85,15 +85,17 @@ func (o Observation) amounts() map[corev1.ResourceName]amount {
 	return amounts
 }
 
-// prediction is one figure of the model, which several types with one image may share.
+// prediction is one figure of the model, which several types may share.
 type prediction struct {
+	// imageID is empty for the least that any image has shown.
 	imageID  string
 	resource corev1.ResourceName
 	capacity int64
 }
 
 // correct lowers the entries' resources to what real nodes have shown. A shortfall also applies to the other types
-// for which the model predicts the same amount, or one pod would waste a launch on each of them.
+// for which the model predicts the same amount, or one pod would waste a launch on each of them. That takes in types
+// with another image, until a node with that image has shown better.
 func (seen observed) correct(class *resolve.Class, entries []*Entry) {
 	own := func(e *Entry) map[corev1.ResourceName]amount { return seen[nodeKind{class.Hash, e.Image.ID, e.Name}] }
 	alike := map[prediction]amount{}
@@ -102,11 +104,13 @@ func (seen observed) correct(class *resolve.Class, entries []*Entry) {
 			continue
 		}
 		for name, a := range own(e) {
-			key := prediction{e.Image.ID, name, e.capacity.Name(name, resource.DecimalSI).Value()}
-			if other, ok := alike[key]; ok {
-				a = a.least(other)
+			for _, imageID := range []string{e.Image.ID, ""} {
+				key := prediction{imageID, name, e.capacity.Name(name, resource.DecimalSI).Value()}
+				if other, ok := alike[key]; ok {
+					a = a.least(other)
+				}
+				alike[key] = a
 			}
-			alike[key] = a
 		}
 	}
 	for _, e := range entries {
@@ -116,11 +120,14 @@ func (seen observed) correct(class *resolve.Class, entries []*Entry) {
 		allocatable := corev1.ResourceList{}
 		for name, predicted := range e.capacity {
 			a, isOwn := own(e)[name]
-			if !isOwn {
-				var known bool
-				if a, known = alike[prediction{e.Image.ID, name, predicted.Value()}]; !known {
-					continue
+			known := isOwn
+			for _, imageID := range []string{e.Image.ID, ""} {
+				if !known {
+					a, known = alike[prediction{imageID, name, predicted.Value()}]
 				}
+			}
+			if !known {
+				continue
 			}
 			e.capacity[name], allocatable[name] = lesser(predicted, a.capacity), a.allocatable
 			if isOwn && name == corev1.ResourceMemory {

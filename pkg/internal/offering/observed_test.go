@@ -22,6 +22,34 @@ const (
 	cpu, memory, disk, pods, gpus = corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods, corev1.ResourceName("nvidia.com/gpu")
 )
 
+func ready(t *testing.T) *providertest.Fixture {
+	t.Parallel()
+	f := providertest.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes("VM.Standard.E4.Flex", "VM.Standard.E5.Flex", "VM.Standard.A1.Flex", twoGPUs)})
+	f.Ready()
+	return f
+}
+
+// joins launches a type, and shows the provider its node, which has what was predicted unless edit says otherwise.
+func joins(t *testing.T, f *providertest.Fixture, instanceType string, edit func(corev1.NodeStatus)) {
+	claim, _ := f.Launch("1", providertest.In(corev1.LabelInstanceTypeStable, instanceType))
+	joined := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: claim.Name}, Spec: corev1.NodeSpec{ProviderID: claim.Status.ProviderID},
+		Status: corev1.NodeStatus{Capacity: claim.Status.Capacity.DeepCopy(), Allocatable: claim.Status.Allocatable.DeepCopy()},
+	}
+	edit(joined.Status)
+	lo.Must(node.NewController(f.Services).Reconcile(t.Context(), joined))
+}
+
+func TestAShortfallSparesAnImageThatHasShownBetter(t *testing.T) {
+	f := ready(t)
+	joins(t, f, arm, func(corev1.NodeStatus) {})
+	want := f.Types()[arm].Allocatable()[disk]
+	joins(t, f, small, func(status corev1.NodeStatus) { status.Allocatable[disk] = resource.MustParse("1Gi") })
+	if got := f.Types()["VM.Standard.A1.Flex-4-32"].Allocatable()[disk]; got.Cmp(want) != 0 {
+		t.Errorf("another Arm type promises %s, want %s", &got, &want)
+	}
+}
+
 func TestPredictionsFollowTheFirstNode(t *testing.T) {
 	for name, c := range map[string]struct {
 		launched string
@@ -31,12 +59,12 @@ func TestPredictionsFollowTheFirstNode(t *testing.T) {
 		// corrected types must then promise just that allocatable, and unchanged ones what they did before.
 		corrected, unchanged []string
 	}{
-		"a smaller disk":          {small, disk, "30Gi", "26Gi", []string{small, alike, larger}, []string{arm}},
-		"disk that is held back":  {small, disk, "", "20Gi", []string{small, alike, larger}, []string{arm}},
+		"a smaller disk":          {small, disk, "30Gi", "26Gi", []string{small, alike, larger, arm, twoGPUs}, nil},
+		"disk that is held back":  {small, disk, "", "20Gi", []string{small, alike, larger, arm, twoGPUs}, nil},
 		"less memory":             {small, memory, "14Gi", "11Gi", []string{small, alike}, []string{larger}},
 		"huge pages":              {small, memory, "", "8Gi", []string{small, alike}, []string{larger}},
 		"CPU that is held back":   {small, cpu, "", "3", []string{small, alike}, []string{larger}},
-		"fewer pods":              {small, pods, "30", "30", []string{small, alike, larger}, []string{arm}},
+		"fewer pods":              {small, pods, "30", "30", []string{small, alike, larger, arm, twoGPUs}, nil},
 		"fewer GPUs":              {twoGPUs, gpus, "1", "1", []string{twoGPUs}, nil},
 		"a GPU that has failed":   {twoGPUs, gpus, "2", "1", nil, []string{twoGPUs}},
 		"no device plugin yet":    {twoGPUs, gpus, "0", "0", nil, []string{twoGPUs}},
@@ -44,19 +72,13 @@ func TestPredictionsFollowTheFirstNode(t *testing.T) {
 		"a larger disk":           {small, disk, "900Gi", "800Gi", nil, []string{small, alike}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			f := providertest.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes("VM.Standard.E4.Flex", "VM.Standard.E5.Flex", "VM.Standard.A1.Flex", twoGPUs)})
-			f.Ready()
+			f := ready(t)
 			before := f.Types()
-			claim, _ := f.Launch("1", providertest.In(corev1.LabelInstanceTypeStable, c.launched))
-			joined := &corev1.Node{
-				ObjectMeta: metav1.ObjectMeta{Name: "node"}, Spec: corev1.NodeSpec{ProviderID: claim.Status.ProviderID},
-				Status: corev1.NodeStatus{Capacity: claim.Status.Capacity.DeepCopy(), Allocatable: claim.Status.Allocatable.DeepCopy()},
-			}
-			if joined.Status.Allocatable[c.resource] = resource.MustParse(c.allocatable); c.capacity != "" {
-				joined.Status.Capacity[c.resource] = resource.MustParse(c.capacity)
-			}
-			lo.Must(node.NewController(f.Services).Reconcile(t.Context(), joined))
+			joins(t, f, c.launched, func(status corev1.NodeStatus) {
+				if status.Allocatable[c.resource] = resource.MustParse(c.allocatable); c.capacity != "" {
+					status.Capacity[c.resource] = resource.MustParse(c.capacity)
+				}
+			})
 
 			after := f.Types()
 			check := func(name string, want resource.Quantity) {
