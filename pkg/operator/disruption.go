@@ -25,6 +25,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/maintenance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/spreadgroup"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/static"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
@@ -74,7 +75,8 @@ func newEvacuator(d disruptionDeps, all []controller.Controller) (*evacuation.Ev
 	}
 	// Core has this controller only with its StaticCapacity gate on.
 	if s, err := indexOf[*staticprovisioning.Controller](all); err == nil {
-		core.StaticNodePools = all[s].(*staticprovisioning.Controller)
+		patient := &static.Controller{Core: all[s].(*staticprovisioning.Controller), Provider: d.Provider, Nodes: d.Cluster.NodePoolState, Recorder: core.Recorder, Clock: core.Clock}
+		all[s], core.StaticNodePools = patient, patient
 	}
 	return evacuation.New(core), nil
 }
@@ -100,6 +102,10 @@ func swapDisruption(ctx context.Context, d disruptionDeps, all []controller.Cont
 	methods, err := gate.Wrap(disruption.NewMethods(ctx, clock, d.Cluster, kube, provisioner, d.Provider, recorder, queue))
 	if err != nil {
 		return err
+	}
+
+	if patient, on := evacuator.StaticNodePools.(*static.Controller); on {
+		methods = patient.HoldReplacements(methods)
 	}
 
 	// The loop scores Balanced consolidation against a cost tracker that core does not hand out. So it gets a new one,

@@ -34,6 +34,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/preemption"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/prices"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/wayback"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/guard"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
 )
@@ -88,7 +89,7 @@ func (o *Operator) Start(ctx context.Context, provider corecloudprovider.CloudPr
 	defer stop()
 
 	core, s := o.Core, o.services
-	measured := cloudmetrics.Decorate(provider)
+	measured := cloudmetrics.Decorate(guard.Decorate(provider, s.Unavailable, s.Clock, s.Timing))
 	overlaid := overlay.Decorate(measured, core.GetClient(), core.InstanceTypeStore)
 	matcher, err := health.NewRepairPolicyMatcher(ctx, overlaid)
 	if err != nil {

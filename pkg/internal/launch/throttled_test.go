@@ -10,6 +10,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
@@ -104,7 +105,9 @@ func TestAHundredClaimsInAThrottledTenancyAllGetSpotAtLittleCost(t *testing.T) {
 func TestNoOtherOfferingIsTriedAfterALostReply(t *testing.T) {
 	for _, kind := range []ocisim.FaultKind{ocisim.Throttle, ocisim.Denied} {
 		t.Run(string(kind), func(t *testing.T) {
-			f := ready(t, func(s *settings.Settings) { s.Timing.LaunchTimeout = 2 * time.Second })
+			f := ready(t)
+			// Each round has time for one call.
+			f.BeforeLaunch = func(placement.Record) { f.Time.Skip(f.Timing.LaunchTimeout) }
 			f.Sim.SetBehaviours(ocisim.Behaviours{ListLag: time.Hour})
 			f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.LostReply, Replays: true, Shape: e4}))
 			claim := f.Claim("1", onDemand)
@@ -112,7 +115,6 @@ func TestNoOtherOfferingIsTriedAfterALostReply(t *testing.T) {
 				t.Fatalf("the first round should keep the claim, got %v", err)
 			}
 			f.Must(f.Sim.AddFault(ocisim.Fault{Kind: kind, Shape: e4}))
-			f.Time.Skip(2 * f.Timing.LaunchTimeout)
 			if err := f.Create(t.Context(), claim); !core.IsInsufficientCapacityError(err) || len(f.Sim.State().Instances) != 1 {
 				t.Errorf("got %v and %d instances", err, len(f.Sim.State().Instances))
 			}
