@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -17,6 +18,9 @@ const PoolSizeVariable = "OCILAB_POOL_SIZE"
 // Pool lends a few long-lived labs to many tests, since a control plane costs far more to start than to empty.
 // Go runs only as many parallel tests as there are CPUs, so pass -parallel to use a larger pool.
 type Pool struct {
+	// DisabledControllers names controllers of kube-controller-manager that the labs do without. Set it before Acquire.
+	DisabledControllers []string
+
 	slots chan struct{}
 
 	mu   sync.Mutex
@@ -40,7 +44,8 @@ func NewPool() (*Pool, error) {
 func (p *Pool) Size() int { return cap(p.slots) }
 
 // Acquire waits for a free lab, makes it clean and lends it until the test ends.
-// If the test fails, it prints the end of the controller's log and why instances did not join.
+// If the test fails, it prints the end of the controller's log and why instances did not join. The whole log is an
+// artifact of the test, which go test keeps with -artifacts.
 func (p *Pool) Acquire(t testing.TB, config Config) *Lab {
 	t.Helper()
 	p.slots <- struct{}{}
@@ -53,6 +58,9 @@ func (p *Pool) Acquire(t testing.TB, config Config) *Lab {
 		l.quiesce()
 		if t.Failed() {
 			t.Logf("controller log:\n%s\nnode log:\n%s", tail(startUpLine.ReplaceAllString(l.ControllerLog(), ""), 60), tail(readFrom(l.logPath("nodes"), 0), 10))
+			if err := os.WriteFile(filepath.Join(t.ArtifactDir(), "controller.log"), []byte(l.ControllerLog()), 0o600); err != nil {
+				t.Log(err)
+			}
 		}
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -73,7 +81,7 @@ func (p *Pool) cleanLab(ctx context.Context, config Config) (*Lab, error) {
 	if l != nil {
 		err = l.resetCluster(ctx, config)
 	} else {
-		l = &Lab{config: config}
+		l = &Lab{config: config, disabledControllers: p.DisabledControllers}
 		if l.Dir, err = os.MkdirTemp("", "ocilab-"); err != nil {
 			return nil, err
 		}
