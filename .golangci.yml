@@ -33,7 +33,7 @@ linters:
             - &operator {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/operator, desc: imports run one way}
             - &cli {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/cli, desc: imports run one way}
         actions:
-          files: ["**/pkg/internal/launch/**", "**/pkg/internal/instance/**", "**/pkg/internal/draingroup/**", "!$test"]
+          files: ["**/pkg/internal/launch/**", "**/pkg/internal/instance/**", "**/pkg/internal/adoption/**", "**/pkg/internal/rollout/**", "**/pkg/internal/draingroup/**", "!$test"]
           deny:
             - *operator
             - *cli

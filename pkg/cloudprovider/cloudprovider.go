@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
+	nodeclaimdisruption "sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/disruption"
 	"sigs.k8s.io/karpenter/pkg/controllers/nodeoverlay"
 	"sigs.k8s.io/karpenter/pkg/operator/injection"
 
@@ -83,7 +84,13 @@ func (c *CloudProvider) class(ctx context.Context, name string) (*resolve.Class,
 	if class := c.s.Classes.Await(ctx, name, generation); class != nil {
 		return class, nil
 	}
-	return nil, fmt.Errorf("OCINodeClass %s is missing or has never been ready: see `kubectl describe ocinodeclass %s`", name, name)
+	err := core.NewNodeClassNotReadyError(fmt.Errorf("OCINodeClass %s is missing or has never been ready: see `kubectl describe ocinodeclass %s`", name, name))
+	// The controller that marks claims as drifted also marks them as ready for consolidation. After any other kind of error
+	// it backs off for up to a quarter of an hour, and an empty node would wait that long.
+	if injection.GetControllerName(ctx) == new(nodeclaimdisruption.Controller).Name() {
+		return nil, core.NewNodeClaimNotFoundError(err)
+	}
+	return nil, err
 }
 
 // Get returns the instance with the given provider ID. It answers not-found only when that is proven.
@@ -106,7 +113,12 @@ func (c *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
 
 // Delete terminates the claim's instance. An instance without the cluster's tag is left alone, and is not found.
 func (c *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) error {
-	return notFoundIfGone(c.s.Inventory.Terminate(ctx, claim.Status.ProviderID))
+	if draining, err := c.s.Adopter.DrainFirst(ctx, claim); draining || err != nil {
+		return err
+	}
+	err := c.s.Inventory.Terminate(ctx, claim.Status.ProviderID)
+	instance.ReportIfDenied(c.s.Recorder, claim, claim.Status.ProviderID, err)
+	return notFoundIfGone(err)
 }
 
 func notFoundIfGone(err error) error {

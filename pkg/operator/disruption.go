@@ -97,7 +97,8 @@ func swapDisruption(ctx context.Context, d disruptionDeps, all []controller.Cont
 	}
 	provisioner, queue := evacuator.Provisioner, all[q].(*disruption.Queue)
 	gate := &draingroup.Gate{Kube: kube, Cluster: d.Cluster, Clock: clock, Recorder: recorder, Timing: d.Timing, Provisioner: provisioner, Evacuator: evacuator}
-	methods, err := gate.Wrap(disruption.NewMethods(ctx, clock, d.Cluster, kube, provisioner, d.Provider, recorder, queue))
+	provider := draingroup.WithUnreadyNodeClasses(d.Provider)
+	methods, err := gate.Wrap(disruption.NewMethods(ctx, clock, d.Cluster, kube, provisioner, provider, recorder, queue))
 	if err != nil {
 		return err
 	}
@@ -106,7 +107,7 @@ func swapDisruption(ctx context.Context, d disruptionDeps, all []controller.Cont
 	// and the controllers that feed and report that tracker are rebuilt around it.
 	costs := cost.NewClusterCost(ctx, d.Provider, kube)
 	err = errors.Join(
-		swap(all, disruption.NewController(ctx, clock, kube, provisioner, d.Provider, recorder, d.Cluster, queue, costs, disruption.WithMethods(methods...))),
+		swap(all, disruption.NewController(ctx, clock, kube, provisioner, provider, recorder, d.Cluster, queue, costs, disruption.WithMethods(methods...))),
 		swap(all, informer.NewNodePoolController(kube, d.Provider, d.Cluster, costs)),
 		swap(all, informer.NewNodeClaimController(kube, d.Provider, d.Cluster, costs)),
 		swap(all, informer.NewPricingController(kube, d.Provider, costs)),

@@ -66,9 +66,13 @@ type loopProvider struct {
 	spot bool
 	// largePrice is the large type's on-demand price. The small one costs 1.
 	largePrice float64
+	typesErr   error
 }
 
 func (p *loopProvider) GetInstanceTypes(context.Context, *karpv1.NodePool) ([]*cloudprovider.InstanceType, error) {
+	if p.typesErr != nil {
+		return nil, p.typesErr
+	}
 	one := func(key string, values ...string) *scheduling.Requirement {
 		return scheduling.NewRequirement(key, corev1.NodeSelectorOpIn, values...)
 	}

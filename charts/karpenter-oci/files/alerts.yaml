@@ -97,3 +97,16 @@ groups:
         annotations:
           summary: Instances with this cluster's tag and no NodeClaim were terminated.
           description: If this repeats, check that no other cluster has the same settings.clusterID.
+      - alert: KarpenterOCIOrphansHeld
+        expr: max(karpenter_oci_orphans_held) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $value }} instances have this cluster''s tag and no NodeClaim. They are kept, and billed, until you decide.'
+          description: kubectl get events -A --field-selector reason=OrphansHeld names some, and gives the command that removes them.
+      - alert: KarpenterOCITerminationDenied
+        expr: sum(increase(karpenter_oci_terminations_denied_total[15m])) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: OCI refuses to terminate instances, which go on being billed.
+          description: kubectl get events -A --field-selector reason=TerminationDenied names them, and the permission that is missing.

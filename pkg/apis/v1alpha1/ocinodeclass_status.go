@@ -46,9 +46,30 @@ type OCINodeClassStatus struct {
 	// What is set aside at present: at most 200 entries, those that last longest.
 	// +optional
 	UnavailableOfferings []UnavailableOffering `json:"unavailableOfferings,omitempty"`
+	// The compartments, other than the cluster's, that may hold instances of the NodeClass. One that it no longer names
+	// stays until it is empty.
+	// +optional
+	CompartmentIDs []string `json:"compartmentIDs,omitempty"`
+	// The changes that have left nodes out of date.
+	// +optional
+	Rollouts []Rollout `json:"rollouts,omitempty"`
 	// Whether the NodeClass can be used, and if not, why.
 	// +optional
 	Conditions []status.Condition `json:"conditions,omitempty"`
+}
+
+// Rollout is the replacement of nodes after a change to the NodeClass, or to what its selectors find.
+type Rollout struct {
+	// Identifies what the NodeClass launches now.
+	Revision string `json:"revision"`
+	// For a new image, the architecture and make of GPU that it concerns, such as `arm64` or `amd64/nvidia`.
+	// +optional
+	Hardware string `json:"hardware,omitempty"`
+	// Whether the change has made a working node. Until it has, only the canaries drift.
+	Proven bool `json:"proven"`
+	// The NodeClaims that drift first.
+	// +optional
+	Canaries []string `json:"canaries,omitempty"`
 }
 
 // Resource is an OCI resource that a selector found.

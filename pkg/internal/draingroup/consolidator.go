@@ -65,6 +65,9 @@ func (m *consolidator) ComputeCommands(ctx context.Context, budgets map[string]i
 		return nil, nil
 	}
 	commands, err := m.Method.ComputeCommands(placement.ForConsolidation(ctx), budgets, shown...)
+	if noNodePoolReady(err) {
+		return nil, nil
+	}
 	if err != nil || len(commands) == 0 {
 		return nil, err
 	}

@@ -56,6 +56,9 @@ func (r *replacer) ComputeCommands(ctx context.Context, budgets map[string]int, 
 	}
 	for _, turn := range r.turns(v, candidates) {
 		commands, err := r.Method.ComputeCommands(ctx, budgets, turn...)
+		if noNodePoolReady(err) {
+			commands, err = lo.Ternary(r.kind == drift, removeEmpty(budgets, turn), nil), nil
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -74,7 +74,7 @@ func (m *splitter) ComputeCommands(ctx context.Context, budgets map[string]int, 
 		}
 		m.examined[c.ProviderID()] = now
 		command, found, err := m.plan(ctx, v, c, unmanaged)
-		if err != nil {
+		if err != nil && !noNodePoolReady(err) {
 			log.FromContext(ctx).Error(err, "failed planning a node's replacement", "Node", c.Name())
 		}
 		if !found {

@@ -5,15 +5,22 @@ import (
 	"fmt"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 )
 
 // IsOurs reports whether a claim is this provider's. During a migration, another provider's share the cluster.
 func IsOurs(claim *karpv1.NodeClaim) bool {
 	return claim.Spec.NodeClassRef != nil && claim.Spec.NodeClassRef.Group == v1alpha1.Group
+}
+
+// LaunchOf reads the launch record that core copies from a claim to its Node. It reports false if there is none.
+func LaunchOf(node *corev1.Node) (placement.Record, bool) {
+	return placement.RecordOf(&karpv1.NodeClaim{ObjectMeta: node.ObjectMeta})
 }
 
 // Claims returns this provider's claims. They are the cache's own, so copy one before changing it.

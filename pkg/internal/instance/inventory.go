@@ -11,12 +11,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 )
@@ -62,16 +62,23 @@ type Listing struct {
 	Instances map[string]oci.Instance
 	// read has the outcome for each compartment. One that cannot be read does not spoil the others.
 	read map[string]error
+	// former has the compartments that were listed only because they may still hold an orphan.
+	former []string
 }
 
 // Err joins the errors of the compartments that could not be read.
-func (l *Listing) Err() error {
+func (l *Listing) Err() error { return l.errWithout(nil) }
+
+func (l *Listing) errWithout(compartmentIDs []string) error {
 	var errs []error
-	for _, id := range slices.Sorted(maps.Keys(l.read)) {
+	for _, id := range lo.Without(slices.Sorted(maps.Keys(l.read)), compartmentIDs...) {
 		errs = append(errs, l.read[id])
 	}
 	return errors.Join(errs...)
 }
+
+// Covers reports whether the listing has read all of a compartment.
+func (l *Listing) Covers(compartmentID string) bool { return l.covers(compartmentID) == nil }
 
 // covers returns nil if the listing has read all of a compartment. If which one is not known, it must have read all.
 func (l *Listing) covers(compartmentID string) error {
@@ -104,7 +111,12 @@ func (v *Inventory) List(ctx context.Context) (*Listing, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, id := range compartments {
+	tracked, err := v.trackedCompartments(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l.former = lo.Without(tracked, compartments...)
+	for _, id := range slices.Concat(compartments, l.former) {
 		instances, err := v.oci.Instances(ctx, id, "")
 		if l.read[id] = err; err != nil {
 			l.read[id] = fmt.Errorf("listing the instances of compartment %s: %w", id, err)
@@ -127,34 +139,6 @@ func (v *Inventory) Last() *Listing {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return v.last
-}
-
-// Compartments returns each compartment that may hold an instance of the cluster.
-func (v *Inventory) Compartments(ctx context.Context) ([]string, error) {
-	base, err := v.cluster.CompartmentID(ctx)
-	if err != nil {
-		return nil, err
-	}
-	ids := map[string]bool{base: true}
-	for _, class := range v.classes.All() {
-		ids[class.CompartmentID] = true
-	}
-	// A NodeClass may have moved on from where its nodes, or its orphans, still are.
-	claims, err := Claims(ctx, v.kube)
-	if err != nil {
-		return nil, err
-	}
-	for _, claim := range claims {
-		if record, ok := placement.RecordOf(claim); ok {
-			ids[record.CompartmentID] = true
-		}
-	}
-	for _, instance := range v.Last().Instances {
-		if !instance.State.Ended() {
-			ids[instance.CompartmentID] = true
-		}
-	}
-	return slices.Sorted(maps.Keys(ids)), nil
 }
 
 func (v *Inventory) owns(instance oci.Instance) bool {

@@ -107,7 +107,8 @@ func (v *Inventory) Live(ctx context.Context) (map[string]oci.Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := listing.Err(); err != nil {
+	// No claim is in a former compartment, and the controller's right to read one may have been taken away.
+	if err := listing.errWithout(listing.former); err != nil {
 		return nil, err
 	}
 	live := maps.Clone(listing.Instances)

@@ -1,5 +1,5 @@
 // Package metrics declares the provider's counters. Every label has a small, fixed set of values, or names a
-// NodePool or a shape. Gauges are computed at scrape time by the controllers that own their data.
+// NodePool or a shape. Gauges with labels are computed at scrape time by the controllers that own their data.
 package metrics
 
 import (
@@ -28,6 +28,19 @@ var (
 		"Time that calls to OCI spent waiting for the provider's own rate limit.", "operation")
 	PriceRefreshes = counter("price_refreshes_total",
 		"Attempts to refresh prices: ok or failed.", "result")
+)
+
+// These have no labels, and so are reported from the start.
+var (
+	Adoptions = promauto.With(crmetrics.Registry).NewCounter(prometheus.CounterOpts{
+		Name: Prefix + "adoptions_total", Help: "Running nodes that a NodeClaim took over after theirs was lost or restored.",
+	})
+	TerminationsDenied = promauto.With(crmetrics.Registry).NewCounter(prometheus.CounterOpts{
+		Name: Prefix + "terminations_denied_total", Help: "Attempts to terminate an instance that OCI refused.",
+	})
+	OrphansHeld = promauto.With(crmetrics.Registry).NewGauge(prometheus.GaugeOpts{
+		Name: Prefix + "orphans_held", Help: "Instances without a NodeClaim that are kept because there were many at once.",
+	})
 )
 
 func counter(name, help string, labels ...string) *prometheus.CounterVec {

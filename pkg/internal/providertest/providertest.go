@@ -98,6 +98,7 @@ func New(t testing.TB, cloud ocisim.Options, edits ...func(*settings.Settings)) 
 	}
 	kube := fake.NewClientBuilder().
 		WithObjectTracker(clienttesting.NewObjectTracker(scheme.Scheme, serializer.NewCodecFactory(scheme.Scheme).UniversalDecoder())).
+		WithObjects(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceSystem, UID: "system"}}).
 		WithStatusSubresource(&v1alpha1.OCINodeClass{}).
 		WithInterceptorFuncs(interceptor.Funcs{Patch: f.patch}).
 		WithIndex(&karpv1.NodeClaim{}, "status.providerID", func(o client.Object) []string { return []string{o.(*karpv1.NodeClaim).Status.ProviderID} }).

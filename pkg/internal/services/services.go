@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/adoption"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
@@ -51,6 +52,7 @@ type Services struct {
 	Joins       *launch.Joins
 	Inventory   *instance.Inventory
 	Reclaimer   instance.Reclaimer
+	Adopter     adoption.Adopter
 	Watchdog    *watchdog.Watchdog
 }
 
@@ -73,5 +75,6 @@ func New(config settings.Settings, cloud *oci.Client, k Kubernetes) *Services {
 	s.Marker, s.Joins = launch.NewMarker(s.Unavailable), launch.NewJoins(s.Unavailable)
 	s.Inventory = instance.NewInventory(cloud, k.Kube, source, s.Classes, k.Clock, t)
 	s.Reclaimer = instance.Reclaimer{Kube: k.Kube, Live: k.Live, Cache: s.Unavailable, Recorder: k.Recorder, Clock: k.Clock}
+	s.Adopter = adoption.Adopter{Kube: k.Kube, Live: k.Live, Inventory: s.Inventory, Recorder: k.Recorder, Clock: k.Clock}
 	return s
 }

@@ -17,6 +17,8 @@ tests:
       - {series: 'karpenter_oci_fallback_extra_hourly_cost_dollars{nodepool="small"}', values: 0x100}
       - {series: 'karpenter_oci_draingroup_waiting{draingroup="moving"}', values: 200-1x100}
       - {series: 'karpenter_oci_orphans_terminated_total', values: 1x100}
+      - {series: 'karpenter_oci_orphans_held', values: 0x100}
+      - {series: 'karpenter_oci_terminations_denied_total', values: 3x100}
       - {series: 'karpenter_oci_exposed_workload_replicas{namespace="shop",kind="Deployment",workload="admin",cause="SingleReplica"}', values: 1x100}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 7h, exp_samples: []}
@@ -37,11 +39,13 @@ tests:
       - {series: 'karpenter_oci_fallback_extra_hourly_cost_dollars{nodepool="large"}', values: 2x100}
       - {series: 'karpenter_oci_draingroup_waiting{draingroup="stuck"}', values: 2x100}
       - {series: 'karpenter_oci_orphans_terminated_total', values: _x80 1x10}
+      - {series: 'karpenter_oci_orphans_held', values: 6x100}
+      - {series: 'karpenter_oci_terminations_denied_total', values: 0+5x100}
       - {series: 'karpenter_oci_exposed_workload_replicas{namespace="shop",kind="Deployment",workload="web",cause="OneNode"}', values: 14x100}
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 7h
-        exp_samples: [{labels: "{}", value: 13}]
+        exp_samples: [{labels: "{}", value: 15}]
   - name: an exposed workload is named after half an hour, also if it moves from one node to one pool meanwhile
     interval: 5m
     input_series:

@@ -682,6 +682,13 @@ spec:
                   - used
                   type: object
                 type: array
+              compartmentIDs:
+                description: |-
+                  The compartments, other than the cluster's, that may hold instances of the NodeClass. One that it no longer names
+                  stays until it is empty.
+                items:
+                  type: string
+                type: array
               conditions:
                 description: Whether the NodeClass can be used, and if not, why.
                 items:
@@ -810,6 +817,33 @@ spec:
                       type: string
                   required:
                   - id
+                  type: object
+                type: array
+              rollouts:
+                description: The changes that have left nodes out of date.
+                items:
+                  description: Rollout is the replacement of nodes after a change
+                    to the NodeClass, or to what its selectors find.
+                  properties:
+                    canaries:
+                      description: The NodeClaims that drift first.
+                      items:
+                        type: string
+                      type: array
+                    hardware:
+                      description: For a new image, the architecture and make of GPU
+                        that it concerns, such as `arm64` or `amd64/nvidia`.
+                      type: string
+                    proven:
+                      description: Whether the change has made a working node. Until
+                        it has, only the canaries drift.
+                      type: boolean
+                    revision:
+                      description: Identifies what the NodeClass launches now.
+                      type: string
+                  required:
+                  - proven
+                  - revision
                   type: object
                 type: array
               subnets:

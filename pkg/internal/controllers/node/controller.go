@@ -1,5 +1,5 @@
-// Package node undoes what OKE does to a new node behind Karpenter's back, learns the node's real memory, and
-// takes the taint off a node whose evacuation was called off.
+// Package node undoes what OKE does to a new node behind Karpenter's back, learns the node's real memory, takes
+// the taint off a node whose evacuation was called off, and prepares each node to outlive its claim.
 package node
 
 import (
@@ -22,6 +22,7 @@ import (
 	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/adoption"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
@@ -62,15 +63,20 @@ func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 	if o, ok := observe(node, claims[0]); ok {
 		c.s.Offerings.Observe(o)
 	}
+	system, err := adoption.SystemNamespace(ctx, c.s.Kube)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
 	stored := node.DeepCopy()
 	mend(node, claims[0])
+	adoption.Protect(node, claims[0], system)
 	if equality.Semantic.DeepEqual(stored, node) {
 		return reconcile.Result{}, nil
 	}
 	// After a conflict, the change that caused it brings the node back here.
 	err = c.s.Kube.Patch(ctx, node, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
 	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
-		return reconcile.Result{}, fmt.Errorf("restoring the node's labels and taints: %w", err)
+		return reconcile.Result{}, fmt.Errorf("updating the node's labels, taints and owners: %w", err)
 	}
 	return reconcile.Result{}, nil
 }

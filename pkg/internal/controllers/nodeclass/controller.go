@@ -1,11 +1,12 @@
-// Package nodeclass looks up what each OCINodeClass refers to, reports the result in its status, and keeps it from
-// being deleted while it has nodes.
+// Package nodeclass looks up what each OCINodeClass refers to, reports the result in its status, paces the
+// replacement of its nodes after a change, and keeps it from being deleted while it has nodes.
 package nodeclass
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,11 +22,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/rollout"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
 )
 
@@ -34,10 +37,13 @@ const settle = time.Second
 
 // Controller reconciles OCINodeClasses.
 type Controller struct {
-	s *services.Services
+	s      *services.Services
+	trials *rollout.Trials
 
 	mu       sync.Mutex
 	readings map[string]reading
+	// leftCompartments has, by NodeClass and then by compartment, when it was first seen to launch there no longer.
+	leftCompartments map[string]map[string]time.Time
 
 	sizesMu sync.Mutex
 	sizes   *catalog.SizeBudget
@@ -53,13 +59,17 @@ type reading struct {
 
 // NewController returns a Controller.
 func NewController(s *services.Services) *Controller {
-	return &Controller{s: s, readings: map[string]reading{}, sizes: catalog.NewSizeBudget(memoryLimitMiB())}
+	return &Controller{
+		s: s, trials: rollout.NewTrials(s.Kube, s.Clock, s.Recorder), sizes: catalog.NewSizeBudget(memoryLimitMiB()),
+		readings: map[string]reading{}, leftCompartments: map[string]map[string]time.Time{},
+	}
 }
 
 // Register implements controller.Controller.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return ctrl.NewControllerManagedBy(m).Named("ocinodeclass").
 		For(&v1alpha1.OCINodeClass{}).
+		Watches(&karpv1.NodeClaim{}, followClaims()).
 		WatchesRawSource(source.Func(c.followCache)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 20, RateLimiter: reasonable.RateLimiter()}).
 		Complete(c)
@@ -111,20 +121,31 @@ func (c *Controller) reconcile(ctx context.Context, nodeClass *v1alpha1.OCINodeC
 
 	// A NodeClass that is being deleted is still read: its remaining nodes need their instance types.
 	r := c.read(ctx, nodeClass)
+	claims, err := c.claimsOf(ctx, nodeClass)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
 	stored := nodeClass.DeepCopy()
 	view := c.s.Unavailable.View()
 	c.describe(nodeClass, r, view)
+	rollouts, leaving := c.planRollouts(nodeClass, claims), c.trackCompartments(nodeClass)
 	if !equality.Semantic.DeepEqual(stored.Status, nodeClass.Status) {
 		if err := c.s.Kube.Status().Patch(ctx, nodeClass, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})); err != nil {
 			return reconcile.Result{}, fmt.Errorf("writing the status: %w", err)
 		}
+	}
+	if err := c.trials.Run(ctx, nodeClass, rollouts, claims); err != nil {
+		return reconcile.Result{}, err
 	}
 
 	wait := r.next.Sub(c.s.Clock.Now())
 	if expires := view.Expires(); !expires.IsZero() {
 		wait = min(wait, expires.Sub(c.s.Clock.Now()))
 	}
-	if !nodeClass.DeletionTimestamp.IsZero() {
+	if leaving {
+		wait = min(wait, c.s.Timing.PollInterval)
+	}
+	if !nodeClass.DeletionTimestamp.IsZero() || slices.ContainsFunc(rollouts, func(r rollout.Rollout) bool { return len(r.Waiting) > 0 }) {
 		wait = min(wait, c.s.Timing.BusyPollInterval)
 	}
 	return reconcile.Result{RequeueAfter: max(wait, settle)}, nil
@@ -176,7 +197,9 @@ func (c *Controller) forget(name string) {
 	c.s.Classes.Forget(name)
 	c.s.Offerings.Forget(name)
 	c.s.Joins.Joined(name)
+	c.trials.Forget(name)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.readings, name)
+	delete(c.leftCompartments, name)
 }

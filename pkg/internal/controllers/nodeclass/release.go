@@ -13,23 +13,29 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 )
 
-// release lets a deleted NodeClass go if no NodeClaim uses it. It deletes none: that is for their NodePool's owner.
+// release lets a deleted NodeClass go if no NodeClaim uses it, and no compartment would be forgotten with it. It
+// deletes no claim: that is for their NodePool's owner.
 func (c *Controller) release(ctx context.Context, nodeClass *v1alpha1.OCINodeClass) (bool, error) {
-	claims, err := instance.Claims(ctx, c.s.Kube)
+	claims, err := c.claimsOf(ctx, nodeClass)
 	if err != nil {
 		return false, err
 	}
-	users := lo.FilterMap(claims, func(claim *karpv1.NodeClaim, _ int) (string, bool) {
-		return claim.Name, claim.Spec.NodeClassRef.Name == nodeClass.Name
-	})
+	users := lo.Map(claims, func(claim *karpv1.NodeClaim, _ int) string { return claim.Name })
 	if len(users) > 0 {
 		c.s.Recorder.Publish(events.Event{
 			InvolvedObject: nodeClass, Type: corev1.EventTypeNormal, Reason: "WaitingForNodeClaims", DedupeValues: []string{string(nodeClass.UID)},
 			Message: fmt.Sprintf("Kept while %d NodeClaims use it, such as %s. Delete their NodePool, or point it at another NodeClass.",
 				len(users), strings.Join(lo.Slice(users, 0, 3), ", ")),
+		})
+		return false, nil
+	}
+	if ids := nodeClass.Status.CompartmentIDs; len(ids) > 0 {
+		c.s.Recorder.Publish(events.Event{
+			InvolvedObject: nodeClass, Type: corev1.EventTypeNormal, Reason: "WaitingForInstances", DedupeValues: []string{string(nodeClass.UID)},
+			Message: fmt.Sprintf("Kept until a listing shows that none of its instances is left in %s. If the controller may no longer read that, remove the finalizer.",
+				strings.Join(lo.Slice(ids, 0, 3), ", ")),
 		})
 		return false, nil
 	}

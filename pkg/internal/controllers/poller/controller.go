@@ -1,5 +1,5 @@
 // Package poller compares OCI's instances with the NodeClaims. It finds launches that failed after they were
-// accepted, instances that never join or that died, and instances that have no claim.
+// accepted, instances that never join or that died, and nodes and instances that have no claim.
 package poller
 
 import (
@@ -11,6 +11,7 @@ import (
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -25,6 +26,13 @@ import (
 type Controller struct {
 	s        *services.Services
 	progress map[types.UID]*progress
+	// braking says that orphans are being kept because there were many at once.
+	braking bool
+	// orphanedAt has, by instance, when each orphan was first seen.
+	orphanedAt map[string]time.Time
+	// hadClaim has the instances that have been seen with a claim, and drained those whose Nodes have been seen
+	// draining without one.
+	hadClaim, drained sets.Set[string]
 }
 
 // progress is how far a claim has been seen to get. After a restart the clocks start again, which only delays.
@@ -35,7 +43,7 @@ type progress struct {
 
 // NewController returns a Controller.
 func NewController(s *services.Services) *Controller {
-	return &Controller{s: s, progress: map[types.UID]*progress{}}
+	return &Controller{s: s, progress: map[types.UID]*progress{}, hadClaim: sets.New[string](), drained: sets.New[string]()}
 }
 
 // Register implements controller.Controller.
@@ -98,11 +106,13 @@ func (c *Controller) ending(claim *karpv1.NodeClaim, last *instance.Listing) boo
 
 // compare acts only on what it has read. A compartment that could not be listed changes nothing for its claims.
 func (c *Controller) compare(ctx context.Context, claims []*karpv1.NodeClaim) error {
+	// Adoption comes first, since it works while OCI is down.
+	refused, adoptErr := c.adoptNodes(ctx)
 	listing, err := c.s.Inventory.List(ctx)
 	if err != nil {
-		return err
+		return errors.Join(adoptErr, err)
 	}
-	errs := []error{listing.Err()}
+	errs := []error{adoptErr, listing.Err()}
 	var losses []instance.Loss
 	var dead []*karpv1.NodeClaim
 	for _, claim := range claims {
@@ -124,7 +134,8 @@ func (c *Controller) compare(ctx context.Context, claims []*karpv1.NodeClaim) er
 		}
 	}
 	// Pods go first: core lets a dead node go as soon as its claim is deleted, and would leave them and their volumes.
-	return errors.Join(append(errs, c.freePods(ctx, dead), c.s.Reclaimer.GiveUp(ctx, losses), c.collectOrphans(ctx, listing, claims))...)
+	return errors.Join(append(errs, c.freePods(ctx, dead), c.s.Reclaimer.GiveUp(ctx, losses),
+		c.collectInstances(ctx, listing, claims, refused), c.collectNodes(ctx, listing, claims))...)
 }
 
 // is reads a condition without StatusConditions, which would write to the cache's copy of the claim.

@@ -1,47 +1,133 @@
 package poller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/adoption"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 )
 
-// collectOrphans removes the instances and the Nodes that no claim accounts for.
-func (c *Controller) collectOrphans(ctx context.Context, listing *instance.Listing, cached []*karpv1.NodeClaim) error {
-	return errors.Join(c.collectInstances(ctx, listing, cached), c.collectNodes(ctx, listing, cached))
+// orphan is an instance of the cluster that has no claim and cannot get one.
+type orphan struct {
+	oci.Instance
+	// node is nil if the instance has none. Otherwise notAdoptable says why it gets no claim.
+	node         *corev1.Node
+	notAdoptable error
+	// drained says that it has no Node because core has drained and removed it.
+	drained bool
 }
 
-// collectInstances terminates those that were launched for a claim which has gone, or which has another.
-func (c *Controller) collectInstances(ctx context.Context, listing *instance.Listing, cached []*karpv1.NodeClaim) error {
-	suspects := unclaimed(lo.Filter(lo.Values(listing.Instances), func(found oci.Instance, _ int) bool {
+// expendable reports whether no work can be lost with the orphan: it has been drained, OCI is reclaiming it anyway,
+// or it never registered and still has the taint that keeps pods off a new node.
+func (o orphan) expendable() bool {
+	return o.drained || errors.Is(o.notAdoptable, adoption.ErrReclaimed) ||
+		o.node != nil && slices.ContainsFunc(o.node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&karpv1.UnregisteredNoExecuteTaint) })
+}
+
+func (o orphan) protected() bool {
+	return o.node != nil && o.node.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true"
+}
+
+// collectInstances removes those that were launched for a claim which has gone, or which has another. One that has a
+// Node is drained, and is terminated in a later round, once core has removed the Node.
+func (c *Controller) collectInstances(ctx context.Context, listing *instance.Listing, cached []*karpv1.NodeClaim, refused refusals) error {
+	c.remember(listing, cached)
+	orphans, err := c.confirmOrphans(ctx, refused, unclaimed(lo.Filter(lo.Values(listing.Instances), func(found oci.Instance, _ int) bool {
 		return !found.State.Ended() && found.Tags[v1alpha1.TagNodeClaim] != "" && listing.Began.Sub(found.Created) > c.s.Timing.ListLag
-	}), cached)
-	if len(suspects) == 0 {
-		return nil
+	}), cached))
+	if err != nil {
+		return err
 	}
-	// The cache only picks suspects. A claim is older than its instance, so if the API server has none now, it is gone.
-	claims, err := instance.Claims(ctx, c.s.Live)
+	c.orphanedAt = lo.SliceToMap(orphans, func(o orphan) (string, time.Time) { return o.ID, cmp.Or(c.orphanedAt[o.ID], c.s.Clock.Now()) })
+	for _, o := range orphans {
+		c.reportNotAdopted(o)
+	}
+	system, err := adoption.SystemNamespace(ctx, c.s.Kube)
 	if err != nil {
 		return err
 	}
 	var errs []error
-	for _, orphan := range unclaimed(suspects, claims) {
-		if err := c.collect(ctx, orphan); err != nil {
-			errs = append(errs, fmt.Errorf("collecting orphan %s: %w", orphan.ID, err))
+	for _, o := range c.applyBrake(orphans, listing, system) {
+		switch {
+		case !o.expendable() && (o.protected() || c.justOrphaned(o)):
+		case o.node != nil:
+			errs = append(errs, c.drain(ctx, o))
+		default:
+			errs = append(errs, c.terminate(ctx, o, system))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// remember notes which instances have claims, and forgets those that have ended.
+func (c *Controller) remember(listing *instance.Listing, claims []*karpv1.NodeClaim) {
+	for _, claim := range claims {
+		c.hadClaim.Insert(claim.Status.ProviderID)
+	}
+	ended := func(id string, _ sets.Empty) bool {
+		found, listed := listing.Instances[id]
+		return found.State.Ended() || !listed && listing.Err() == nil
+	}
+	maps.DeleteFunc(c.hadClaim, ended)
+	maps.DeleteFunc(c.drained, ended)
+}
+
+// justOrphaned gives an instance that was in use a little time. A restore that is under way may still bring back what
+// it lacks. And if many are being orphaned one after another, the brake must get to count them together.
+func (c *Controller) justOrphaned(o orphan) bool {
+	return (o.node != nil || c.hadClaim.Has(o.ID)) && c.s.Clock.Since(c.orphanedAt[o.ID]) < c.s.Timing.ListLag
+}
+
+// confirmOrphans asks the API server about the instances for which the cache has no claim. A claim is older than its
+// instance, so if the API server has none now, it is gone.
+func (c *Controller) confirmOrphans(ctx context.Context, refused refusals, suspects []oci.Instance) ([]orphan, error) {
+	if len(suspects) == 0 {
+		return nil, nil
+	}
+	claims, err := instance.Claims(ctx, c.s.Live)
+	if err != nil {
+		return nil, err
+	}
+	var list corev1.NodeList
+	if err := c.s.Live.List(ctx, &list); err != nil {
+		return nil, fmt.Errorf("listing Nodes: %w", err)
+	}
+	nodes := lo.KeyBy(lo.ToSlicePtr(list.Items), func(node *corev1.Node) string {
+		id, _ := instance.ID(node.Spec.ProviderID)
+		return id
+	})
+	var orphans []orphan
+	for _, found := range unclaimed(suspects, claims) {
+		switch node := nodes[found.ID]; {
+		case node == nil:
+			orphans = append(orphans, orphan{Instance: found, drained: c.drained.Has(found.ID)})
+		case !node.DeletionTimestamp.IsZero():
+			c.drained.Insert(found.ID)
+		case !adoption.HadClaim(node):
+			orphans = append(orphans, orphan{Instance: found, node: node, notAdoptable: adoption.ErrNoLaunchRecord})
+		case refused[node.Name] != nil && !lo.SomeBy(claims, func(claim *karpv1.NodeClaim) bool { return adoption.Awaits(claim, node) }):
+			orphans = append(orphans, orphan{Instance: found, node: node, notAdoptable: refused[node.Name]})
+		}
+		// Any other Node is being adopted, or will be once the API server allows it.
+	}
+	return orphans, nil
 }
 
 func unclaimed(instances []oci.Instance, claims []*karpv1.NodeClaim) []oci.Instance {
@@ -55,13 +141,36 @@ func unclaimed(instances []oci.Instance, claims []*karpv1.NodeClaim) []oci.Insta
 	})
 }
 
-func (c *Controller) collect(ctx context.Context, orphan oci.Instance) error {
-	if err := c.s.Inventory.Terminate(ctx, orphan.ID); err != nil && !errors.Is(err, instance.ErrGone) {
+func (c *Controller) reportNotAdopted(o orphan) {
+	if o.node == nil {
+		return
+	}
+	next := "It is to be drained, and its instance then terminated."
+	if o.protected() && !o.expendable() {
+		next = "It is kept until its do-not-disrupt annotation is removed."
+	}
+	c.s.Recorder.Publish(events.Event{
+		InvolvedObject: o.node, Type: corev1.EventTypeWarning, Reason: "NotAdopted", DedupeValues: []string{o.ID, next},
+		Message: fmt.Sprintf("The node has no NodeClaim, and %v. %s", o.notAdoptable, next),
+	})
+}
+
+func (c *Controller) drain(ctx context.Context, o orphan) error {
+	if err := c.s.Adopter.Drain(ctx, o.node); err != nil {
 		return err
 	}
-	log.FromContext(ctx).Info("terminated an instance that has no NodeClaim", "provider-id", orphan.ID, "name", orphan.Name)
+	c.drained.Insert(o.ID)
+	return nil
+}
+
+func (c *Controller) terminate(ctx context.Context, o orphan, system *corev1.Namespace) error {
+	if err := c.s.Inventory.Terminate(ctx, o.ID); err != nil && !errors.Is(err, instance.ErrGone) {
+		instance.ReportIfDenied(c.s.Recorder, system, o.ID, err)
+		return fmt.Errorf("terminating orphan %s: %w", o.ID, err)
+	}
+	log.FromContext(ctx).Info("terminated an instance that has no NodeClaim", "provider-id", o.ID, "name", o.Name)
 	metrics.Orphans.WithLabelValues().Inc()
-	return c.deleteNodes(ctx, orphan)
+	return nil
 }
 
 // collectNodes deletes the Nodes of instances that joined and ended before any claim had heard of them. Core never
@@ -76,9 +185,9 @@ func (c *Controller) collectNodes(ctx context.Context, listing *instance.Listing
 	return errors.Join(errs...)
 }
 
-func (c *Controller) deleteNodes(ctx context.Context, orphan oci.Instance) error {
+func (c *Controller) deleteNodes(ctx context.Context, ended oci.Instance) error {
 	var nodes corev1.NodeList
-	if err := c.s.Kube.List(ctx, &nodes, client.MatchingFields{"spec.providerID": orphan.ID}); err != nil {
+	if err := c.s.Kube.List(ctx, &nodes, client.MatchingFields{"spec.providerID": ended.ID}); err != nil {
 		return err
 	}
 	var errs []error

@@ -1,0 +1,25 @@
+package instance
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/karpenter/pkg/events"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+)
+
+// ReportIfDenied raises an event on the object and counts it, if an error of Terminate is one that will not pass by
+// itself. Core only logs the error and tries again, while the instance goes on being billed.
+func ReportIfDenied(recorder events.Recorder, object client.Object, instanceID string, err error) {
+	if !oci.Is(err, oci.NotFound) && !oci.Is(err, oci.Unauthenticated) && !oci.Is(err, oci.Rejected) {
+		return
+	}
+	metrics.TerminationsDenied.Inc()
+	recorder.Publish(events.Event{
+		InvolvedObject: object, Type: corev1.EventTypeWarning, Reason: "TerminationDenied", DedupeValues: []string{instanceID},
+		Message: fmt.Sprintf("OCI refused to terminate instance %s, which is still billed: %s", instanceID, oci.Explain(err)),
+	})
+}

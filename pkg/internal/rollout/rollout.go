@@ -1,0 +1,155 @@
+package rollout
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+)
+
+// canaries is how many nodes a change may drift before it is proven.
+const canaries = 2
+
+// Rollout is the replacement of the nodes that one change has made out of date.
+type Rollout struct {
+	v1alpha1.Rollout
+	// Waiting has the outdated claims that may not drift yet.
+	Waiting []*karpv1.NodeClaim
+	// Launching has the claims that would prove the change if their nodes came up.
+	Launching []*karpv1.NodeClaim
+}
+
+// Plan brings the rollouts in a NodeClass's status up to date with its claims.
+func Plan(class *resolve.Class, stored []v1alpha1.Rollout, claims []*karpv1.NodeClaim) []Rollout {
+	outdated := map[string][]*karpv1.NodeClaim{}
+	var current []*karpv1.NodeClaim
+	for _, claim := range claims {
+		switch reason := Difference(claim, class); {
+		case !needsProof(reason):
+			current = append(current, claim)
+		// Core drifts only the claims of a NodePool.
+		case claim.DeletionTimestamp.IsZero() && claim.Labels[karpv1.NodePoolLabelKey] != "":
+			hardware := scope(claim, reason)
+			outdated[hardware] = append(outdated[hardware], claim)
+		}
+	}
+	return lo.Map(slices.Sorted(maps.Keys(outdated)), func(hardware string, _ int) Rollout {
+		r := Rollout{Rollout: v1alpha1.Rollout{Revision: revision(class), Hardware: hardware}}
+		if before, ok := find(stored, r.Revision, hardware); ok {
+			r.Proven, r.Canaries = before.Proven, slices.Clone(before.Canaries)
+		}
+		for _, claim := range current {
+			r.weigh(claim, class)
+		}
+		if !r.Proven {
+			r.chooseCanaries(outdated[hardware])
+		}
+		return r
+	})
+}
+
+// weigh counts a claim that is not outdated as proof of the change, or as proof to come.
+func (r *Rollout) weigh(claim *karpv1.NodeClaim, class *resolve.Class) {
+	record, _ := placement.RecordOf(claim)
+	likeNew := record.ClassHash == class.Hash && slices.Contains(resolve.IDs(class.Images), record.ImageID) &&
+		(r.Hardware == "" || r.Hardware == hardwareOf(claim))
+	switch {
+	case likeNew && is(claim, karpv1.ConditionTypeInitialized):
+		r.Proven = true
+	case (likeNew || claim.Status.ProviderID == "") && claim.DeletionTimestamp.IsZero():
+		r.Launching = append(r.Launching, claim)
+	}
+}
+
+// chooseCanaries never replaces one that has gone. A change that cannot launch would otherwise take the whole fleet,
+// a few nodes at a time, as cordoned nodes empty.
+func (r *Rollout) chooseCanaries(outdated []*karpv1.NodeClaim) {
+	// Nodes that have drifted already go first, so that a second bad edit touches the same ones as the first.
+	rank := func(claim *karpv1.NodeClaim) int { return lo.Ternary(is(claim, karpv1.ConditionTypeDrifted), 0, 1) }
+	slices.SortFunc(outdated, func(a, b *karpv1.NodeClaim) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	for _, claim := range outdated {
+		switch {
+		case slices.Contains(r.Canaries, claim.Name):
+		case len(r.Canaries) < canaries:
+			r.Canaries = append(r.Canaries, claim.Name)
+		default:
+			r.Waiting = append(r.Waiting, claim)
+		}
+	}
+}
+
+// Drift returns the claim's Difference if the rollouts in its NodeClass's status let it drift now, and otherwise "".
+func Drift(claim *karpv1.NodeClaim, class *resolve.Class, stored []v1alpha1.Rollout) cloudprovider.DriftReason {
+	reason := Difference(claim, class)
+	if !needsProof(reason) {
+		return reason
+	}
+	r, planned := find(stored, revision(class), scope(claim, reason))
+	// The status follows a change by a moment. Until it has, a claim stays as it is.
+	if r.Proven || slices.Contains(r.Canaries, claim.Name) || !planned && driftedFor(claim, reason) {
+		return reason
+	}
+	return ""
+}
+
+// needsProof leaves out the loss of a reservation, after which nodes are launched just as they were before.
+func needsProof(reason cloudprovider.DriftReason) bool {
+	return reason != "" && reason != CapacityReservationDrifted
+}
+
+// scope is the hardware on which a change must be proven before the claim drifts, or "" if any will do. Each
+// architecture and make of GPU has its own image, so a node of one says nothing about the new image of another.
+func scope(claim *karpv1.NodeClaim, reason cloudprovider.DriftReason) string {
+	return lo.Ternary(reason == ImageDrifted, hardwareOf(claim), "")
+}
+
+// hardwareLabels decide which image a node gets.
+var hardwareLabels = []string{corev1.LabelArchStable, v1alpha1.LabelInstanceGPUManufacturer}
+
+func hardwareOf(claim *karpv1.NodeClaim) string {
+	return strings.Join(lo.Compact(lo.Map(hardwareLabels, func(key string, _ int) string { return claim.Labels[key] })), "/")
+}
+
+// revision changes whenever Difference could give another answer that needs proof.
+func revision(class *resolve.Class) string {
+	sum := sha256.New()
+	fmt.Fprint(sum, class.Hash)
+	for _, ids := range [][]string{
+		resolve.IDs(class.Images), resolve.IDs(class.Nodes.Subnets), resolve.IDs(class.Pods.Subnets),
+		resolve.IDs(class.Nodes.SecurityGroups), resolve.IDs(class.Pods.SecurityGroups),
+	} {
+		slices.Sort(ids)
+		fmt.Fprint(sum, ids)
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:8])
+}
+
+func find(stored []v1alpha1.Rollout, revision, hardware string) (v1alpha1.Rollout, bool) {
+	return lo.Find(stored, func(r v1alpha1.Rollout) bool { return r.Revision == revision && r.Hardware == hardware })
+}
+
+// is reads a condition without StatusConditions, which would write to the cache's copy of the claim.
+func is(claim *karpv1.NodeClaim, conditionType string) bool {
+	return slices.ContainsFunc(claim.Status.Conditions, func(c status.Condition) bool { return c.Type == conditionType && c.IsTrue() })
+}
+
+func driftedFor(claim *karpv1.NodeClaim, reason cloudprovider.DriftReason) bool {
+	return slices.ContainsFunc(claim.Status.Conditions, func(c status.Condition) bool {
+		return c.Type == karpv1.ConditionTypeDrifted && c.IsTrue() && c.Reason == string(reason)
+	})
+}

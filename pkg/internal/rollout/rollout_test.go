@@ -1,0 +1,192 @@
+package rollout_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
+)
+
+const (
+	wrongKey   = "bootVolume: {kmsKeyID: ocid1.key.oc1..wrong}"
+	largerDisk = "bootVolume: {size: 60Gi}"
+)
+
+// fleet is a NodeClass with five working nodes.
+type fleet struct {
+	*providertest.Fixture
+	t *testing.T
+}
+
+func newFleet(t *testing.T) fleet {
+	t.Helper()
+	t.Parallel()
+	f := fleet{providertest.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes("VM.Standard.E4.Flex", "VM.Standard.A1.Flex")}), t}
+	f.Ready()
+	f.Must(f.Kube.Create(t.Context(), providertest.NodePool()))
+	f.addNodes(5, "amd64")
+	return f
+}
+
+func (f fleet) addNodes(n int, arch string) {
+	for range n {
+		claim, _ := f.Launch("1", providertest.In(corev1.LabelArchStable, arch))
+		f.Join(claim)
+	}
+}
+
+// wantDrifted reconciles the NodeClass, marks the drifted claims as core would, and returns them.
+func (f fleet) wantDrifted(want int) []*karpv1.NodeClaim {
+	f.t.Helper()
+	f.Refresh()
+	var drifted []*karpv1.NodeClaim
+	for _, claim := range f.StoredClaims() {
+		if reason := string(lo.Must(f.Provider.IsDrifted(f.t.Context(), claim))); reason != "" {
+			claim.StatusConditions().SetTrueWithReason(karpv1.ConditionTypeDrifted, reason, reason)
+			drifted = append(drifted, claim)
+		} else {
+			f.Must(claim.StatusConditions().Clear(karpv1.ConditionTypeDrifted))
+		}
+		f.Must(f.Kube.Update(f.t.Context(), claim))
+	}
+	if len(drifted) != want {
+		f.t.Fatalf("%d claims have drifted, want %d", len(drifted), want)
+	}
+	return drifted
+}
+
+// trialsAfter lets time pass and returns the trial claims, with the creation time that an API server would give them.
+func (f fleet) trialsAfter(d time.Duration) []*karpv1.NodeClaim {
+	f.Time.Skip(d)
+	f.Refresh()
+	trials := lo.Filter(f.StoredClaims(), func(claim *karpv1.NodeClaim, _ int) bool { return strings.HasPrefix(claim.Name, "trial-") })
+	for _, trial := range trials {
+		if trial.CreationTimestamp.IsZero() {
+			trial.CreationTimestamp = metav1.NewTime(f.Time.Now())
+			f.Must(f.Kube.Update(f.t.Context(), trial))
+		}
+	}
+	return trials
+}
+
+func (f fleet) wantTrials(after time.Duration, want int) []*karpv1.NodeClaim {
+	f.t.Helper()
+	trials := f.trialsAfter(after)
+	if len(trials) != want {
+		f.t.Fatalf("after %s more there are %d trials, want %d", after, len(trials), want)
+	}
+	return trials
+}
+
+func TestAChangeDriftsTwoNodesUntilItHasMadeAWorkingOne(t *testing.T) {
+	for name, change := range map[string]func(fleet){
+		"the machine":      func(f fleet) { f.Ready(largerDisk) },
+		"the image":        func(f fleet) { f.Sim.AddOKEImages("1.34.1", time.Now()) },
+		"a security group": func(f fleet) { f.Ready("networkSecurityGroupSelectorTerms: [{id: " + ocisim.WorkersNSGID + "}]") },
+		"the subnet": func(f fleet) {
+			lo.Must(f.Sim.AddSubnet(ocisim.Subnet{Name: "more"}))
+			f.Ready("subnetSelectorTerms: [{name: more}]")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFleet(t)
+			change(f)
+			f.wantDrifted(2)
+			replacement, _ := f.Launch("1", providertest.In(corev1.LabelArchStable, "amd64"))
+			f.wantDrifted(2)
+			f.wantTrials(5*time.Minute, 0)
+			f.Join(replacement)
+			f.wantDrifted(5)
+
+			f.Must(f.Kube.Delete(t.Context(), replacement))
+			f.Restart()
+			f.wantDrifted(5)
+		})
+	}
+}
+
+func TestCanariesThatHaveGoneAreNotReplacedWithOthers(t *testing.T) {
+	f := newFleet(t)
+	f.Ready(wrongKey)
+	for _, canary := range f.wantDrifted(2) {
+		f.Must(f.Kube.Delete(t.Context(), canary))
+	}
+	f.wantDrifted(0)
+	f.Restart()
+	f.wantDrifted(0)
+}
+
+func TestAFurtherEditMustBeProvenAnewOnTheSameCanaries(t *testing.T) {
+	f := newFleet(t)
+	f.Ready(largerDisk)
+	f.addNodes(1, "amd64")
+	f.wantDrifted(5)
+	f.Ready(wrongKey)
+	names := func() []string {
+		return lo.Map(f.wantDrifted(2), func(c *karpv1.NodeClaim, _ int) string { return c.Name })
+	}
+	first := names()
+	f.Ready(wrongKey, "metadata: {a: b}")
+	if second := names(); !slices.Equal(first, second) {
+		t.Errorf("one edit touched %v, and the next %v", first, second)
+	}
+	// The five older nodes prove the NodeClass as it was at first.
+	f.Ready()
+	f.wantDrifted(1)
+}
+
+func TestANewImageIsProvenForEachArchitecture(t *testing.T) {
+	f := newFleet(t)
+	f.addNodes(4, "arm64")
+	f.Sim.AddOKEImages("1.34.1", time.Now())
+	f.wantDrifted(2 + 2)
+	f.addNodes(1, "amd64")
+	f.wantDrifted(5 + 2)
+	trial := f.wantTrials(time.Minute, 1)[0]
+	f.Must(f.Create(t.Context(), trial))
+	f.Join(trial)
+	f.wantDrifted(5 + 4)
+}
+
+func TestATrialProvesAChangeWhoseCanariesLeadToNoLaunch(t *testing.T) {
+	f := newFleet(t)
+	f.Ready(largerDisk)
+	f.wantTrials(0, 0)
+	trial := f.wantTrials(time.Minute, 1)[0]
+	f.Must(f.Create(t.Context(), trial))
+	f.wantTrials(5*time.Minute, 1)
+	f.wantDrifted(2)
+	f.Join(trial)
+	f.wantDrifted(5)
+	f.wantTrials(time.Hour, 0)
+	f.wantDrifted(5)
+}
+
+func TestFailedTrialsAreRepeatedEverMoreSlowly(t *testing.T) {
+	f := newFleet(t)
+	f.Ready(wrongKey)
+	for _, pause := range []time.Duration{30 * time.Second, time.Minute, 2 * time.Minute, 4 * time.Minute} {
+		f.wantTrials(pause/2, 0)
+		f.Must(f.Kube.Delete(t.Context(), f.wantTrials(pause/2, 1)[0]))
+	}
+	f.wantDrifted(2)
+}
+
+func TestATrialGoesIfItNeverWorksOrTheEditIsUndone(t *testing.T) {
+	f := newFleet(t)
+	f.Ready(wrongKey)
+	f.wantTrials(time.Minute, 1)
+	f.wantTrials(21*time.Minute, 0)
+	f.wantTrials(5*time.Minute, 1)
+	f.Ready()
+	f.wantTrials(0, 0)
+	f.wantDrifted(0)
+}
