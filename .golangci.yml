@@ -49,6 +49,8 @@ linters:
             - &launch {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch, desc: imports run one way}
             - &instance {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance, desc: imports run one way}
             - &draingroup {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup, desc: imports run one way}
+            - &adoption {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/adoption, desc: imports run one way}
+            - &rollout {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/rollout, desc: imports run one way}
         decisions:
           files: ["**/pkg/internal/placement/**", "**/pkg/internal/bootstrap/**", "**/pkg/internal/notice/**", "!$test"]
           deny:
@@ -59,6 +61,8 @@ linters:
             - *launch
             - *instance
             - *draingroup
+            - *adoption
+            - *rollout
             - &evacuation {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation, desc: imports run one way}
         offerings:
           files: ["**/pkg/internal/offering/**", "!$test"]
@@ -70,6 +74,8 @@ linters:
             - *launch
             - *instance
             - *draingroup
+            - *adoption
+            - *rollout
             - *evacuation
             - &placement {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement, desc: imports run one way}
             - &bootstrap {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap, desc: imports run one way}
@@ -84,6 +90,8 @@ linters:
             - *launch
             - *instance
             - *draingroup
+            - *adoption
+            - *rollout
             - *evacuation
             - *placement
             - *bootstrap
@@ -99,6 +107,8 @@ linters:
             - *launch
             - *instance
             - *draingroup
+            - *adoption
+            - *rollout
             - *evacuation
             - *placement
             - *bootstrap
@@ -116,6 +126,8 @@ linters:
             - *launch
             - *instance
             - *draingroup
+            - *adoption
+            - *rollout
             - *evacuation
             - *placement
             - *bootstrap
@@ -135,6 +147,8 @@ linters:
             - *launch
             - *instance
             - *draingroup
+            - *adoption
+            - *rollout
             - *evacuation
             - *placement
             - *bootstrap

@@ -55,6 +55,15 @@ func (f *fleet) wantTakenOver(node *corev1.Node) *karpv1.NodeClaim {
 	return claim
 }
 
+func TestANodeHasASecondOwnerAfterItsClaim(t *testing.T) {
+	f := newFleet(t)
+	claim, node := f.addNode()
+	f.ReconcileNode(node)
+	if owners := node.OwnerReferences; len(owners) != 2 || owners[0].UID != claim.UID || owners[1].Name != metav1.NamespaceSystem {
+		t.Errorf("its owners are %v", owners)
+	}
+}
+
 func TestANodeWhoseClaimIsLostGetsItAgain(t *testing.T) {
 	for name, damage := range map[string]func(*corev1.Node){
 		"as it is":             func(*corev1.Node) {},
@@ -126,7 +135,7 @@ func TestAnAdoptedClaimWhoseNodeHasGoneLaunchesNothing(t *testing.T) {
 	f.poll(1)
 	f.remove(node)
 	f.finishDrain(node)
-	err := f.Create(t.Context(), f.StoredClaims()[0])
+	err := f.Create(t.Context(), lost)
 	if instances := len(f.Sim.State().Instances); !cloudprovider.IsInsufficientCapacityError(err) || instances != 1 {
 		t.Errorf("got %v, and %d instances", err, instances)
 	}
