@@ -70,6 +70,7 @@ func TestLostAndRestoredClaimsCostNoNode(t *testing.T) {
 	// The first six are lost, restored without status and restored with it, each with and without the Node naming it.
 	// The last one's Node has lost its launch record, and so cannot be adopted.
 	s.StopControllers()
+	history := recordAll[*corev1.Node](s, &corev1.NodeList{}, "")
 	damaged := nodes[before[fleet-1].Status.NodeName]
 	s.patch(&damaged, `{"metadata": {"annotations": {"`+v1alpha1.AnnotationLaunch+`": null}}}`)
 	for i, claim := range before {
@@ -85,13 +86,12 @@ func TestLostAndRestoredClaimsCostNoNode(t *testing.T) {
 	s.patch(nodePool, `{"spec": {"limits": {"cpu": "0"}}}`)
 	s.restart()
 
-	after, nodes := s.claimedNodes(fleet - 1)
+	after, _ := s.claimedNodes(fleet - 1)
 	s.awaitEvent("FailedDraining")
 	for i, claim := range after {
-		node, was := nodes[claim.Status.NodeName], before[i]
+		was := before[i]
 		s.check(claim.Status.ProviderID == was.Status.ProviderID && claim.Labels[v1alpha1.LabelSpreadGroup] == was.Labels[v1alpha1.LabelSpreadGroup],
 			"claim %s is not what %s was", claim.Name, was.Name)
-		s.check(node.DeletionTimestamp == nil && len(node.Spec.Taints) == 0, "node %s is going, or has the taints %v", node.Name, node.Spec.Taints)
 		s.check(!claim.StatusConditions().IsTrue(karpv1.ConditionTypeDrifted), "claim %s has drifted", claim.Name)
 	}
 	s.check(lo.ElementsMatch(pods, lo.Map(s.pods("app"), func(pod corev1.Pod, _ int) types.UID { return pod.UID })), "a pod was replaced")
@@ -105,6 +105,9 @@ func TestLostAndRestoredClaimsCostNoNode(t *testing.T) {
 	s.eventually(func() error {
 		return errors.Join(s.oneInstancePerClaim(), expect(len(s.nodes()) == fleet-1, "the drained Node is still there"))
 	})
+	s.check(!history.ever(func(node *corev1.Node) bool {
+		return node.Name != damaged.Name && (node.DeletionTimestamp != nil || len(node.Spec.Taints) > 0)
+	}), "a node that could be adopted was deleted or tainted")
 	s.check(!lo.Must(s.Sim.Instance(damaged.Spec.ProviderID)).Alive(), "another instance was terminated in place of the drained one")
 	s.check(len(s.Sim.State().Instances) == fleet && s.Sim.State().Calls[ocisim.TerminateInstance] == 1, "something else was launched or terminated")
 }
@@ -113,7 +116,7 @@ func TestNodesOfTheLastReleaseOutliveTheirClaimsAfterAnUpgrade(t *testing.T) {
 	const fleet = 3
 	t.Parallel()
 	config := releasedConfig(t)
-	config.Set = []string{"settings.featureGates.staticCapacity=true"}
+	config.Env = []string{"FEATURE_GATES=StaticCapacity=true"}
 	s := acquire(t, config)
 	s.nodeClass("default")
 	// A static NodePool makes a new claim as soon as it misses one.

@@ -18,9 +18,9 @@ func TestABadEditCordonsTwoNodesAndAGoodOneAll(t *testing.T) {
 	s.nodeClass("default", "disruption: {drift: Cordon}")
 	s.nodePool(pool{})
 	s.run(workload{replicas: fleet})
-	cordoned := func() int {
-		return lo.CountBy(s.nodes(), func(node corev1.Node) bool { return nodeTainted(&node, v1alpha1.TaintCordoned) })
-	}
+	history := recordAll[*corev1.Node](s, &corev1.NodeList{}, "")
+	isCordoned := func(node *corev1.Node) bool { return nodeTainted(node, v1alpha1.TaintCordoned) }
+	cordoned := func() int { return lo.CountBy(lo.ToSlicePtr(s.nodes()), isCordoned) }
 	edit := func(bootVolume string) {
 		s.patch(&v1alpha1.OCINodeClass{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, `{"spec": {"bootVolume": `+bootVolume+`}}`)
 	}
@@ -30,11 +30,13 @@ func TestABadEditCordonsTwoNodesAndAGoodOneAll(t *testing.T) {
 	s.fault(ocisim.Fault{Kind: ocisim.Denied, Operation: ocisim.LaunchInstance})
 	edit(`{"kmsKeyID": "ocid1.key.oc1..wrong"}`)
 	s.eventually(func() error {
-		return expect(len(s.events("TrialLaunched")) > 0 && s.Sim.State().Calls[ocisim.LaunchInstance] > fleet, "no trial has been refused")
+		refused := s.Sim.State().Calls[ocisim.LaunchInstance] - fleet
+		return expect(cordoned() >= 2 && refused > 0, "%d nodes are cordoned, and %d launches were refused", cordoned(), refused)
 	})
-	// Each node that has ever been cordoned has an event.
-	touched := lo.UniqBy(s.events("Cordoned"), func(e corev1.Event) string { return e.InvolvedObject.Name })
-	s.check(len(touched) == 2 && cordoned() == 2, "%d nodes have been cordoned and %d still are, want 2", len(touched), cordoned())
+	s.awaitEvent("TrialLaunched")
+	if most := history.tally(isCordoned).most; most != 2 {
+		t.Fatalf("%d nodes were cordoned, want 2", most)
+	}
 
 	s.Sim.ClearFaults()
 	edit(`{"kmsKeyID": null, "size": "60Gi"}`)
