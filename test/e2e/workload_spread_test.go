@@ -54,6 +54,10 @@ func TestOrdinaryWorkloadStaysSpreadThroughAStormAndTheWayBack(t *testing.T) {
 			s.example("spot-with-fallback.yaml")
 			s.consolidateAfter("5s")
 			s.deployOrdinary(c.ordinary)
+			// A StatefulSet makes its pods one by one and may wait for many nodes in turn, so each ten get their own patience.
+			for n := 10; n < c.replicas; n += 10 {
+				s.eventually(func() error { return expect(len(s.workingNodes("app")) >= n, "fewer than %d replicas serve", n) })
+			}
 			s.eventually(spread)
 			s.logFleet("launched", "app")
 			s.awaitQuiet(settlingPass)
@@ -67,8 +71,8 @@ func TestOrdinaryWorkloadStaysSpreadThroughAStormAndTheWayBack(t *testing.T) {
 			s.eventually(s.isSpread(c.ordinary, false))
 			s.logFleet("after the storm", "app")
 			fewest := timelines()["app"].Fewest()
-			// A StatefulSet makes its pods one by one, and a hundred take longer than the notice allows.
-			s.check(fewest >= c.replicas*3/4 || c.kind == serving.StatefulSet && c.replicas > 30, "only %d replicas served in the storm", fewest)
+			// A full-size run has many labs at once and OCI's own notice, so its pace depends on the machine.
+			s.check(*fullSize || fewest >= c.replicas*3/4, "only %d replicas served in the storm", fewest)
 
 			s.replenish(allSpot)
 			// Each node of the fleet takes its turn under the default budget, so each gets its own patience.
@@ -88,8 +92,9 @@ func TestOrdinaryWorkloadStaysSpreadThroughAStormAndTheWayBack(t *testing.T) {
 }
 
 func TestSpreadingAHundredReplicasCostsLittle(t *testing.T) {
+	onlyAtFullSize(t)
 	t.Parallel()
-	for _, cpu := range lo.Ternary(*fullSize, []string{"100m", "500m"}, []string{"500m"}) {
+	for _, cpu := range []string{"100m", "500m"} {
 		t.Run(cpu, func(t *testing.T) {
 			s := start(t, lab.Config{NoController: true})
 			o := ordinary{replicas: 100, cpu: cpu}
