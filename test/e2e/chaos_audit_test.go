@@ -3,6 +3,7 @@ package e2e
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -18,7 +19,7 @@ func (c *chaos) audit(cloud ocisim.State) {
 	for _, overlap := range overlaps {
 		c.t.Error(overlap)
 	}
-	deleted := lo.KeyBy(c.ledger.deletions(), func(claim *karpv1.NodeClaim) string { return string(claim.UID) })
+	deleted := lo.Reject(c.ledger.deletions(), func(claim *karpv1.NodeClaim, _ int) bool { return c.lost.Has(claim.UID) })
 	for _, before := range c.foreign {
 		now := lo.Must(c.Sim.Instance(before.ID))
 		postponed := slices.ContainsFunc(cloud.Maintenance, func(m ocisim.Maintenance) bool { return m.InstanceID == now.ID && m.Postponed > 0 })
@@ -34,14 +35,23 @@ func (c *chaos) audit(cloud ocisim.State) {
 		}
 		latest[uid] = instance
 		if instance.TerminatedBy == ocisim.ByAPI {
-			c.check(hadCause(instance, deleted[uid], cloud), "instance %s of claim %s was terminated without cause", instance.ID, instance.Name)
+			// A claim that was adopted or restored has another UID than the instance's tag.
+			justified := slices.ContainsFunc(deleted, func(claim *karpv1.NodeClaim) bool {
+				return (string(claim.UID) == uid || claim.Status.ProviderID == instance.ID) && c.hadCause(instance, claim)
+			})
+			c.check(justified || doomed(instance, cloud), "instance %s of claim %s was terminated without cause", instance.ID, instance.Name)
 		}
 	}
 }
 
+// doomed reports whether OCI was going to end or reboot the instance anyway.
+func doomed(instance ocisim.Instance, cloud ocisim.State) bool {
+	return !instance.PreemptAt.IsZero() || slices.ContainsFunc(cloud.Maintenance, func(m ocisim.Maintenance) bool { return m.InstanceID == instance.ID })
+}
+
 // hadCause judges a termination by the instance's claim, as that was when it was deleted.
-func hadCause(instance ocisim.Instance, claim *karpv1.NodeClaim, cloud ocisim.State) bool {
-	if claim == nil || claim.DeletionTimestamp != nil && claim.DeletionTimestamp.After(instance.TerminatedAt) {
+func (c *chaos) hadCause(instance ocisim.Instance, claim *karpv1.NodeClaim) bool {
+	if claim.DeletionTimestamp != nil && claim.DeletionTimestamp.After(instance.TerminatedAt) {
 		return false
 	}
 	conditions := claim.StatusConditions()
@@ -50,15 +60,21 @@ func hadCause(instance ocisim.Instance, claim *karpv1.NodeClaim, cloud ocisim.St
 	case claim.Status.ProviderID == "":
 		// The claim was given up before OCI's answer arrived.
 		return true
-	case !instance.PreemptAt.IsZero(), slices.ContainsFunc(cloud.Maintenance, func(m ocisim.Maintenance) bool { return m.InstanceID == instance.ID }):
-		return true
+	case claim.Annotations[v1alpha1.AnnotationEvacuation] != "":
+		// A preempted instance is doomed, so this is a move to cheaper nodes.
+		return elastic
 	case !disruption.IsTrue():
 		registered := conditions.Get(karpv1.ConditionTypeRegistered)
 		joined := registered.IsTrue() && (claim.DeletionTimestamp == nil || claim.DeletionTimestamp.Sub(registered.LastTransitionTime.Time) > blindSpot)
 		return !joined && instance.TerminatedAt.Sub(instance.Created) >= chaosJoinTimeout
 	case disruption.Reason == string(karpv1.DisruptionReasonDrifted):
-		// Only the tier is rolled, and only once.
-		return !elastic && lo.FromPtr(instance.Request.SourceDetails.BootVolumeSizeInGBs) != 60
+		if elastic {
+			// The bad edit may drift a few nodes, which then go if their pods fit elsewhere.
+			began := disruption.LastTransitionTime.Time
+			return began.After(c.badEdit.from.Add(-time.Second)) && began.Before(c.badEdit.until.Add(blindSpot))
+		}
+		// The tier is rolled only once.
+		return lo.FromPtr(instance.Request.SourceDetails.BootVolumeSizeInGBs) != 60
 	default:
 		return elastic
 	}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
@@ -59,6 +61,7 @@ func (c *chaos) plan(dice *rand.Rand) []step {
 	p.shortages()
 	p.apiFaults()
 	p.losses()
+	p.mishaps()
 	for range 1 + dice.IntN(2) {
 		p.add(p.when(), "SIGKILL", func() {
 			c.check(c.Controller() != nil, "the controller has exited by itself")
@@ -131,6 +134,7 @@ func (p *planner) apiFaults() {
 	}
 	p.faultSpell(p.when(), ocisim.Fault{Kind: ocisim.LostReply, Operation: ocisim.TerminateInstance})
 	p.faultSpell(p.when(), ocisim.Fault{Kind: ocisim.Slow, Operation: ocisim.LaunchInstance, Delay: between(p.dice, time.Second, 5*time.Second)})
+	p.faultSpell(p.when(), ocisim.Fault{Kind: ocisim.Throttle, Shape: oneOf(p.dice, e4, e5, e6)})
 	p.spell(p.when(), "a rate limit", func() { p.Sim.SetThrottle(5, 3) }, func() { p.Sim.SetThrottle(0, 0) })
 }
 
@@ -159,5 +163,41 @@ func (p *planner) losses() {
 		start := time.Now().Add(5 * time.Minute)
 		_, err := p.Sim.ScheduleMaintenance(ocisim.Maintenance{InstanceID: p.foreign[0].ID, Start: start, HardDue: start.Add(72 * time.Hour), CanReschedule: true})
 		p.must(err)
+	})
+}
+
+// mishaps are people's doing.
+func (p *planner) mishaps() {
+	editTags := func(tags string) { p.patch(p.class("default"), `{"spec": {"definedTags": `+tags+`}}`) }
+	p.spell(p.when(), "a tag namespace that only a launch shows to be missing", func() {
+		p.badEdit.from = time.Now()
+		editTags(`{"missing": {"team": "web"}}`)
+	}, func() {
+		editTags("null")
+		p.badEdit.until = time.Now()
+	})
+
+	picks, restored := p.dice.Perm(100), oneOf(p.dice, true, false)
+	p.add(p.when(), fmt.Sprint("lost claims, restored: ", restored), func() {
+		p.StopControllers()
+		defer p.restart()
+		claims := p.workingClaims()
+		for _, i := range lo.Slice(lo.Filter(picks, func(i, _ int) bool { return i < len(claims) }), 0, 4) {
+			p.lost.Insert(claims[i].UID)
+			p.ledger.note(time.Now(), "claim %s is lost", claims[i].Name)
+			if p.loseClaim(claims[i]); restored {
+				p.restoreClaim(claims[i], i%2 == 0)
+			}
+		}
+	})
+}
+
+// workingClaims leaves out a claim whose node is coming or going, or has not yet been given its second owner.
+func (c *chaos) workingClaims() []karpv1.NodeClaim {
+	nodes := lo.KeyBy(c.nodes(), func(n corev1.Node) string { return n.Name })
+	return lo.Filter(c.claims(), func(claim karpv1.NodeClaim, _ int) bool {
+		node := nodes[claim.Status.NodeName]
+		return claim.DeletionTimestamp == nil && claim.StatusConditions().IsTrue(karpv1.ConditionTypeInitialized) &&
+			node.DeletionTimestamp == nil && !draining(node) && len(node.OwnerReferences) == 2
 	})
 }

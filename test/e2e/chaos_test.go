@@ -16,6 +16,8 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
@@ -33,6 +35,9 @@ const (
 	chaosNotice      = 10 * time.Second
 	tierSize         = 3
 )
+
+// shop is an ordinary Deployment. Its grace period is shortened along with the notice.
+var shop = ordinary{name: "shop", replicas: 9, cpu: "100m", spec: "terminationGracePeriodSeconds: 1, nodeSelector: {karpenter.sh/nodepool: default}"}
 
 // chaosEnv fits what takes minutes or hours into a run of about a minute.
 var chaosEnv = []string{
@@ -53,6 +58,9 @@ type chaos struct {
 	replicas map[string]int
 	foreign  []ocisim.Instance
 	ledger   *ledger
+	// lost has the claims that the run made vanish.
+	lost    sets.Set[types.UID]
+	badEdit struct{ from, until time.Time }
 }
 
 func TestChaos(t *testing.T) {
@@ -78,12 +86,12 @@ func runChaos(t *testing.T, seed uint64) {
 	})
 	dice := rand.New(rand.NewPCG(seed, 0))
 	config := lab.Config{Controller: *chaosController, Env: chaosEnv, Shapes: ocisim.DefaultShapes(e4, e5, e6), Behaviours: drawBehaviours(dice)}
-	c := &chaos{drainLab: &drainLab{start(t, config)}}
+	c := &chaos{drainLab: &drainLab{start(t, config)}, lost: sets.New[types.UID]()}
 	defer c.inspectLog()
 	t.Logf("behaviours: %+v", config.Behaviours)
 	tier := c.setUp()
 
-	began := time.Now()
+	began, timelines := time.Now(), c.record(shop)
 	c.roll("tier")
 	for _, step := range c.plan(dice) {
 		time.Sleep(step.pause)
@@ -103,6 +111,8 @@ func runChaos(t *testing.T, seed uint64) {
 		return c.settled(tier)
 	})
 	c.audit(cloud)
+	served := timelines()[shop.name]
+	t.Logf("the ordinary Deployment had at least %d of %d replicas serving, and lost %.0f pod-seconds", served.Fewest(), shop.replicas, served.PodSecondsLost())
 	t.Logf("%s of faults, settled %s later: %d launch calls, %d failed; instances ended by %v",
 		calm.Sub(began).Round(time.Second), time.Since(calm).Round(time.Second), len(cloud.Launches), len(cloud.Failed()),
 		lo.CountValues(lo.Compact(lo.Map(cloud.Instances, func(i ocisim.Instance, _ int) ocisim.Terminator { return i.TerminatedBy }))))
@@ -120,10 +130,12 @@ func (c *chaos) setUp() []karpv1.NodeClaim {
 	c.nodePool(pool{consolidateAfter: "0s"})
 
 	elastic := map[string]string{karpv1.NodePoolLabelKey: "default"}
-	c.replicas = map[string]int{"tier": tierSize, "web": 3, "batch": 4}
+	c.replicas = map[string]int{"tier": tierSize, "web": 3, "batch": 4, shop.name: shop.replicas}
 	c.deploy(workload{name: "web", replicas: 3, selector: elastic, edit: stopAfter(2 * time.Second)})
 	c.deploy(workload{name: "batch", replicas: 4, cpu: "1", packed: true, selector: elastic})
+	c.deployOrdinary(shop)
 	c.awaitPods("web", 3)
+	c.awaitPods(shop.name, shop.replicas)
 	tier := c.hosts("tier", tierSize)
 
 	ours := c.Sim.State().Live()[0]
