@@ -25,6 +25,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/maintenance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/spreadgroup"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/static"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
@@ -74,7 +75,8 @@ func newEvacuator(d disruptionDeps, all []controller.Controller) (*evacuation.Ev
 	}
 	// Core has this controller only with its StaticCapacity gate on.
 	if s, err := indexOf[*staticprovisioning.Controller](all); err == nil {
-		core.StaticNodePools = all[s].(*staticprovisioning.Controller)
+		patient := &static.Controller{Core: all[s].(*staticprovisioning.Controller), Provider: d.Provider, Nodes: d.Cluster.NodePoolState, Recorder: core.Recorder, Clock: core.Clock}
+		all[s], core.StaticNodePools = patient, patient
 	}
 	return evacuation.New(core), nil
 }
@@ -97,16 +99,21 @@ func swapDisruption(ctx context.Context, d disruptionDeps, all []controller.Cont
 	}
 	provisioner, queue := evacuator.Provisioner, all[q].(*disruption.Queue)
 	gate := &draingroup.Gate{Kube: kube, Cluster: d.Cluster, Clock: clock, Recorder: recorder, Timing: d.Timing, Provisioner: provisioner, Evacuator: evacuator}
-	methods, err := gate.Wrap(disruption.NewMethods(ctx, clock, d.Cluster, kube, provisioner, d.Provider, recorder, queue))
+	provider := draingroup.WithUnreadyNodeClasses(d.Provider)
+	methods, err := gate.Wrap(disruption.NewMethods(ctx, clock, d.Cluster, kube, provisioner, provider, recorder, queue))
 	if err != nil {
 		return err
+	}
+
+	if patient, on := evacuator.StaticNodePools.(*static.Controller); on {
+		methods = patient.HoldReplacements(methods)
 	}
 
 	// The loop scores Balanced consolidation against a cost tracker that core does not hand out. So it gets a new one,
 	// and the controllers that feed and report that tracker are rebuilt around it.
 	costs := cost.NewClusterCost(ctx, d.Provider, kube)
 	err = errors.Join(
-		swap(all, disruption.NewController(ctx, clock, kube, provisioner, d.Provider, recorder, d.Cluster, queue, costs, disruption.WithMethods(methods...))),
+		swap(all, disruption.NewController(ctx, clock, kube, provisioner, provider, recorder, d.Cluster, queue, costs, disruption.WithMethods(methods...))),
 		swap(all, informer.NewNodePoolController(kube, d.Provider, d.Cluster, costs)),
 		swap(all, informer.NewNodeClaimController(kube, d.Provider, d.Cluster, costs)),
 		swap(all, informer.NewPricingController(kube, d.Provider, costs)),
