@@ -5,18 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/launchable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/remote"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/prices"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
 )
 
 func offeringsCommand() *cobra.Command {
@@ -70,7 +72,7 @@ func offeringReports(cmd *cobra.Command, connection *connection, names []string)
 		return nil, errors.Join(err, installation.DeploymentErr)
 	}
 	if cloud.PriceListURL != "" {
-		if err := prices.NewController(cloud).Refresh(ctx); err != nil {
+		if err := prices.NewController(prices.Dependencies{Clock: clock.RealClock{}, Timing: cloud.Timing, Offerings: cloud.Offerings, PriceListURL: cloud.PriceListURL}).Refresh(ctx); err != nil {
 			cmd.PrintErrln("The prices are the built-in ones:", errors.Unwrap(err))
 		}
 	}
@@ -88,7 +90,7 @@ func offeringReports(cmd *cobra.Command, connection *connection, names []string)
 	}), nil
 }
 
-func offeringsOf(ctx context.Context, cloud *services.Services, pool *karpv1.NodePool) ([]launchable.Offering, error) {
+func offeringsOf(ctx context.Context, cloud *remote.Lookups, pool *karpv1.NodePool) ([]launchable.Offering, error) {
 	if err := bootstrap.CheckPool(pool); err != nil {
 		return nil, err
 	}
@@ -103,7 +105,7 @@ func offeringsOf(ctx context.Context, cloud *services.Services, pool *karpv1.Nod
 	if err := problems.Err(); err != nil {
 		return nil, fmt.Errorf("looking up its OCINodeClass with your credentials: %w", err)
 	}
-	return launchable.Offerings(cloud.Offerings.Snapshot(class, offering.WishOf(pool)), pool, nodeClass, cloud.Clock.Now()), nil
+	return launchable.Offerings(cloud.Offerings.Snapshot(class, offering.WishOf(pool)), pool, nodeClass, time.Now()), nil
 }
 
 // nodePools returns the provider's NodePools with the names, or all of them.

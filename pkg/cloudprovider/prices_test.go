@@ -8,14 +8,13 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/prices"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
 func TestPricesFollowTheListAndSurviveItsFailures(t *testing.T) {
 	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, a1)})
 	f.PriceListURL = f.Sim.PriceListURL()
-	refresher := prices.NewController(f.Services)
+	refresher := f.NewPriceController()
 	both := func() string {
 		return fmt.Sprintf("%.4f %.4f", lo.Must(f.Types()[e4+"-1-4"].OfferingPrice("PHX-AD-1", "on-demand")), lo.Must(f.Types()[a1+"-1-4"].OfferingPrice("PHX-AD-1", "on-demand")))
 	}

@@ -25,18 +25,10 @@ import (
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cloudprovider"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/gauges"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/node"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/nodeclass"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/nodepool"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/assembly"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/poller"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/preemption"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/prices"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/wayback"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/guard"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
 )
 
 // Operator is a Karpenter controller that has not started yet.
@@ -46,7 +38,7 @@ type Operator struct {
 	// CloudProvider is the provider without decoration.
 	CloudProvider *cloudprovider.CloudProvider
 
-	services *services.Services
+	parts *assembly.Parts
 }
 
 // Run runs the stock controller until it gets SIGINT or SIGTERM.
@@ -73,12 +65,12 @@ func New() (context.Context, *Operator, error) {
 	if err := dropManagedFields(ctx, core.GetCache()); err != nil {
 		return nil, nil, err
 	}
-	s := services.New(config, cloud, services.Kubernetes{
+	s := assembly.New(config, cloud, assembly.Kubernetes{
 		Kube: core.GetClient(), Live: core.GetAPIReader(), Clientset: core.KubernetesInterface, Config: core.GetConfig(),
 		Recorder: core.EventRecorder, Clock: core.Clock,
 		Overlays: core.InstanceTypeStore, OverlaysOn: options.FromContext(ctx).FeatureGates.NodeOverlay,
 	})
-	return ctx, &Operator{Core: core, CloudProvider: cloudprovider.New(s), services: s}, nil
+	return ctx, &Operator{Core: core, CloudProvider: s.Provider, parts: s}, nil
 }
 
 // Start runs core's controllers, the provider's and any extra ones, until ctx ends or the process gets SIGINT or
@@ -88,7 +80,7 @@ func (o *Operator) Start(ctx context.Context, provider corecloudprovider.CloudPr
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
-	core, s := o.Core, o.services
+	core, s := o.Core, o.parts
 	measured := cloudmetrics.Decorate(guard.Decorate(provider, s.Unavailable, s.Clock, s.Timing))
 	overlaid := overlay.Decorate(measured, core.GetClient(), core.InstanceTypeStore)
 	matcher, err := health.NewRepairPolicyMatcher(ctx, overlaid)
@@ -103,11 +95,7 @@ func (o *Operator) Start(ctx context.Context, provider corecloudprovider.CloudPr
 	if err != nil {
 		return err
 	}
-	all = append(all,
-		nodeclass.NewController(s), poller.NewController(s), preemption.NewController(s),
-		node.NewController(s), prices.NewController(s), gauges.NewController(s), wayback.NewController(s, cluster),
-	)
-	all = append(all, nodepool.NewController(s.Kube, s.Recorder))
+	all = append(all, s.Controllers(cluster)...)
 	for _, c := range append(all, extra...) {
 		if err := c.Register(ctx, core.Manager); err != nil {
 			return fmt.Errorf("registering %T: %w", c, err)
@@ -121,7 +109,7 @@ func (o *Operator) Start(ctx context.Context, provider corecloudprovider.CloudPr
 
 // watchForStalls also keeps taking the lock of core's cluster state, behind which all provisioning would freeze.
 func (o *Operator) watchForStalls(m manager.Manager, cluster *state.Cluster) error {
-	watchdog := o.services.Watchdog
+	watchdog := o.parts.Watchdog
 	if err := m.AddHealthzCheck("stall", watchdog.Check); err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/node"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
@@ -37,7 +36,7 @@ func joins(t *testing.T, f *providertest.Fixture, instanceType string, edit func
 		Status: corev1.NodeStatus{Capacity: claim.Status.Capacity.DeepCopy(), Allocatable: claim.Status.Allocatable.DeepCopy()},
 	}
 	edit(joined.Status)
-	lo.Must(node.NewController(f.Services).Reconcile(t.Context(), joined))
+	lo.Must(f.NewNodeController().Reconcile(t.Context(), joined))
 }
 
 func TestAShortfallSparesAnImageThatHasShownBetter(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	nodecontroller "github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/node"
 )
 
 // Join does what core does when a launched claim's node comes up and works, and returns the Node.
@@ -38,7 +37,7 @@ func (f *Fixture) Join(claim *karpv1.NodeClaim) *corev1.Node {
 func (f *Fixture) ReconcileNode(node *corev1.Node) {
 	f.t.Helper()
 	f.Must(f.Kube.Get(f.t.Context(), client.ObjectKeyFromObject(node), node))
-	_, err := nodecontroller.NewController(f.Services).Reconcile(f.t.Context(), node)
+	_, err := f.NewNodeController().Reconcile(f.t.Context(), node)
 	f.Must(err)
 }
 

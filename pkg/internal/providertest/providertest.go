@@ -34,12 +34,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cloudprovider"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/assembly"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/nodeclass"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/poller"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
@@ -69,11 +68,10 @@ func (c *Clock) Skip(d time.Duration) { c.skipped.Add(int64(d)) }
 
 // Fixture is one provider with one NodeClass, "default".
 type Fixture struct {
-	*services.Services
-	Provider *cloudprovider.CloudProvider
-	Poller   *poller.Controller
-	Sim      *ocisim.Sim
-	Time     *Clock
+	*assembly.Parts
+	Poller *poller.Controller
+	Sim    *ocisim.Sim
+	Time   *Clock
 
 	t       testing.TB
 	classes *nodeclass.Controller
@@ -122,11 +120,11 @@ func (f *Fixture) wire(config settings.Settings, kube client.Client) {
 	f.t.Helper()
 	cloud, err := oci.New(config.OCI, config.Timing.RequestTimeout)
 	f.Must(err)
-	f.Services = services.New(config, cloud, services.Kubernetes{
+	f.Parts = assembly.New(config, cloud, assembly.Kubernetes{
 		Kube: kube, Live: kube, Recorder: f, Overlays: nodeoverlay.NewInstanceTypeStore(), Clock: f.Time,
 		Config: &rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: f.Sim.Cluster().CA}},
 	})
-	f.Provider, f.classes, f.Poller = cloudprovider.New(f.Services), nodeclass.NewController(f.Services), poller.NewController(f.Services)
+	f.classes, f.Poller = f.NewNodeClassController(), f.NewPoller()
 }
 
 // Restart replaces the provider with one that remembers nothing.

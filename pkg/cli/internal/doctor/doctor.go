@@ -22,7 +22,6 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
 )
 
 // Planned are objects that have not been applied. Each takes the place of the cluster's of that name.
@@ -36,7 +35,7 @@ type Planned struct {
 type doctor struct {
 	in        *remote.Installation
 	namespace string
-	cloud     *services.Services
+	cloud     *remote.Lookups
 	findings  []*Finding
 	// resolved holds the NodeClasses that can be launched from.
 	resolved map[string]*resolve.Class

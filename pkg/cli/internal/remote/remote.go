@@ -11,6 +11,7 @@ import (
 	"io"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
@@ -21,9 +22,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
 
 // Options is what the user gave.
@@ -37,8 +41,10 @@ type Options struct {
 
 // Installation is a cluster, and the provider's settings for it.
 type Installation struct {
-	services.Kubernetes
-	Settings settings.Settings
+	Kube      client.Client
+	Clientset kubernetes.Interface
+	Config    *rest.Config
+	Settings  settings.Settings
 	// Deployment is nil if the chart is not installed, or if DeploymentErr says why it could not be looked for.
 	Deployment    *appsv1.Deployment
 	DeploymentErr error
@@ -70,8 +76,8 @@ func Find(ctx context.Context, config *rest.Config, o Options) (*Installation, e
 		config.CAData = []byte("unused")
 	}
 	in := &Installation{
-		Kubernetes: services.Kubernetes{Kube: kube, Live: kube, Clientset: clientset, Config: config, Clock: clock.RealClock{}},
-		Settings:   settings.Defaults(), Env: map[string]string{}, credentials: o.Credentials,
+		Kube: kube, Clientset: clientset, Config: config,
+		Settings: settings.Defaults(), Env: map[string]string{}, credentials: o.Credentials,
 	}
 	var found appsv1.DeploymentList
 	in.DeploymentErr = kube.List(ctx, &found, client.InNamespace(o.Namespace), client.MatchingLabels{"app.kubernetes.io/name": "karpenter-oci"})
@@ -131,9 +137,19 @@ func (in *Installation) read(containers []corev1.Container) {
 // ErrSettings marks an error of Connect that is in the settings, and not in the credentials.
 var ErrSettings = errors.New("the settings are incomplete or wrong")
 
+// Lookups read from OCI what the controller would.
+type Lookups struct {
+	settings.Settings
+	Kube      client.Reader
+	Cloud     *oci.Client
+	Source    *cluster.Source
+	Resolver  *resolve.Resolver
+	Offerings *offering.Builder
+}
+
 // Connect gives the controller's lookups under the caller's credentials. It checks the settings, and makes no call
 // to OCI's services.
-func (in *Installation) Connect() (*services.Services, error) {
+func (in *Installation) Connect() (*Lookups, error) {
 	config := in.Settings
 	var err error
 	if config.OCI.Auth, err = in.credentials.mode(); err != nil {
@@ -149,5 +165,12 @@ func (in *Installation) Connect() (*services.Services, error) {
 	if err := errors.Join(in.settingsErr, config.Validate()); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrSettings, err)
 	}
-	return services.New(config, cloud, in.Kubernetes), nil
+	// One answer from OCI serves a whole command.
+	const keep = time.Minute
+	now := clock.RealClock{}
+	source := cluster.NewSource(config.Cluster, cloud, in.Clientset, in.Config, now, keep)
+	return &Lookups{
+		Settings: config, Kube: in.Kube, Cloud: cloud, Source: source, Resolver: resolve.NewResolver(cloud, source, now, keep),
+		Offerings: offering.NewBuilder(unavailable.NewCache(now, config.Timing), false),
+	}, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/samber/lo"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	crmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -15,7 +16,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
 
@@ -32,14 +33,20 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc(metrics.Prefix+name, help, labels, nil)
 }
 
+// Dependencies is what a Controller is built from.
+type Dependencies struct {
+	Kube   client.Client
+	Timing settings.Timing
+}
+
 // Controller computes its gauges from the informers' cache at each scrape, so none outlives its object.
 type Controller struct {
-	s       *services.Services
+	Dependencies
 	elected <-chan struct{}
 }
 
 // NewController returns a Controller.
-func NewController(s *services.Services) *Controller { return &Controller{s: s} }
+func NewController(d Dependencies) *Controller { return &Controller{Dependencies: d} }
 
 // Register implements controller.Controller.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
@@ -61,13 +68,13 @@ func (c *Controller) Collect(out chan<- prometheus.Metric) {
 	default:
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), c.s.Timing.RequestTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), c.Timing.RequestTimeout)
 	defer cancel()
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
 	var classes v1alpha1.OCINodeClassList
-	if err := c.s.Kube.List(ctx, &classes); err == nil {
+	if err := c.Kube.List(ctx, &classes); err == nil {
 		for i := range classes.Items {
 			class := &classes.Items[i]
 			gauge(nodeClassReady, lo.Ternary(class.StatusConditions().Root().IsTrue(), 1.0, 0), class.Name)
@@ -76,11 +83,11 @@ func (c *Controller) Collect(out chan<- prometheus.Metric) {
 			}
 		}
 	}
-	claims, err := instance.Claims(ctx, c.s.Kube)
+	claims, err := instance.Claims(ctx, c.Kube)
 	if err != nil {
 		return
 	}
-	collectExposure(ctx, c.s.Kube, claims, out)
+	collectExposure(ctx, c.Kube, claims, out)
 	for pool, members := range lo.GroupBy(claims, func(claim *karpv1.NodeClaim) string { return claim.Labels[karpv1.NodePoolLabelKey] }) {
 		t := tally(members)
 		gauge(fallbackNodes, float64(t.fallbackNodes), pool)

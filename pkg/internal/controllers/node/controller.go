@@ -28,14 +28,19 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
 )
 
+// Dependencies is what a Controller is built from.
+type Dependencies struct {
+	Kube      client.Client
+	Offerings *offering.Builder
+}
+
 // Controller reconciles the Nodes of the provider's claims.
-type Controller struct{ s *services.Services }
+type Controller struct{ Dependencies }
 
 // NewController returns a Controller.
-func NewController(s *services.Services) *Controller { return &Controller{s: s} }
+func NewController(d Dependencies) *Controller { return &Controller{Dependencies: d} }
 
 // Register implements controller.Controller.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
@@ -56,14 +61,14 @@ func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 	if node.Spec.ProviderID == "" || !node.DeletionTimestamp.IsZero() {
 		return reconcile.Result{}, nil
 	}
-	claims, err := instance.Claims(ctx, c.s.Kube, nodeclaimutils.ForProviderID(node.Spec.ProviderID))
+	claims, err := instance.Claims(ctx, c.Kube, nodeclaimutils.ForProviderID(node.Spec.ProviderID))
 	if err != nil || len(claims) != 1 {
 		return reconcile.Result{}, err
 	}
 	if o, ok := observe(node, claims[0]); ok {
-		c.s.Offerings.Observe(o)
+		c.Offerings.Observe(o)
 	}
-	system, err := adoption.SystemNamespace(ctx, c.s.Kube)
+	system, err := adoption.SystemNamespace(ctx, c.Kube)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -74,7 +79,7 @@ func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 		return reconcile.Result{}, nil
 	}
 	// After a conflict, the change that caused it brings the node back here.
-	err = c.s.Kube.Patch(ctx, node, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
+	err = c.Kube.Patch(ctx, node, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
 	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 		return reconcile.Result{}, fmt.Errorf("updating the node's labels, taints and owners: %w", err)
 	}

@@ -13,7 +13,7 @@ import (
 // cluster's own, which is always listed. One that the NodeClass no longer launches into stays until a listing has shown
 // it to be empty. It reports whether there is such a one.
 func (c *Controller) trackCompartments(nodeClass *v1alpha1.OCINodeClass) bool {
-	listing, class := c.s.Inventory.Last(), c.s.Classes.Get(nodeClass.Name)
+	listing, class := c.Inventory.Last(), c.Classes.Get(nodeClass.Name)
 	occupied := sets.New[string]()
 	for _, found := range listing.Instances {
 		if !found.State.Ended() && found.Tags[v1alpha1.TagNodeClass] == nodeClass.Name {
@@ -38,8 +38,8 @@ func (c *Controller) trackCompartments(nodeClass *v1alpha1.OCINodeClass) bool {
 			continue
 		}
 		// A launch that was under way when the NodeClass left the compartment takes a while to show in a listing.
-		since := cmp.Or(c.leftCompartments[nodeClass.Name][id], c.s.Clock.Now())
-		if listing.Covers(id) && listing.Began.Sub(since) > c.s.Timing.LaunchTimeout+c.s.Timing.ListLag && !occupied.Has(id) {
+		since := cmp.Or(c.leftCompartments[nodeClass.Name][id], c.Clock.Now())
+		if listing.Covers(id) && listing.Began.Sub(since) > c.Timing.LaunchTimeout+c.Timing.ListLag && !occupied.Has(id) {
 			tracked.Delete(id)
 		} else {
 			left[id] = since

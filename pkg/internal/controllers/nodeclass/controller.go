@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -23,21 +24,40 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/rollout"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
 
 // settle gathers a burst of failed launches into one change of status.
 const settle = time.Second
 
+// Dependencies is what a Controller is built from.
+type Dependencies struct {
+	Kube        client.Client
+	Recorder    events.Recorder
+	Clock       clock.Clock
+	Timing      settings.Timing
+	Classes     *resolve.Store
+	Resolver    *resolve.Resolver
+	Unavailable *unavailable.Cache
+	Offerings   *offering.Builder
+	Joins       *launch.Joins
+	Inventory   *instance.Inventory
+}
+
 // Controller reconciles OCINodeClasses.
 type Controller struct {
-	s      *services.Services
+	Dependencies
 	trials *rollout.Trials
 
 	mu       sync.Mutex
@@ -58,9 +78,9 @@ type reading struct {
 }
 
 // NewController returns a Controller.
-func NewController(s *services.Services) *Controller {
+func NewController(d Dependencies) *Controller {
 	return &Controller{
-		s: s, trials: rollout.NewTrials(s.Kube, s.Clock, s.Recorder), sizes: catalog.NewSizeBudget(memoryLimitMiB()),
+		Dependencies: d, trials: rollout.NewTrials(d.Kube, d.Clock, d.Recorder), sizes: catalog.NewSizeBudget(memoryLimitMiB()),
 		readings: map[string]reading{}, leftCompartments: map[string]map[string]time.Time{},
 	}
 }
@@ -81,8 +101,8 @@ func (c *Controller) followCache(ctx context.Context, queue workqueue.TypedRateL
 			select {
 			case <-ctx.Done():
 				return
-			case <-c.s.Unavailable.Changed():
-				for _, class := range c.s.Classes.All() {
+			case <-c.Unavailable.Changed():
+				for _, class := range c.Classes.All() {
 					queue.AddAfter(reconcile.Request{NamespacedName: client.ObjectKey{Name: class.Name}}, settle)
 				}
 			}
@@ -94,7 +114,7 @@ func (c *Controller) followCache(ctx context.Context, queue workqueue.TypedRateL
 // Reconcile implements reconcile.Reconciler.
 func (c *Controller) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	nodeClass := &v1alpha1.OCINodeClass{}
-	if err := c.s.Kube.Get(ctx, req.NamespacedName, nodeClass); apierrors.IsNotFound(err) {
+	if err := c.Kube.Get(ctx, req.NamespacedName, nodeClass); apierrors.IsNotFound(err) {
 		c.forget(req.Name)
 		return reconcile.Result{}, nil
 	} else if err != nil {
@@ -109,7 +129,7 @@ func (c *Controller) Reconcile(ctx context.Context, req reconcile.Request) (reco
 
 func (c *Controller) reconcile(ctx context.Context, nodeClass *v1alpha1.OCINodeClass) (reconcile.Result, error) {
 	if stored := nodeClass.DeepCopy(); nodeClass.DeletionTimestamp.IsZero() && controllerutil.AddFinalizer(nodeClass, v1alpha1.TerminationFinalizer) {
-		if err := c.s.Kube.Patch(ctx, nodeClass, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})); err != nil {
+		if err := c.Kube.Patch(ctx, nodeClass, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})); err != nil {
 			return reconcile.Result{}, fmt.Errorf("adding the finalizer: %w", err)
 		}
 	}
@@ -126,11 +146,11 @@ func (c *Controller) reconcile(ctx context.Context, nodeClass *v1alpha1.OCINodeC
 		return reconcile.Result{}, err
 	}
 	stored := nodeClass.DeepCopy()
-	view := c.s.Unavailable.View()
+	view := c.Unavailable.View()
 	c.describe(nodeClass, r, view)
 	rollouts, leaving := c.planRollouts(nodeClass, claims), c.trackCompartments(nodeClass)
 	if !equality.Semantic.DeepEqual(stored.Status, nodeClass.Status) {
-		if err := c.s.Kube.Status().Patch(ctx, nodeClass, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})); err != nil {
+		if err := c.Kube.Status().Patch(ctx, nodeClass, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})); err != nil {
 			return reconcile.Result{}, fmt.Errorf("writing the status: %w", err)
 		}
 	}
@@ -138,15 +158,15 @@ func (c *Controller) reconcile(ctx context.Context, nodeClass *v1alpha1.OCINodeC
 		return reconcile.Result{}, err
 	}
 
-	wait := r.next.Sub(c.s.Clock.Now())
+	wait := r.next.Sub(c.Clock.Now())
 	if expires := view.Expires(); !expires.IsZero() {
-		wait = min(wait, expires.Sub(c.s.Clock.Now()))
+		wait = min(wait, expires.Sub(c.Clock.Now()))
 	}
 	if leaving {
-		wait = min(wait, c.s.Timing.PollInterval)
+		wait = min(wait, c.Timing.PollInterval)
 	}
 	if !nodeClass.DeletionTimestamp.IsZero() || slices.ContainsFunc(rollouts, func(r rollout.Rollout) bool { return len(r.Waiting) > 0 }) {
-		wait = min(wait, c.s.Timing.BusyPollInterval)
+		wait = min(wait, c.Timing.BusyPollInterval)
 	}
 	return reconcile.Result{RequeueAfter: max(wait, settle)}, nil
 }
@@ -156,35 +176,35 @@ func (c *Controller) read(ctx context.Context, nodeClass *v1alpha1.OCINodeClass)
 	c.mu.Lock()
 	last, seen := c.readings[nodeClass.Name]
 	c.mu.Unlock()
-	if seen && last.class.UID == nodeClass.UID && last.class.Generation == nodeClass.Generation && c.s.Clock.Now().Before(last.next) {
+	if seen && last.class.UID == nodeClass.UID && last.class.Generation == nodeClass.Generation && c.Clock.Now().Before(last.next) {
 		return last
 	}
 	if !seen {
 		c.restoreHolds(ctx, nodeClass)
 	}
 
-	class, problems := c.s.Resolver.Resolve(ctx, nodeClass)
+	class, problems := c.Resolver.Resolve(ctx, nodeClass)
 	problems.Spec = errors.Join(problems.Spec, c.admitSizes(ctx, nodeClass))
 	var specWarnings []string
 	if problems.Cluster == nil {
 		problems.Spec, specWarnings = errors.Join(problems.Spec, bootstrap.Check(class)), bootstrap.Warnings(class)
 	}
-	t, good := c.s.Timing, c.s.Classes.Get(nodeClass.Name)
-	r := reading{class: class, problems: problems, specWarnings: specWarnings, next: c.s.Clock.Now().Add(min(t.RecheckInterval, t.RefreshInterval))}
+	t, good := c.Timing, c.Classes.Get(nodeClass.Name)
+	r := reading{class: class, problems: problems, specWarnings: specWarnings, next: c.Clock.Now().Add(min(t.RecheckInterval, t.RefreshInterval))}
 	switch {
 	case problems.Err() == nil:
-		c.s.Classes.Put(class)
+		c.Classes.Put(class)
 		if len(class.Spec.CapacityReservationSelectorTerms) == 0 && len(class.UnreadableImages) == 0 {
-			r.next = c.s.Clock.Now().Add(t.RefreshInterval)
+			r.next = c.Clock.Now().Add(t.RefreshInterval)
 		}
 	case problems.Passing() && good != nil && good.UID == class.UID && good.Generation == class.Generation:
 		// An outage or a 429 says nothing about the NodeClass, and launches may still be getting through.
 		log.FromContext(ctx).Error(problems.Err(), "keeping the last good reading of the OCINodeClass")
 		r.class, r.problems, r.specWarnings = good, resolve.Problems{}, bootstrap.Warnings(good)
 	default:
-		c.s.Classes.Failed(class)
+		c.Classes.Failed(class)
 		if problems.Passing() {
-			r.next = c.s.Clock.Now().Add(min(t.RecheckInterval, t.BusyPollInterval))
+			r.next = c.Clock.Now().Add(min(t.RecheckInterval, t.BusyPollInterval))
 		}
 	}
 	c.mu.Lock()
@@ -194,9 +214,9 @@ func (c *Controller) read(ctx context.Context, nodeClass *v1alpha1.OCINodeClass)
 }
 
 func (c *Controller) forget(name string) {
-	c.s.Classes.Forget(name)
-	c.s.Offerings.Forget(name)
-	c.s.Joins.Joined(name)
+	c.Classes.Forget(name)
+	c.Offerings.Forget(name)
+	c.Joins.Joined(name)
 	c.trials.Forget(name)
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -59,7 +59,7 @@ func reconciled(t testing.TB, f *providertest.Fixture, c *nodeclass.Controller, 
 
 func TestANameThatCannotBeALabelIsReported(t *testing.T) {
 	f := providertest.New(t, ocisim.Options{})
-	c := nodeclass.NewController(f.Services)
+	c := f.NewNodeClassController()
 	wantVerdict(t, reconciled(t, f, c, newClass(t, f, strings.Repeat("a", 63), v1alpha1.Flex{})), ready)
 	wantVerdict(t, reconciled(t, f, c, newClass(t, f, strings.Repeat("a", 64), v1alpha1.Flex{})), invalid, "64 characters", "shorter name")
 }

@@ -24,7 +24,7 @@ func (c *Controller) release(ctx context.Context, nodeClass *v1alpha1.OCINodeCla
 	}
 	users := lo.Map(claims, func(claim *karpv1.NodeClaim, _ int) string { return claim.Name })
 	if len(users) > 0 {
-		c.s.Recorder.Publish(events.Event{
+		c.Recorder.Publish(events.Event{
 			InvolvedObject: nodeClass, Type: corev1.EventTypeNormal, Reason: "WaitingForNodeClaims", DedupeValues: []string{string(nodeClass.UID)},
 			Message: fmt.Sprintf("Kept while %d NodeClaims use it, such as %s. Delete their NodePool, or point it at another NodeClass.",
 				len(users), strings.Join(lo.Slice(users, 0, 3), ", ")),
@@ -32,7 +32,7 @@ func (c *Controller) release(ctx context.Context, nodeClass *v1alpha1.OCINodeCla
 		return false, nil
 	}
 	if ids := nodeClass.Status.CompartmentIDs; len(ids) > 0 {
-		c.s.Recorder.Publish(events.Event{
+		c.Recorder.Publish(events.Event{
 			InvolvedObject: nodeClass, Type: corev1.EventTypeNormal, Reason: "WaitingForInstances", DedupeValues: []string{string(nodeClass.UID)},
 			Message: fmt.Sprintf("Kept until a listing shows that none of its instances is left in %s. If the controller may no longer read that, remove the finalizer.",
 				strings.Join(lo.Slice(ids, 0, 3), ", ")),
@@ -40,7 +40,7 @@ func (c *Controller) release(ctx context.Context, nodeClass *v1alpha1.OCINodeCla
 		return false, nil
 	}
 	if stored := nodeClass.DeepCopy(); controllerutil.RemoveFinalizer(nodeClass, v1alpha1.TerminationFinalizer) {
-		if err := c.s.Kube.Patch(ctx, nodeClass, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})); err != nil {
+		if err := c.Kube.Patch(ctx, nodeClass, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})); err != nil {
 			return false, fmt.Errorf("removing the finalizer: %w", err)
 		}
 	}

@@ -19,7 +19,7 @@ import (
 // planRollouts updates the status, which IsDrifted obeys. Core asks that again for each claim when the status changes.
 // Like IsDrifted it goes by the last good reading, and without one it leaves the status alone.
 func (c *Controller) planRollouts(nodeClass *v1alpha1.OCINodeClass, claims []*karpv1.NodeClaim) []rollout.Rollout {
-	class := c.s.Classes.Get(nodeClass.Name)
+	class := c.Classes.Get(nodeClass.Name)
 	if class == nil {
 		return nil
 	}
@@ -29,7 +29,7 @@ func (c *Controller) planRollouts(nodeClass *v1alpha1.OCINodeClass, claims []*ka
 }
 
 func (c *Controller) claimsOf(ctx context.Context, nodeClass *v1alpha1.OCINodeClass) ([]*karpv1.NodeClaim, error) {
-	claims, err := instance.Claims(ctx, c.s.Kube)
+	claims, err := instance.Claims(ctx, c.Kube)
 	return lo.Filter(claims, func(claim *karpv1.NodeClaim, _ int) bool { return claim.Spec.NodeClassRef.Name == nodeClass.Name }), err
 }
 

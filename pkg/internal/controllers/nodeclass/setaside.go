@@ -67,14 +67,14 @@ func setAside(class *resolve.Class, view *unavailable.View) []v1alpha1.Unavailab
 // restoreHolds reads back the holds on spot pools after a restart. Other marks are not worth it: each comes back
 // at the cost of one refused call, while a forgotten hold costs a node and its pods.
 func (c *Controller) restoreHolds(ctx context.Context, nodeClass *v1alpha1.OCINodeClass) {
-	cache := c.s.Unavailable
+	cache := c.Unavailable
 	for _, entry := range nodeClass.Status.UnavailableOfferings {
 		if cause := unavailable.Cause(entry.Cause); entry.Shape != "" && cause.IsHold() {
 			cache.RestoreHold(unavailable.NewKey(entry.Shape, entry.Zone, entry.CapacityType),
 				unavailable.Obstacle{Reason: unavailable.Reason{Cause: cause, Message: entry.Message}, Until: entry.Until.Time})
 		}
 	}
-	claims, err := instance.Claims(ctx, c.s.Kube)
+	claims, err := instance.Claims(ctx, c.Kube)
 	if err != nil {
 		log.FromContext(ctx).Error(err, "restoring the holds of preemptions under way")
 	}

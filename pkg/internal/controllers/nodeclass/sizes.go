@@ -18,7 +18,7 @@ func (c *Controller) admitSizes(ctx context.Context, nodeClass *v1alpha1.OCINode
 	c.sizesMu.Lock()
 	defer c.sizesMu.Unlock()
 	var stored v1alpha1.OCINodeClassList
-	if err := c.s.Kube.List(ctx, &stored, client.UnsafeDisableDeepCopy); err != nil {
+	if err := c.Kube.List(ctx, &stored, client.UnsafeDisableDeepCopy); err != nil {
 		log.FromContext(ctx).Error(err, "counting the flex sizes of the other OCINodeClasses")
 	} else {
 		c.sizes.Observe(stored.Items)

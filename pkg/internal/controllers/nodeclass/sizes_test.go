@@ -8,7 +8,6 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/nodeclass"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
@@ -25,7 +24,7 @@ func twentyLargestGrids(t testing.TB, f *providertest.Fixture) []*v1alpha1.OCINo
 
 func TestGridsAreRefusedOnceAllTogetherWouldNotFitInMemory(t *testing.T) {
 	f := providertest.New(t, ocisim.Options{})
-	c, classes := nodeclass.NewController(f.Services), twentyLargestGrids(t, f)
+	c, classes := f.NewNodeClassController(), twentyLargestGrids(t, f)
 	for i, class := range classes {
 		if reconciled(t, f, c, class); i < 6 {
 			wantVerdict(t, class, ready)
@@ -36,7 +35,7 @@ func TestGridsAreRefusedOnceAllTogetherWouldNotFitInMemory(t *testing.T) {
 	wantVerdict(t, reconciled(t, f, c, newClass(t, f, "ordinary", v1alpha1.Flex{})), ready)
 
 	// After a restart, a NodeClass that was refused must not take the place of one that is in use.
-	c = nodeclass.NewController(f.Services)
+	c = f.NewNodeClassController()
 	wantVerdict(t, reconciled(t, f, c, classes[19]), invalid)
 	wantVerdict(t, reconciled(t, f, c, classes[0]), ready)
 
@@ -53,7 +52,7 @@ func TestGridsThatWereAcceptedBeforeStayReadyAndTakeEdits(t *testing.T) {
 		class.StatusConditions().SetTrue(v1alpha1.ConditionSpecValid)
 		f.Must(f.Kube.Status().Update(t.Context(), class))
 	}
-	c, class := nodeclass.NewController(f.Services), classes[19]
+	c, class := f.NewNodeClassController(), classes[19]
 	wantVerdict(t, reconciled(t, f, c, class), ready)
 	class.Spec.FreeformTags, class.Generation = map[string]string{"team": "web"}, 2
 	f.Must(f.Kube.Update(t.Context(), class))
@@ -65,7 +64,7 @@ func TestGridsThatWereAcceptedBeforeStayReadyAndTakeEdits(t *testing.T) {
 func BenchmarkTwentyLargestGrids(b *testing.B) {
 	for b.Loop() {
 		f := providertest.New(b, ocisim.Options{})
-		c, before := nodeclass.NewController(f.Services), liveHeapMiB()
+		c, before := f.NewNodeClassController(), liveHeapMiB()
 		for _, class := range twentyLargestGrids(b, f) {
 			reconciled(b, f, c, class)
 		}

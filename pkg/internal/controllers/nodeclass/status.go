@@ -36,7 +36,7 @@ func (c *Controller) describe(nodeClass *v1alpha1.OCINodeClass, r reading, view 
 		})
 	}
 	s.UnavailableOfferings = setAside(class, view)
-	c.setConditions(nodeClass.StatusConditions(status.WithClock(c.s.Clock)), r, view)
+	c.setConditions(nodeClass.StatusConditions(status.WithClock(c.Clock)), r, view)
 }
 
 func (c *Controller) setConditions(conditions status.ConditionSet, r reading, view *unavailable.View) {
@@ -74,7 +74,7 @@ func (c *Controller) setConditions(conditions status.ConditionSet, r reading, vi
 	} else {
 		conditions.SetTrue(v1alpha1.ConditionLaunchesAccepted)
 	}
-	if message, failing := c.s.Joins.Failing(r.class); failing {
+	if message, failing := c.Joins.Failing(r.class); failing {
 		conditions.SetFalse(v1alpha1.ConditionNodesJoining, string(unavailable.NotJoining), message)
 	} else {
 		conditions.SetTrue(v1alpha1.ConditionNodesJoining)

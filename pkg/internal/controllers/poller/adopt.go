@@ -15,12 +15,12 @@ type refusals map[string]error
 
 // adoptNodes gives a claim again to each Node that has lost its own, and returns those that cannot get one.
 func (c *Controller) adoptNodes(ctx context.Context) (refusals, error) {
-	nodes, err := c.s.Adopter.Unclaimed(ctx)
+	nodes, err := c.Adopter.Unclaimed(ctx)
 	if err != nil {
 		return nil, err
 	}
 	outcomes := make([]error, len(nodes))
-	workqueue.ParallelizeUntil(ctx, 20, len(nodes), func(i int) { outcomes[i] = c.s.Adopter.Adopt(ctx, nodes[i]) })
+	workqueue.ParallelizeUntil(ctx, 20, len(nodes), func(i int) { outcomes[i] = c.Adopter.Adopt(ctx, nodes[i]) })
 	refused := refusals{}
 	var errs []error
 	for i, err := range outcomes {

@@ -26,7 +26,7 @@ func (c *Controller) applyBrake(orphans []orphan, listing *instance.Listing, sys
 	until, _ := time.Parse(time.RFC3339, system.Annotations[v1alpha1.AnnotationRemoveOrphansUntil])
 	// The orphans that engaged the brake may be in a compartment that could not be listed this time.
 	stillHeld := c.braking && (len(held) > 0 || listing.Err() != nil)
-	if c.braking = (len(held) >= manyOrphans || stillHeld) && !c.s.Clock.Now().Before(until); !c.braking {
+	if c.braking = (len(held) >= manyOrphans || stillHeld) && !c.Clock.Now().Before(until); !c.braking {
 		metrics.OrphansHeld.Set(0)
 		return orphans
 	}
@@ -40,11 +40,11 @@ func (c *Controller) reportHeld(held []orphan, system *corev1.Namespace) {
 	metrics.OrphansHeld.Set(float64(len(held)))
 	names := lo.Map(held, func(o orphan, _ int) string { return o.Name })
 	slices.Sort(names)
-	c.s.Recorder.Publish(events.Event{
+	c.Recorder.Publish(events.Event{
 		InvolvedObject: system, Type: corev1.EventTypeWarning, Reason: "OrphansHeld", DedupeValues: []string{fmt.Sprint(len(held))},
 		Message: fmt.Sprintf("%d instances have this cluster's tag and no NodeClaim, such as %s. So many at once suggest lost objects, or another cluster "+
 			"with the same settings.clusterID, so none is drained or terminated. To remove them, run: kubectl annotate --overwrite namespace %s %s=%s",
 			len(held), strings.Join(lo.Slice(names, 0, 3), ", "), system.Name,
-			v1alpha1.AnnotationRemoveOrphansUntil, c.s.Clock.Now().Add(time.Hour).UTC().Format(time.RFC3339)),
+			v1alpha1.AnnotationRemoveOrphansUntil, c.Clock.Now().Add(time.Hour).UTC().Format(time.RFC3339)),
 	})
 }

@@ -8,7 +8,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/nodeclass"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -59,7 +58,7 @@ func TestADeletedNodeClassStaysUntilItsCompartmentIsEmpty(t *testing.T) {
 	claim, _ := f.Launch("1")
 	f.remove(claim, f.Refresh())
 	f.Restart()
-	controller, key := nodeclass.NewController(f.Services), client.ObjectKey{Name: "default"}
+	controller, key := f.NewNodeClassController(), client.ObjectKey{Name: "default"}
 	for round := 0; f.Kube.Get(t.Context(), key, &v1alpha1.OCINodeClass{}) == nil; round++ {
 		if round == 10 {
 			t.Fatal("the NodeClass is never released")

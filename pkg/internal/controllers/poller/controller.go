@@ -12,19 +12,45 @@ import (
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/adoption"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/watchdog"
 )
+
+// Dependencies is what a Controller is built from.
+type Dependencies struct {
+	Kube        client.Client
+	Live        client.Reader
+	Recorder    events.Recorder
+	Clock       clock.Clock
+	Timing      settings.Timing
+	Cloud       *oci.Client
+	Classes     *resolve.Store
+	Unavailable *unavailable.Cache
+	Marker      *launch.Marker
+	Joins       *launch.Joins
+	Inventory   *instance.Inventory
+	Reclaimer   instance.Reclaimer
+	Adopter     adoption.Adopter
+	Watchdog    *watchdog.Watchdog
+}
 
 // Controller polls. It is not safe for concurrent use.
 type Controller struct {
-	s        *services.Services
+	Dependencies
 	progress map[types.UID]*progress
 	// braking says that orphans are being kept because there were many at once.
 	braking bool
@@ -42,19 +68,19 @@ type progress struct {
 }
 
 // NewController returns a Controller.
-func NewController(s *services.Services) *Controller {
-	return &Controller{s: s, progress: map[types.UID]*progress{}, hadClaim: sets.New[string](), drained: sets.New[string]()}
+func NewController(d Dependencies) *Controller {
+	return &Controller{Dependencies: d, progress: map[types.UID]*progress{}, hadClaim: sets.New[string](), drained: sets.New[string]()}
 }
 
 // Register implements controller.Controller.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return periodic.Add(m, "instance.poller", min(c.s.Timing.BusyPollInterval, c.s.Timing.PollInterval), c.Poll)
+	return periodic.Add(m, "instance.poller", min(c.Timing.BusyPollInterval, c.Timing.PollInterval), c.Poll)
 }
 
 // Poll makes one round. It lists instances only if one is starting or ending, or the poll interval has passed.
 func (c *Controller) Poll(ctx context.Context) error {
 	const limit = 2 * instance.ListTimeout
-	defer c.s.Watchdog.Watch("the instance poll", limit)()
+	defer c.Watchdog.Watch("the instance poll", limit)()
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 
@@ -75,20 +101,20 @@ func (c *Controller) Poll(ctx context.Context) error {
 
 // launched returns the claims that have an instance, and keeps progress for just those.
 func (c *Controller) launched(ctx context.Context) ([]*karpv1.NodeClaim, error) {
-	claims, err := instance.Claims(ctx, c.s.Kube)
+	claims, err := instance.Claims(ctx, c.Kube)
 	if err != nil {
 		return nil, err
 	}
 	claims = slices.DeleteFunc(claims, func(claim *karpv1.NodeClaim) bool { return claim.Status.ProviderID == "" })
 	c.progress = lo.SliceToMap(claims, func(claim *karpv1.NodeClaim) (types.UID, *progress) {
-		return claim.UID, lo.CoalesceOrEmpty(c.progress[claim.UID], &progress{seen: c.s.Clock.Now()})
+		return claim.UID, lo.CoalesceOrEmpty(c.progress[claim.UID], &progress{seen: c.Clock.Now()})
 	})
 	return claims, nil
 }
 
 func (c *Controller) due(claims []*karpv1.NodeClaim) bool {
-	last := c.s.Inventory.Last()
-	return c.s.Clock.Since(last.Began) >= c.s.Timing.PollInterval || slices.ContainsFunc(claims, func(claim *karpv1.NodeClaim) bool {
+	last := c.Inventory.Last()
+	return c.Clock.Since(last.Began) >= c.Timing.PollInterval || slices.ContainsFunc(claims, func(claim *karpv1.NodeClaim) bool {
 		booting := c.progress[claim.UID].running.IsZero() && !is(claim, karpv1.ConditionTypeRegistered)
 		return booting || c.ending(claim, last)
 	})
@@ -101,14 +127,14 @@ func (c *Controller) ending(claim *karpv1.NodeClaim, last *instance.Listing) boo
 	}
 	deadline, err := time.Parse(time.RFC3339, claim.Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey])
 	return is(claim, karpv1.ConditionTypeInstanceTerminating) || last.Instances[claim.Status.ProviderID].State == oci.Terminating ||
-		err == nil && deadline.Sub(c.s.Clock.Now()) < c.s.Timing.PreemptionNotice
+		err == nil && deadline.Sub(c.Clock.Now()) < c.Timing.PreemptionNotice
 }
 
 // compare acts only on what it has read. A compartment that could not be listed changes nothing for its claims.
 func (c *Controller) compare(ctx context.Context, claims []*karpv1.NodeClaim) error {
 	// Adoption comes first, since it works while OCI is down.
 	refused, adoptErr := c.adoptNodes(ctx)
-	listing, err := c.s.Inventory.List(ctx)
+	listing, err := c.Inventory.List(ctx)
 	if err != nil {
 		return errors.Join(adoptErr, err)
 	}
@@ -116,7 +142,7 @@ func (c *Controller) compare(ctx context.Context, claims []*karpv1.NodeClaim) er
 	var losses []instance.Loss
 	var dead []*karpv1.NodeClaim
 	for _, claim := range claims {
-		found, err := c.s.Inventory.Find(ctx, listing, claim)
+		found, err := c.Inventory.Find(ctx, listing, claim)
 		switch p := c.progress[claim.UID]; {
 		case errors.Is(err, instance.ErrGone):
 			// It may only have lost its tag. Core removes the claim if the node is unwell too.
@@ -130,11 +156,11 @@ func (c *Controller) compare(ctx context.Context, claims []*karpv1.NodeClaim) er
 				dead = append(dead, claim)
 			}
 		case found.State != oci.Provisioning && p.running.IsZero():
-			p.running = c.s.Clock.Now()
+			p.running = c.Clock.Now()
 		}
 	}
 	// Pods go first: core lets a dead node go as soon as its claim is deleted, and would leave them and their volumes.
-	return errors.Join(append(errs, c.freePods(ctx, dead), c.s.Reclaimer.GiveUp(ctx, losses),
+	return errors.Join(append(errs, c.freePods(ctx, dead), c.Reclaimer.GiveUp(ctx, losses),
 		c.collectInstances(ctx, listing, claims, refused), c.collectNodes(ctx, listing, claims))...)
 }
 

@@ -23,7 +23,7 @@ import (
 // loss works out why a claim's instance has ended, and marks its pool. It reports false if the claim is going
 // already, or if the answer is not in yet.
 func (c *Controller) loss(ctx context.Context, claim *karpv1.NodeClaim, ended oci.Instance) (instance.Loss, bool) {
-	loss := instance.Loss{Claim: claim, Deadline: c.s.Clock.Now()}
+	loss := instance.Loss{Claim: claim, Deadline: c.Clock.Now()}
 	if !claim.DeletionTimestamp.IsZero() {
 		return loss, false
 	}
@@ -34,7 +34,7 @@ func (c *Controller) loss(ctx context.Context, claim *karpv1.NodeClaim, ended oc
 		return loss, ended.State == oci.Terminated
 	}
 	if !is(claim, karpv1.ConditionTypeRegistered) {
-		outcome, err := c.s.Cloud.LaunchOutcome(ctx, ended, claim.Annotations[v1alpha1.AnnotationWorkRequestID])
+		outcome, err := c.Cloud.LaunchOutcome(ctx, ended, claim.Annotations[v1alpha1.AnnotationWorkRequestID])
 		if ended.State != oci.Terminated && (oci.IsPassing(err) || err == nil && !outcome.Finished) {
 			return loss, false
 		}
@@ -43,18 +43,18 @@ func (c *Controller) loss(ctx context.Context, claim *karpv1.NodeClaim, ended oc
 			outcome.Failure = &oci.Error{Op: "LaunchInstance", Class: oci.Failed, Message: "the instance ended before it joined, and its work request gave no reason"}
 		}
 		record, recorded := placement.RecordOf(claim)
-		if class := c.s.Classes.Await(ctx, claim.Spec.NodeClassRef.Name, 0); outcome.Failure != nil && recorded && class != nil {
-			reason := c.s.Marker.Mark(class, record, outcome.Failure)
+		if class := c.Classes.Await(ctx, claim.Spec.NodeClassRef.Name, 0); outcome.Failure != nil && recorded && class != nil {
+			reason := c.Marker.Mark(class, record, outcome.Failure)
 			loss.Reason, loss.Message = "LaunchFailed", fmt.Sprintf("OCI accepted %s, and then failed it: %s (%s)", record, reason.Cause, reason.Message)
 			if outcome.Failure.Class == oci.Failed {
-				c.s.Joins.Failed(class, record, "OCI failed the launch: "+reason.Message)
+				c.Joins.Failed(class, record, "OCI failed the launch: "+reason.Message)
 			}
 			return loss, true
 		}
 	}
 	loss.Reason, loss.Message = "InstanceEnded", "The instance was terminated from outside Karpenter."
 	if ended.Preemptible {
-		loss.Reason, loss.Message = instance.ReasonPreempted, "The instance ended without a notice. "+c.s.Reclaimer.Hold(claim, "poll")
+		loss.Reason, loss.Message = instance.ReasonPreempted, "The instance ended without a notice. "+c.Reclaimer.Hold(claim, "poll")
 	}
 	return loss, true
 }
@@ -84,26 +84,26 @@ func (c *Controller) freePods(ctx context.Context, dead []*karpv1.NodeClaim) err
 func (c *Controller) freeNode(ctx context.Context, name, providerID string) error {
 	// A node is named for its address, which a new instance may have been given by now. So read it afresh.
 	node := &corev1.Node{}
-	if err := c.s.Live.Get(ctx, client.ObjectKey{Name: name}, node); err != nil || node.Spec.ProviderID != providerID {
+	if err := c.Live.Get(ctx, client.ObjectKey{Name: name}, node); err != nil || node.Spec.ProviderID != providerID {
 		return err
 	}
 	// This taint makes Kubernetes detach the node's volumes without waiting for them to be unmounted.
 	if !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService }) {
 		stored := node.DeepCopy()
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute})
-		if err := c.s.Kube.Patch(ctx, node, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})); err != nil {
+		if err := c.Kube.Patch(ctx, node, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})); err != nil {
 			return err
 		}
 	}
 	var pods corev1.PodList
-	if err := c.s.Kube.List(ctx, &pods, client.MatchingFields{"spec.nodeName": name}); err != nil {
+	if err := c.Kube.List(ctx, &pods, client.MatchingFields{"spec.nodeName": name}); err != nil {
 		return err
 	}
 	var errs []error
 	for i := range pods.Items {
 		// A DaemonSet's pod would only come back, and a finished one is a record that its Job needs.
 		if pod := &pods.Items[i]; !podutils.IsOwnedByDaemonSet(pod) && !podutils.IsTerminal(pod) {
-			errs = append(errs, client.IgnoreNotFound(c.s.Kube.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})))
+			errs = append(errs, client.IgnoreNotFound(c.Kube.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})))
 		}
 	}
 	return errors.Join(errs...)

@@ -33,7 +33,7 @@ type joining struct {
 func (c *Controller) followJoins(ctx context.Context, claims []*karpv1.NodeClaim) error {
 	var pending []joining
 	for _, claim := range claims {
-		j := joining{claim: claim, class: c.s.Classes.Get(claim.Spec.NodeClassRef.Name), progress: c.progress[claim.UID]}
+		j := joining{claim: claim, class: c.Classes.Get(claim.Spec.NodeClassRef.Name), progress: c.progress[claim.UID]}
 		if j.proven || j.class == nil || !claim.DeletionTimestamp.IsZero() {
 			continue
 		}
@@ -49,32 +49,32 @@ func (c *Controller) followJoins(ctx context.Context, claims []*karpv1.NodeClaim
 	}
 
 	var losses []instance.Loss
-	now := c.s.Clock.Now()
+	now := c.Clock.Now()
 	for _, j := range pending {
 		why, failing := stuck[j.claim.Status.ProviderID]
 		if failing == j.podNetworkFailing.IsZero() && err == nil {
 			j.podNetworkFailing = lo.Ternary(failing, now, time.Time{})
 		}
 		switch {
-		case failing && now.Sub(j.podNetworkFailing) >= c.s.Timing.PodNetworkTimeout:
+		case failing && now.Sub(j.podNetworkFailing) >= c.Timing.PodNetworkTimeout:
 			losses = append(losses, c.podNetworkFailed(j, why))
 		case c.overdue(j, now):
 			why := likelyCause(j.class)
-			c.s.Joins.Failed(j.class, j.record, why)
+			c.Joins.Failed(j.class, j.record, why)
 			losses = append(losses, instance.Loss{Claim: j.claim, Deadline: now, Reason: string(unavailable.NotJoining),
 				Message: "The instance did not become a node in time. " + why})
 		}
 	}
-	return errors.Join(err, c.s.Reclaimer.GiveUp(ctx, losses))
+	return errors.Join(err, c.Reclaimer.GiveUp(ctx, losses))
 }
 
 // lastCall is just before core gives up a claim that has not registered, which would leave no mark.
 const lastCall = 14 * time.Minute
 
 func (c *Controller) overdue(j joining, now time.Time) bool {
-	ranTooLong := !j.running.IsZero() && now.Sub(j.running) >= c.s.Timing.JoinTimeout
+	ranTooLong := !j.running.IsZero() && now.Sub(j.running) >= c.Timing.JoinTimeout
 	// After a restart, core first gets the time to register a node that joined meanwhile.
-	outOfTime := now.Sub(j.claim.CreationTimestamp.Time) >= lastCall && now.Sub(j.seen) >= c.s.Timing.PollInterval
+	outOfTime := now.Sub(j.claim.CreationTimestamp.Time) >= lastCall && now.Sub(j.seen) >= c.Timing.PollInterval
 	return !j.joined && (ranTooLong || outOfTime)
 }
 
@@ -82,15 +82,15 @@ func (c *Controller) overdue(j joining, now time.Time) bool {
 func (c *Controller) credit(j joining) bool {
 	if !j.joined && is(j.claim, karpv1.ConditionTypeRegistered) {
 		j.joined = true
-		c.s.Joins.Joined(j.class.Name)
-		c.s.Unavailable.Unblock(j.class.Resource(), j.record.Time)
+		c.Joins.Joined(j.class.Name)
+		c.Unavailable.Unblock(j.class.Resource(), j.record.Time)
 	}
 	if j.proven = is(j.claim, karpv1.ConditionTypeInitialized); j.proven {
 		request := j.record.Request()
 		request.NodeClass = j.class.Resource()
-		c.s.Unavailable.Succeeded(request, j.record.Time)
+		c.Unavailable.Succeeded(request, j.record.Time)
 		for _, id := range lo.Compact([]string{j.record.SubnetID, j.record.PodSubnetID, j.record.ReservationID}) {
-			c.s.Unavailable.Unblock(unavailable.OCID(id), j.record.Time)
+			c.Unavailable.Unblock(unavailable.OCID(id), j.record.Time)
 		}
 	}
 	return j.proven
@@ -114,14 +114,14 @@ func likelyCause(class *resolve.Class) string {
 var outOfAddresses = regexp.MustCompile(`(?i)PrivateIP|Vnic|IP address`)
 
 func (c *Controller) podNetworkFailed(j joining, why string) instance.Loss {
-	loss := instance.Loss{Claim: j.claim, Deadline: c.s.Clock.Now()}
+	loss := instance.Loss{Claim: j.claim, Deadline: c.Clock.Now()}
 	if outOfAddresses.MatchString(why) {
 		loss.Reason = string(unavailable.PodSubnetFull)
-		loss.Message = c.s.Unavailable.Report(unavailable.Failure{Cause: unavailable.PodSubnetFull, Err: errors.New(why), PodSubnetID: j.record.PodSubnetID}).Message
+		loss.Message = c.Unavailable.Report(unavailable.Failure{Cause: unavailable.PodSubnetFull, Err: errors.New(why), PodSubnetID: j.record.PodSubnetID}).Message
 		return loss
 	}
 	loss.Reason, loss.Message = string(unavailable.NotJoining), fmt.Sprintf("OKE could not set up the node's pod network (%s). See `kubectl get nativepodnetworks`.", why)
-	c.s.Joins.Failed(j.class, j.record, loss.Message)
+	c.Joins.Failed(j.class, j.record, loss.Message)
 	return loss
 }
 
@@ -129,7 +129,7 @@ func (c *Controller) podNetworkFailed(j joining, why string) instance.Loss {
 func (c *Controller) stuckPodNetworks(ctx context.Context) (map[string]string, error) {
 	var networks unstructured.UnstructuredList
 	networks.SetGroupVersionKind(schema.GroupVersionKind{Group: "oci.oraclecloud.com", Version: "v1beta1", Kind: "NativePodNetworkList"})
-	if err := c.s.Live.List(ctx, &networks); meta.IsNoMatchError(err) {
+	if err := c.Live.List(ctx, &networks); meta.IsNoMatchError(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("listing NativePodNetworks: %w", err)

@@ -50,16 +50,16 @@ func (o orphan) protected() bool {
 func (c *Controller) collectInstances(ctx context.Context, listing *instance.Listing, cached []*karpv1.NodeClaim, refused refusals) error {
 	c.remember(listing, cached)
 	orphans, err := c.confirmOrphans(ctx, refused, unclaimed(lo.Filter(lo.Values(listing.Instances), func(found oci.Instance, _ int) bool {
-		return !found.State.Ended() && found.Tags[v1alpha1.TagNodeClaim] != "" && listing.Began.Sub(found.Created) > c.s.Timing.ListLag
+		return !found.State.Ended() && found.Tags[v1alpha1.TagNodeClaim] != "" && listing.Began.Sub(found.Created) > c.Timing.ListLag
 	}), cached))
 	if err != nil {
 		return err
 	}
-	c.orphanedAt = lo.SliceToMap(orphans, func(o orphan) (string, time.Time) { return o.ID, cmp.Or(c.orphanedAt[o.ID], c.s.Clock.Now()) })
+	c.orphanedAt = lo.SliceToMap(orphans, func(o orphan) (string, time.Time) { return o.ID, cmp.Or(c.orphanedAt[o.ID], c.Clock.Now()) })
 	for _, o := range orphans {
 		c.reportNotAdopted(o)
 	}
-	system, err := adoption.SystemNamespace(ctx, c.s.Kube)
+	system, err := adoption.SystemNamespace(ctx, c.Kube)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func (c *Controller) remember(listing *instance.Listing, claims []*karpv1.NodeCl
 // justOrphaned gives an instance that was in use a little time. A restore that is under way may still bring back what
 // it lacks. And if many are being orphaned one after another, the brake must get to count them together.
 func (c *Controller) justOrphaned(o orphan) bool {
-	return (o.node != nil || c.hadClaim.Has(o.ID)) && c.s.Clock.Since(c.orphanedAt[o.ID]) < c.s.Timing.ListLag
+	return (o.node != nil || c.hadClaim.Has(o.ID)) && c.Clock.Since(c.orphanedAt[o.ID]) < c.Timing.ListLag
 }
 
 // confirmOrphans asks the API server about the instances for which the cache has no claim. A claim is older than its
@@ -101,12 +101,12 @@ func (c *Controller) confirmOrphans(ctx context.Context, refused refusals, suspe
 	if len(suspects) == 0 {
 		return nil, nil
 	}
-	claims, err := instance.Claims(ctx, c.s.Live)
+	claims, err := instance.Claims(ctx, c.Live)
 	if err != nil {
 		return nil, err
 	}
 	var list corev1.NodeList
-	if err := c.s.Live.List(ctx, &list); err != nil {
+	if err := c.Live.List(ctx, &list); err != nil {
 		return nil, fmt.Errorf("listing Nodes: %w", err)
 	}
 	nodes := lo.KeyBy(lo.ToSlicePtr(list.Items), func(node *corev1.Node) string {
@@ -149,14 +149,14 @@ func (c *Controller) reportNotAdopted(o orphan) {
 	if o.protected() && !o.expendable() {
 		next = "It is kept until its do-not-disrupt annotation is removed."
 	}
-	c.s.Recorder.Publish(events.Event{
+	c.Recorder.Publish(events.Event{
 		InvolvedObject: o.node, Type: corev1.EventTypeWarning, Reason: "NotAdopted", DedupeValues: []string{o.ID, next},
 		Message: fmt.Sprintf("The node has no NodeClaim, and %v. %s", o.notAdoptable, next),
 	})
 }
 
 func (c *Controller) drain(ctx context.Context, o orphan) error {
-	if err := c.s.Adopter.Drain(ctx, o.node); err != nil {
+	if err := c.Adopter.Drain(ctx, o.node); err != nil {
 		return err
 	}
 	c.drained.Insert(o.ID)
@@ -164,8 +164,8 @@ func (c *Controller) drain(ctx context.Context, o orphan) error {
 }
 
 func (c *Controller) terminate(ctx context.Context, o orphan, system *corev1.Namespace) error {
-	if err := c.s.Inventory.Terminate(ctx, o.ID); err != nil && !errors.Is(err, instance.ErrGone) {
-		instance.ReportIfDenied(c.s.Recorder, system, o.ID, err)
+	if err := c.Inventory.Terminate(ctx, o.ID); err != nil && !errors.Is(err, instance.ErrGone) {
+		instance.ReportIfDenied(c.Recorder, system, o.ID, err)
 		return fmt.Errorf("terminating orphan %s: %w", o.ID, err)
 	}
 	log.FromContext(ctx).Info("terminated an instance that has no NodeClaim", "provider-id", o.ID, "name", o.Name)
@@ -187,12 +187,12 @@ func (c *Controller) collectNodes(ctx context.Context, listing *instance.Listing
 
 func (c *Controller) deleteNodes(ctx context.Context, ended oci.Instance) error {
 	var nodes corev1.NodeList
-	if err := c.s.Kube.List(ctx, &nodes, client.MatchingFields{"spec.providerID": ended.ID}); err != nil {
+	if err := c.Kube.List(ctx, &nodes, client.MatchingFields{"spec.providerID": ended.ID}); err != nil {
 		return err
 	}
 	var errs []error
 	for i := range nodes.Items {
-		errs = append(errs, client.IgnoreNotFound(c.s.Kube.Delete(ctx, &nodes.Items[i], client.Preconditions{UID: &nodes.Items[i].UID})))
+		errs = append(errs, client.IgnoreNotFound(c.Kube.Delete(ctx, &nodes.Items[i], client.Preconditions{UID: &nodes.Items[i].UID})))
 	}
 	return errors.Join(errs...)
 }

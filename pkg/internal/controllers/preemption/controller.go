@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -17,29 +19,40 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/notice"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 )
+
+// Dependencies is what a Controller is built from.
+type Dependencies struct {
+	Kube      client.Client
+	Clock     clock.Clock
+	Timing    settings.Timing
+	Cloud     *oci.Client
+	Reclaimer instance.Reclaimer
+	StreamID  string
+	ClusterID string
+}
 
 // Controller consumes the stream.
 type Controller struct {
-	s      *services.Services
+	Dependencies
 	reader *oci.StreamReader
 	// unhandled has been read and not yet acted on. Reading again would commit it.
 	unhandled []notice.Preemption
 }
 
 // NewController returns a Controller. Each cluster reads as a group of its own, so several can share a stream.
-func NewController(s *services.Services) *Controller {
-	group := fmt.Sprintf("karpenter-%.8x", sha256.Sum256([]byte(s.Cluster.ID)))
-	return &Controller{s: s, reader: s.Cloud.StreamReader(s.StreamID, group, s.Timing.PreemptionNotice)}
+func NewController(d Dependencies) *Controller {
+	group := fmt.Sprintf("karpenter-%.8x", sha256.Sum256([]byte(d.ClusterID)))
+	return &Controller{Dependencies: d, reader: d.Cloud.StreamReader(d.StreamID, group, d.Timing.PreemptionNotice)}
 }
 
 // Register implements controller.Controller. Without a stream it does nothing.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	if c.s.StreamID == "" {
+	if c.StreamID == "" {
 		return nil
 	}
-	return periodic.Add(m, "preemption", c.s.Timing.StreamPollInterval, c.Poll)
+	return periodic.Add(m, "preemption", c.Timing.StreamPollInterval, c.Poll)
 }
 
 // Poll handles messages until the stream has no more.
@@ -72,23 +85,23 @@ func (c *Controller) Poll(ctx context.Context) error {
 
 func (c *Controller) handle(ctx context.Context) error {
 	var losses []instance.Loss
-	now := c.s.Clock.Now()
+	now := c.Clock.Now()
 	for _, preemption := range c.unhandled {
-		claims, err := instance.Claims(ctx, c.s.Kube, nodeclaimutils.ForProviderID(preemption.InstanceID))
+		claims, err := instance.Claims(ctx, c.Kube, nodeclaimutils.ForProviderID(preemption.InstanceID))
 		if err != nil {
 			return err
 		}
 		// A notice whose time has passed is left to the poller, which sees whether the instance really ended.
-		deadline := preemption.Deadline(now, c.s.Timing.PreemptionNotice)
+		deadline := preemption.Deadline(now, c.Timing.PreemptionNotice)
 		if len(claims) == 0 || claims[0].Labels[karpv1.CapacityTypeLabelKey] != karpv1.CapacityTypeSpot || !deadline.After(now) {
 			continue
 		}
 		losses = append(losses, instance.Loss{
 			Claim: claims[0], Deadline: deadline, Announced: true, Reason: instance.ReasonPreempted,
-			Message: fmt.Sprintf("OCI ends the instance at %s. %s", deadline.UTC().Format(time.RFC3339), c.s.Reclaimer.Hold(claims[0], "notice")),
+			Message: fmt.Sprintf("OCI ends the instance at %s. %s", deadline.UTC().Format(time.RFC3339), c.Reclaimer.Hold(claims[0], "notice")),
 		})
 	}
-	if err := c.s.Reclaimer.GiveUp(ctx, losses); err != nil {
+	if err := c.Reclaimer.GiveUp(ctx, losses); err != nil {
 		return err
 	}
 	metrics.StreamMessages.WithLabelValues("handled").Add(float64(len(losses)))

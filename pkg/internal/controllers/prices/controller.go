@@ -9,36 +9,46 @@ import (
 	"net/url"
 	"time"
 
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 )
 
 // fetchTimeout allows for a slow public server.
 const fetchTimeout = time.Minute
 
+// Dependencies is what a Controller is built from.
+type Dependencies struct {
+	Clock        clock.Clock
+	Timing       settings.Timing
+	Offerings    *offering.Builder
+	PriceListURL string
+}
+
 // Controller refreshes prices.
 type Controller struct {
-	s         *services.Services
+	Dependencies
 	refreshed time.Time
 }
 
 // NewController returns a Controller.
-func NewController(s *services.Services) *Controller { return &Controller{s: s} }
+func NewController(d Dependencies) *Controller { return &Controller{Dependencies: d} }
 
 // Register implements controller.Controller. Without a URL it does nothing.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	if c.s.PriceListURL == "" {
+	if c.PriceListURL == "" {
 		return nil
 	}
-	return periodic.Add(m, "prices", min(c.s.Timing.RefreshInterval, c.s.Timing.PriceRefreshInterval), c.Refresh)
+	return periodic.Add(m, "prices", min(c.Timing.RefreshInterval, c.Timing.PriceRefreshInterval), c.Refresh)
 }
 
 // Refresh reads the list if the last good reading is old. After any failure the prices stay as they were.
 func (c *Controller) Refresh(ctx context.Context) error {
-	if c.s.Clock.Since(c.refreshed) < c.s.Timing.PriceRefreshInterval {
+	if c.Clock.Since(c.refreshed) < c.Timing.PriceRefreshInterval {
 		return nil
 	}
 	if err := c.fetch(ctx); err != nil {
@@ -50,14 +60,14 @@ func (c *Controller) Refresh(ctx context.Context) error {
 		return fmt.Errorf("keeping the last good prices, since settings.priceListURL failed: %w", err)
 	}
 	metrics.PriceRefreshes.WithLabelValues("ok").Inc()
-	c.refreshed = c.s.Clock.Now()
+	c.refreshed = c.Clock.Now()
 	return nil
 }
 
 func (c *Controller) fetch(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.s.PriceListURL, nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.PriceListURL, nil)
 	if err != nil {
 		return err
 	}
@@ -69,10 +79,10 @@ func (c *Controller) fetch(ctx context.Context) error {
 	if resp.StatusCode != http.StatusOK {
 		return fmt.Errorf("it answered %s", resp.Status)
 	}
-	updated, err := c.s.Offerings.Prices().Updated(resp.Body)
+	updated, err := c.Offerings.Prices().Updated(resp.Body)
 	if err != nil {
 		return err
 	}
-	c.s.Offerings.SetPrices(updated)
+	c.Offerings.SetPrices(updated)
 	return nil
 }

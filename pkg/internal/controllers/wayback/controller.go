@@ -6,32 +6,41 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
+
+// Dependencies is what a Controller is built from.
+type Dependencies struct {
+	Clock       clock.Clock
+	Timing      settings.Timing
+	Unavailable *unavailable.Cache
+}
 
 // Controller watches marks and holds end.
 type Controller struct {
-	s       *services.Services
+	Dependencies
 	cluster *state.Cluster
 	// next is when the first of those that were last seen ends.
 	next time.Time
 }
 
 // NewController returns a Controller.
-func NewController(s *services.Services, cluster *state.Cluster) *Controller {
-	return &Controller{s: s, cluster: cluster}
+func NewController(d Dependencies, cluster *state.Cluster) *Controller {
+	return &Controller{Dependencies: d, cluster: cluster}
 }
 
 // Register implements controller.Controller.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return periodic.Add(m, "wayback", c.s.Timing.BusyPollInterval, func(context.Context) error {
+	return periodic.Add(m, "wayback", c.Timing.BusyPollInterval, func(context.Context) error {
 		ended := c.next
-		c.next = c.s.Unavailable.View().Expires()
-		if !ended.IsZero() && !c.s.Clock.Now().Before(ended) {
+		c.next = c.Unavailable.View().Expires()
+		if !ended.IsZero() && !c.Clock.Now().Before(ended) {
 			c.cluster.MarkUnconsolidated()
 		}
 		return nil
