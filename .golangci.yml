@@ -22,7 +22,7 @@ linters:
           deny:
             - {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg, desc: the simulator must not share the provider's mistakes}
         product:
-          files: ["**/pkg/**", "!$test", "!**/pkg/internal/providertest/**"]
+          files: ["**/pkg/**", "!$test", "!**/pkg/internal/testbed/**"]
           deny:
             - {pkg: github.com/karpenter-oci/karpenter-provider-oci/test, desc: the product does not depend on its tests}
             - {pkg: github.com/karpenter-oci/karpenter-provider-oci/cmd, desc: imports run one way}
@@ -138,7 +138,7 @@ linters:
             - &catalog {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog, desc: imports run one way}
             - &unavailable {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable, desc: imports run one way}
         base:
-          files: ["**/pkg/internal/settings/**", "**/pkg/internal/metrics/**", "!$test"]
+          files: ["**/pkg/settings/**", "**/pkg/internal/metrics/**", "!$test"]
           deny:
             - *operator
             - *cli

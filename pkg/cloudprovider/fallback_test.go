@@ -13,8 +13,8 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -212,10 +212,10 @@ func TestNinetyDeadOfferingsAreExhaustedAlthoughMarksExpire(t *testing.T) {
 
 func TestFaultDomainRequirementsHoldWithEveryOperator(t *testing.T) {
 	f := ready(t, ocisim.Options{Behaviours: ocisim.Behaviours{FirstFaultDomain: true}})
-	require := func(operator corev1.NodeSelectorOperator, values ...string) providertest.Requirement {
-		return providertest.Requirement{Key: v1alpha1.LabelFaultDomain, Operator: operator, Values: values}
+	require := func(operator corev1.NodeSelectorOperator, values ...string) testbed.Requirement {
+		return testbed.Requirement{Key: v1alpha1.LabelFaultDomain, Operator: operator, Values: values}
 	}
-	for want, requirement := range map[int]providertest.Requirement{
+	for want, requirement := range map[int]testbed.Requirement{
 		1: require(corev1.NodeSelectorOpExists),
 		2: require(corev1.NodeSelectorOpIn, "FAULT-DOMAIN-2"),
 		3: require(corev1.NodeSelectorOpNotIn, "FAULT-DOMAIN-1", "FAULT-DOMAIN-2"),
@@ -224,7 +224,7 @@ func TestFaultDomainRequirementsHoldWithEveryOperator(t *testing.T) {
 		equal(t, string(requirement.Operator), instance.FaultDomain, want)
 		equal(t, "label", claim.Labels[v1alpha1.LabelFaultDomain], ocisim.FaultDomainName(want))
 	}
-	for _, impossible := range []providertest.Requirement{require(corev1.NodeSelectorOpDoesNotExist), require(corev1.NodeSelectorOpGt, "1"), require(corev1.NodeSelectorOpLt, "9")} {
+	for _, impossible := range []testbed.Requirement{require(corev1.NodeSelectorOpDoesNotExist), require(corev1.NodeSelectorOpGt, "1"), require(corev1.NodeSelectorOpLt, "9")} {
 		wantICE(t, f.Create(t.Context(), f.Claim("1", impossible)))
 	}
 

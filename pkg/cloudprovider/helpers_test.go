@@ -16,8 +16,8 @@ import (
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -28,13 +28,13 @@ const (
 )
 
 var (
-	in       = providertest.In
+	in       = testbed.In
 	spot     = in(karpv1.CapacityTypeLabelKey, "spot")
 	onDemand = in(karpv1.CapacityTypeLabelKey, "on-demand")
 	allSpot  = ocisim.Pool{CapacityType: ocisim.Spot}
 )
 
-func shape(names ...string) providertest.Requirement {
+func shape(names ...string) testbed.Requirement {
 	return in(v1alpha1.LabelInstanceShape, names...)
 }
 
@@ -45,11 +45,11 @@ func TestMain(m *testing.M) {
 }
 
 // ready gives a parallel test a ready NodeClass in a cloud that has E4, E5 and E6 unless told otherwise.
-func ready(t *testing.T, cloud ocisim.Options, edits ...func(*settings.Settings)) *providertest.Fixture {
+func ready(t *testing.T, cloud ocisim.Options, edits ...func(*settings.Settings)) *testbed.Fixture {
 	t.Helper()
 	t.Parallel()
 	cloud.Shapes = lo.CoalesceSliceOrEmpty(cloud.Shapes, ocisim.DefaultShapes(e4, e5, e6))
-	f := providertest.New(t, cloud, edits...)
+	f := testbed.New(t, cloud, edits...)
 	f.Ready()
 	return f
 }
@@ -87,7 +87,7 @@ func blocked(t *core.InstanceType) string {
 }
 
 // createAll calls Create for all claims at once, and returns each one's error.
-func createAll(t testing.TB, f *providertest.Fixture, claims []*karpv1.NodeClaim) []error {
+func createAll(t testing.TB, f *testbed.Fixture, claims []*karpv1.NodeClaim) []error {
 	errs := make([]error, len(claims))
 	var wg sync.WaitGroup
 	for i, claim := range claims {

@@ -8,8 +8,8 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -19,7 +19,7 @@ const (
 	amd = "BM.GPU.MI300X.8"
 )
 
-func imageOf(t *testing.T, f *providertest.Fixture, shapeName string) ocisim.Image {
+func imageOf(t *testing.T, f *testbed.Fixture, shapeName string) ocisim.Image {
 	t.Helper()
 	claim, instance := f.Launch("1", shape(shapeName))
 	joinsAsPredicted(t, f, claim, instance)
@@ -84,7 +84,7 @@ func TestSelectedImages(t *testing.T) {
 
 func TestCustomUserDataServesAClusterOutsideOKE(t *testing.T) {
 	t.Parallel()
-	f := providertest.New(t, ocisim.Options{Cluster: ocisim.Cluster{Endpoint: "10.0.0.9"}}, func(s *settings.Settings) {
+	f := testbed.New(t, ocisim.Options{Cluster: ocisim.Cluster{Endpoint: "10.0.0.9"}}, func(s *settings.Settings) {
 		s.Cluster.ID, s.Cluster.CompartmentID, s.Cluster.Endpoint, s.Cluster.Version = "own", ocisim.CompartmentID, "https://10.0.0.9:8443", "v1.34.1"
 	})
 	image := f.Sim.AddOKEImages("1.34.1", time.Now())[0]

@@ -14,7 +14,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim/nodes"
 )
@@ -59,7 +59,7 @@ func TestEveryOfferingLaunchesAndJoinsAsPredicted(t *testing.T) {
 	}
 }
 
-func joinsAsPredicted(t *testing.T, f *providertest.Fixture, claim *karpv1.NodeClaim, instance ocisim.Instance) *corev1.Node {
+func joinsAsPredicted(t *testing.T, f *testbed.Fixture, claim *karpv1.NodeClaim, instance ocisim.Instance) *corev1.Node {
 	t.Helper()
 	name := claim.Labels[corev1.LabelInstanceTypeStable]
 	node, err := nodes.Boot(f.Sim, instance.ID)
@@ -174,7 +174,7 @@ func TestAClaimThatCannotBeGivenToAKubeletIsRefused(t *testing.T) {
 	_, err := f.Provider.Create(t.Context(), claim)
 	wantICE(t, err)
 	equal(t, "calls", len(f.Sim.State().Launches), 0)
-	pool := providertest.NodePool()
+	pool := testbed.NodePool()
 	pool.Spec.Template.Spec.StartupTaints = []corev1.Taint{{Key: "owner", Value: "team/a", Effect: corev1.TaintEffectNoSchedule}}
 	_, err = f.Provider.GetInstanceTypes(t.Context(), pool)
 	says(t, fmt.Sprint(err), `"team/a" is not valid`)

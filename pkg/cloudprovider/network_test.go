@@ -8,13 +8,13 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
 func TestVCNNativePodsKeepTheirOwnNetworkAndLimitsPerSize(t *testing.T) {
 	t.Parallel()
-	f := providertest.New(t, ocisim.Options{Cluster: ocisim.Cluster{CNI: ocisim.VCNNative, DualStack: true}})
+	f := testbed.New(t, ocisim.Options{Cluster: ocisim.Cluster{CNI: ocisim.VCNNative, DualStack: true}})
 	says(t, f.Apply().StatusConditions().Root().Message, "VCN-native", "podNetwork.subnetSelectorTerms")
 	f.Ready("networkSecurityGroupSelectorTerms: [{id: "+ocisim.WorkersNSGID+"}]",
 		"podNetwork: {subnetSelectorTerms: [{name: pods}], networkSecurityGroupSelectorTerms: [{id: "+ocisim.PodsNSGID+"}]}")

@@ -13,13 +13,13 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
 // crash launches for a claim, and restarts the provider before core has stored the result.
-func crash(t *testing.T, f *providertest.Fixture, claim *karpv1.NodeClaim) ocisim.Instance {
+func crash(t *testing.T, f *testbed.Fixture, claim *karpv1.NodeClaim) ocisim.Instance {
 	t.Helper()
 	created, err := f.Provider.Create(t.Context(), claim)
 	f.Must(err)

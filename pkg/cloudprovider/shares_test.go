@@ -10,20 +10,20 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
 const allZonesOfSpot = "PHX-AD-1 spot, PHX-AD-2 spot, PHX-AD-3 spot"
 
-func withShares(t *testing.T, shares string, nodePool ...providertest.Requirement) *providertest.Fixture {
+func withShares(t *testing.T, shares string, nodePool ...testbed.Requirement) *testbed.Fixture {
 	f := ready(t, ocisim.Options{})
 	f.Ready("spot: {" + shares + "}")
-	f.Must(f.Kube.Create(t.Context(), providertest.NodePool(nodePool...)))
+	f.Must(f.Kube.Create(t.Context(), testbed.NodePool(nodePool...)))
 	return f
 }
 
-func spotOfTwenty(t *testing.T, f *providertest.Fixture, requirements ...providertest.Requirement) int {
+func spotOfTwenty(t *testing.T, f *testbed.Fixture, requirements ...testbed.Requirement) int {
 	claims := lo.Times(20, func(int) *karpv1.NodeClaim { return f.Claim("1", requirements...) })
 	f.Must(errors.Join(createAll(t, f, claims)...))
 	return lo.CountBy(f.Sim.State().Live(), func(i ocisim.Instance) bool { return i.CapacityType == ocisim.Spot })
@@ -34,7 +34,7 @@ func TestConcurrentLaunchesKeepToTheShareOfSpot(t *testing.T) {
 	equal(t, "spot nodes", spotOfTwenty(t, f), 8)
 
 	// Consolidation must see that there is no more to be had, while a new batch of pods may still get its share.
-	types, err := f.Provider.GetInstanceTypes(placement.ForConsolidation(t.Context()), providertest.NodePool())
+	types, err := f.Provider.GetInstanceTypes(placement.ForConsolidation(t.Context()), testbed.NodePool())
 	f.Must(err)
 	small, _ := lo.Find(types, func(it *core.InstanceType) bool { return it.Name == e4+"-1-4" })
 	equal(t, "unavailable to consolidation", blocked(small), allZonesOfSpot)

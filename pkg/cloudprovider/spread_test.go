@@ -16,17 +16,17 @@ import (
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
 func TestCoreSpreadsOverOrdinaryHostsAndPacksGPUAndBareMetalOnes(t *testing.T) {
-	f := providertest.New(t, ocisim.Options{})
+	f := testbed.New(t, ocisim.Options{})
 	f.Ready("flex: {ocpus: [4], memoryPerVCPU: [4]}")
 	ctx := spread.ByDefault(new(options.Options).ToContext(t.Context()))
 	want := map[string]int{e4: 3, "VM.GPU.A10.2": 1, "BM.Standard.E4.128": 1}
-	pools := []*karpv1.NodePool{providertest.NodePool(in(v1alpha1.LabelInstanceShape, lo.Keys(want)...))}
+	pools := []*karpv1.NodePool{testbed.NodePool(in(v1alpha1.LabelInstanceShape, lo.Keys(want)...))}
 	offered := map[string][]*core.InstanceType{"default": lo.Must(f.Provider.GetInstanceTypes(ctx, pools[0]))}
 	cluster := state.NewCluster(f.Time, f.Kube, f.Provider)
 

@@ -10,13 +10,13 @@ import (
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 	nodeclaimdisruption "sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/disruption"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
 func TestANodeClassThatIsNotReadyDoesNotDelayConsolidateAfter(t *testing.T) {
 	f := ready(t, ocisim.Options{})
-	pool := providertest.NodePool()
+	pool := testbed.NodePool()
 	pool.Spec.Disruption.ConsolidateAfter = karpv1.MustParseNillableDuration("1m")
 	f.Must(f.Kube.Create(t.Context(), pool))
 	claim, _ := f.Launch("1")

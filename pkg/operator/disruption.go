@@ -29,7 +29,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // disruptionDeps is what drain groups, maintenance and cordoning are built from.

@@ -42,8 +42,8 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // loopClock jumps over the sleep between choosing a consolidation and starting it.

@@ -10,8 +10,8 @@ import (
 
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // readSettings parses the whole command line ahead of core, which answers a mistake with a panic.

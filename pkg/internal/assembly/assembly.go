@@ -19,9 +19,9 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/watchdog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // Kubernetes is what core's operator supplies.

@@ -12,8 +12,8 @@ import (
 	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -23,9 +23,9 @@ func TestMain(m *testing.M) {
 }
 
 // ready gives a default NodeClass on the simulator's whole catalog.
-func ready(t testing.TB, behaviours ocisim.Behaviours, edits ...func(*settings.Settings)) *providertest.Fixture {
+func ready(t testing.TB, behaviours ocisim.Behaviours, edits ...func(*settings.Settings)) *testbed.Fixture {
 	t.Helper()
-	f := providertest.New(t, ocisim.Options{Behaviours: behaviours}, edits...)
+	f := testbed.New(t, ocisim.Options{Behaviours: behaviours}, edits...)
 	f.Ready()
 	f.Sim.ResetCounts()
 	return f

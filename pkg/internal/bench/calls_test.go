@@ -10,15 +10,15 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
 const burstSize = 100
 
 // burst launches its claims at once, on three shapes. Like core, it repeats a Create that may yet work.
-func burst(t testing.TB, f *providertest.Fixture) ocisim.State {
+func burst(t testing.TB, f *testbed.Fixture) ocisim.State {
 	var wg sync.WaitGroup
 	for _, claim := range lo.Times(burstSize, func(int) *karpv1.NodeClaim { return f.Claim("1", threeShapes) }) {
 		wg.Go(func() {
@@ -80,7 +80,7 @@ func BenchmarkBurstIntoAThrottledCloud(b *testing.B) {
 // fleet is a cloud that holds some of the cluster's instances, and what the last List of them cost. The simulator
 // runs in this process, so its time and memory count too.
 type fleet struct {
-	*providertest.Fixture
+	*testbed.Fixture
 	size, calls int
 	bytes       uint64
 }

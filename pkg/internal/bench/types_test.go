@@ -25,21 +25,21 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
 var (
-	eitherCapacity = providertest.In(karpv1.CapacityTypeLabelKey, "spot", "on-demand")
-	threeShapes    = providertest.In(v1alpha1.LabelInstanceShape, "VM.Standard.E4.Flex", "VM.Standard.E5.Flex", "VM.Standard.E6.Flex")
-	anyNode        = providertest.NodePool(eitherCapacity)
+	eitherCapacity = testbed.In(karpv1.CapacityTypeLabelKey, "spot", "on-demand")
+	threeShapes    = testbed.In(v1alpha1.LabelInstanceShape, "VM.Standard.E4.Flex", "VM.Standard.E5.Flex", "VM.Standard.E6.Flex")
+	anyNode        = testbed.NodePool(eitherCapacity)
 	// smallestSpot covers every size of one pool.
 	smallestSpot = unavailable.Request{Key: unavailable.NewKey("VM.Standard.E5.Flex", ocisim.Zone(1), "spot"), Size: unavailable.Size{OCPUs: 1, MemoryGB: 1}}
 	shortage     = unavailable.Reason{Cause: unavailable.OutOfCapacity}
 )
 
-func instanceTypes(t testing.TB, f *providertest.Fixture) []*core.InstanceType {
+func instanceTypes(t testing.TB, f *testbed.Fixture) []*core.InstanceType {
 	all, err := f.Provider.GetInstanceTypes(t.Context(), anyNode)
 	f.Must(err)
 	return all
@@ -95,8 +95,8 @@ func TestTypesComeInTheOrderThatCoreSortsThemInto(t *testing.T) {
 	for zone := range 3 {
 		f.Unavailable.Mark(unavailable.Scope{Key: unavailable.NewKey("VM.Standard.E4.Flex", ocisim.Zone(zone+1), "spot")}, shortage)
 	}
-	for _, capacity := range []providertest.Requirement{eitherCapacity, providertest.In(karpv1.CapacityTypeLabelKey, "on-demand")} {
-		all, err := f.Provider.GetInstanceTypes(t.Context(), providertest.NodePool(capacity))
+	for _, capacity := range []testbed.Requirement{eitherCapacity, testbed.In(karpv1.CapacityTypeLabelKey, "on-demand")} {
+		all, err := f.Provider.GetInstanceTypes(t.Context(), testbed.NodePool(capacity))
 		f.Must(err)
 		wanted := corescheduling.NewNodeSelectorRequirementsWithMinValues(capacity)
 		prices := lo.FilterMap(all, func(it *core.InstanceType, _ int) (float64, bool) {
@@ -141,7 +141,7 @@ func BenchmarkScheduling1000Pods(b *testing.B) {
 	theirs, err := kwok.ConstructInstanceTypes(ctx)
 	f.Must(err)
 	ours := instanceTypes(b, f)
-	for name, pool := range map[string]*karpv1.NodePool{"whole-catalog": anyNode, "three-shapes": providertest.NodePool(eitherCapacity, threeShapes)} {
+	for name, pool := range map[string]*karpv1.NodePool{"whole-catalog": anyNode, "three-shapes": testbed.NodePool(eitherCapacity, threeShapes)} {
 		b.Run(name, func(b *testing.B) {
 			compare(b, "oci", "kwok",
 				func() time.Duration { return schedule(ctx, b, f, "oci", pool, ours) },
@@ -151,7 +151,7 @@ func BenchmarkScheduling1000Pods(b *testing.B) {
 }
 
 // schedule times one round of core's scheduler, with its set-up, on an empty cluster.
-func schedule(ctx context.Context, b *testing.B, f *providertest.Fixture, name string, pool *karpv1.NodePool, catalog []*core.InstanceType) time.Duration {
+func schedule(ctx context.Context, b *testing.B, f *testbed.Fixture, name string, pool *karpv1.NodePool, catalog []*core.InstanceType) time.Duration {
 	pods, pools := diversePods(1000), []*karpv1.NodePool{pool}
 	byPool := map[string][]*core.InstanceType{pool.Name: catalog}
 	cluster := state.NewCluster(f.Time, f.Kube, f.Provider)

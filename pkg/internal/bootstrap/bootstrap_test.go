@@ -22,7 +22,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 var hostile = []string{`a'b`, `a"b`, "a b", "$(touch pwned)", "`touch pwned`", "a\n--anonymous-auth", "a;touch pwned", "a,b=c", `a\`}

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/notice"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // Advisor reports a node as drifted when it should be replaced ahead of an event that cannot be queued.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/notice"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 func testClaim(maintenance bool) *karpv1.NodeClaim {

@@ -19,8 +19,8 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // Provider is a guarded CloudProvider. It is safe for concurrent use.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/guard"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // decorator has one instance type and the given Create. Its other methods panic, as it decorates nothing.

@@ -18,7 +18,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // ListTimeout bounds one listing of all compartments.

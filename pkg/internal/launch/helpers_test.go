@@ -13,8 +13,8 @@ import (
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -25,14 +25,14 @@ const (
 	intel = "VM.Standard3.Flex"
 )
 
-var onDemand = providertest.In(karpv1.CapacityTypeLabelKey, "on-demand")
+var onDemand = testbed.In(karpv1.CapacityTypeLabelKey, "on-demand")
 
-func shape(names ...string) providertest.Requirement {
-	return providertest.In(v1alpha1.LabelInstanceShape, names...)
+func shape(names ...string) testbed.Requirement {
+	return testbed.In(v1alpha1.LabelInstanceShape, names...)
 }
 
-func zone(ad int) providertest.Requirement {
-	return providertest.In(corev1.LabelTopologyZone, ocisim.Zone(ad))
+func zone(ad int) testbed.Requirement {
+	return testbed.In(corev1.LabelTopologyZone, ocisim.Zone(ad))
 }
 
 func TestMain(m *testing.M) {
@@ -41,21 +41,21 @@ func TestMain(m *testing.M) {
 }
 
 // ready gives a parallel test a ready NodeClass with four shapes, of which E4 is the cheapest and Intel's the dearest.
-func ready(t *testing.T, edits ...func(*settings.Settings)) *providertest.Fixture {
+func ready(t *testing.T, edits ...func(*settings.Settings)) *testbed.Fixture {
 	t.Helper()
 	t.Parallel()
-	f := providertest.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, e5, e6, intel)}, edits...)
+	f := testbed.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, e5, e6, intel)}, edits...)
 	f.Ready()
 	return f
 }
 
 // openPools counts the pools in which a shape's smallest size is available. There are six in all.
-func openPools(f *providertest.Fixture, shape string) int {
+func openPools(f *testbed.Fixture, shape string) int {
 	return len(lo.UniqBy(f.Types()[shape+"-1-4"].Offerings.Available(), func(o *core.Offering) string { return o.Zone() + o.CapacityType() }))
 }
 
 // causes lists the causes in the NodeClass's status.
-func causes(f *providertest.Fixture) []string {
+func causes(f *testbed.Fixture) []string {
 	all := lo.UniqMap(f.Refresh().Status.UnavailableOfferings, func(u v1alpha1.UnavailableOffering, _ int) string { return u.Cause })
 	slices.Sort(all)
 	return all

@@ -16,8 +16,8 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // Order is what the launcher may know of a NodeClaim. The requirements are left out on purpose: only the placement

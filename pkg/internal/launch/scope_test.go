@@ -8,8 +8,8 @@ import (
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -17,12 +17,12 @@ func TestAnUnknownRefusalLeavesTheOtherShapesAndZones(t *testing.T) {
 	for name, c := range map[string]struct {
 		denied []ocisim.Fault
 		// hopeless is a claim that can use only what is denied.
-		hopeless []providertest.Requirement
+		hopeless []testbed.Requirement
 	}{
-		"one shape":  {[]ocisim.Fault{{Shape: e4}}, []providertest.Requirement{shape(e4)}},
-		"two shapes": {[]ocisim.Fault{{Shape: e4}, {Shape: e6}}, []providertest.Requirement{shape(e4, e6)}},
-		"one zone":   {[]ocisim.Fault{{AD: 1}}, []providertest.Requirement{zone(1)}},
-		"spot":       {[]ocisim.Fault{{CapacityType: ocisim.Spot}}, []providertest.Requirement{providertest.In(karpv1.CapacityTypeLabelKey, "spot")}},
+		"one shape":  {[]ocisim.Fault{{Shape: e4}}, []testbed.Requirement{shape(e4)}},
+		"two shapes": {[]ocisim.Fault{{Shape: e4}, {Shape: e6}}, []testbed.Requirement{shape(e4, e6)}},
+		"one zone":   {[]ocisim.Fault{{AD: 1}}, []testbed.Requirement{zone(1)}},
+		"spot":       {[]ocisim.Fault{{CapacityType: ocisim.Spot}}, []testbed.Requirement{testbed.In(karpv1.CapacityTypeLabelKey, "spot")}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := ready(t)
@@ -88,7 +88,7 @@ func TestRefusalsEverywhereAreBlamedOnTheNodeClassUntilItIsFixed(t *testing.T) {
 }
 
 // neverJoins does what the poller does when a claim's instance has not joined in time.
-func neverJoins(f *providertest.Fixture, claim *karpv1.NodeClaim) {
+func neverJoins(f *testbed.Fixture, claim *karpv1.NodeClaim) {
 	record, _ := placement.RecordOf(claim)
 	f.Joins.Failed(f.Classes.Get("default"), record, "It did not join.")
 }

@@ -11,8 +11,8 @@ import (
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -21,7 +21,7 @@ func defaultRate(s *settings.Settings) {
 }
 
 // createAll calls Create for n claims at once, up to the given number of times for each, and returns the last errors.
-func createAll(t *testing.T, f *providertest.Fixture, n, rounds int, requirements ...providertest.Requirement) []error {
+func createAll(t *testing.T, f *testbed.Fixture, n, rounds int, requirements ...testbed.Requirement) []error {
 	errs := make([]error, n)
 	var wg sync.WaitGroup
 	for i, claim := range lo.Times(n, func(int) *karpv1.NodeClaim { return f.Claim("1", requirements...) }) {

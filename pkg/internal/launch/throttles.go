@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // fewestThrottled is how many 429s in a row a rate limit can give before the client has slowed down enough.

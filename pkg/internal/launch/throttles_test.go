@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 func TestWhenAThrottledPoolIsSetAside(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"github.com/oracle/oci-go-sdk/v65/streaming"
 	"github.com/oracle/oci-go-sdk/v65/workrequests"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // Client calls OCI. It is safe for concurrent use.

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -21,16 +21,16 @@ const (
 	cpu, memory, disk, pods, gpus = corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods, corev1.ResourceName("nvidia.com/gpu")
 )
 
-func ready(t *testing.T) *providertest.Fixture {
+func ready(t *testing.T) *testbed.Fixture {
 	t.Parallel()
-	f := providertest.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes("VM.Standard.E4.Flex", "VM.Standard.E5.Flex", "VM.Standard.A1.Flex", twoGPUs)})
+	f := testbed.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes("VM.Standard.E4.Flex", "VM.Standard.E5.Flex", "VM.Standard.A1.Flex", twoGPUs)})
 	f.Ready()
 	return f
 }
 
 // joins launches a type, and shows the provider its node, which has what was predicted unless edit says otherwise.
-func joins(t *testing.T, f *providertest.Fixture, instanceType string, edit func(corev1.NodeStatus)) {
-	claim, _ := f.Launch("1", providertest.In(corev1.LabelInstanceTypeStable, instanceType))
+func joins(t *testing.T, f *testbed.Fixture, instanceType string, edit func(corev1.NodeStatus)) {
+	claim, _ := f.Launch("1", testbed.In(corev1.LabelInstanceTypeStable, instanceType))
 	joined := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: claim.Name}, Spec: corev1.NodeSpec{ProviderID: claim.Status.ProviderID},
 		Status: corev1.NodeStatus{Capacity: claim.Status.Capacity.DeepCopy(), Allocatable: claim.Status.Allocatable.DeepCopy()},

@@ -12,7 +12,7 @@ import (
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -22,17 +22,17 @@ const (
 	a10   = "VM.GPU.A10.1"
 )
 
-type requirements = []providertest.Requirement
+type requirements = []testbed.Requirement
 
-var in = providertest.In
+var in = testbed.In
 
 // shortage gives a NodePool in a cloud whose only ordinary shape is exhausted.
-func shortage(t *testing.T, ofPool ...providertest.Requirement) *providertest.Fixture {
+func shortage(t *testing.T, ofPool ...testbed.Requirement) *testbed.Fixture {
 	t.Helper()
 	t.Parallel()
-	f := providertest.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, metal, a10)})
+	f := testbed.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, metal, a10)})
 	f.Ready()
-	f.Must(f.Kube.Create(t.Context(), providertest.NodePool(ofPool...)))
+	f.Must(f.Kube.Create(t.Context(), testbed.NodePool(ofPool...)))
 	f.Must(f.Sim.SetCapacity(ocisim.Pool{Shape: e4}, 0))
 	return f
 }
@@ -120,7 +120,7 @@ func TestCoreIsNotOfferedWhatCreateHasWithheldUnlessAPodNeedsIt(t *testing.T) {
 
 func TestAStaticNodePoolIsOfferedOnlyTheSpecialHardwareThatItAsksFor(t *testing.T) {
 	f := shortage(t)
-	for want, pool := range map[bool]*karpv1.NodePool{false: providertest.NodePool(), true: providertest.NodePool(in(v1alpha1.LabelInstanceGPUManufacturer, "nvidia"))} {
+	for want, pool := range map[bool]*karpv1.NodePool{false: testbed.NodePool(), true: testbed.NodePool(in(v1alpha1.LabelInstanceGPUManufacturer, "nvidia"))} {
 		pool.Spec.Replicas = new(int64(1))
 		types := lo.Must(f.Provider.GetInstanceTypes(t.Context(), pool))
 		if got := lo.SomeBy(types, func(it *core.InstanceType) bool { return it.Name == a10 && len(it.Offerings.Available()) > 0 }); got != want {

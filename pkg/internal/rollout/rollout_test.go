@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -22,23 +22,23 @@ const (
 
 // fleet is a NodeClass with five working nodes.
 type fleet struct {
-	*providertest.Fixture
+	*testbed.Fixture
 	t *testing.T
 }
 
 func newFleet(t *testing.T) fleet {
 	t.Helper()
 	t.Parallel()
-	f := fleet{providertest.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes("VM.Standard.E4.Flex", "VM.Standard.A1.Flex")}), t}
+	f := fleet{testbed.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes("VM.Standard.E4.Flex", "VM.Standard.A1.Flex")}), t}
 	f.Ready()
-	f.Must(f.Kube.Create(t.Context(), providertest.NodePool()))
+	f.Must(f.Kube.Create(t.Context(), testbed.NodePool()))
 	f.addNodes(5, "amd64")
 	return f
 }
 
 func (f fleet) addNodes(n int, arch string) {
 	for range n {
-		claim, _ := f.Launch("1", providertest.In(corev1.LabelArchStable, arch))
+		claim, _ := f.Launch("1", testbed.In(corev1.LabelArchStable, arch))
 		f.Join(claim)
 	}
 }
@@ -100,7 +100,7 @@ func TestAChangeDriftsTwoNodesUntilItHasMadeAWorkingOne(t *testing.T) {
 			f := newFleet(t)
 			change(f)
 			f.wantDrifted(2)
-			replacement, _ := f.Launch("1", providertest.In(corev1.LabelArchStable, "amd64"))
+			replacement, _ := f.Launch("1", testbed.In(corev1.LabelArchStable, "amd64"))
 			f.wantDrifted(2)
 			f.wantTrials(5*time.Minute, 0)
 			f.Join(replacement)

@@ -12,8 +12,8 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/watchdog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // Services is the argument of cloudprovider.New, and is used nowhere else.

@@ -9,7 +9,7 @@ import (
 	gocache "github.com/patrickmn/go-cache"
 	"k8s.io/utils/clock"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // Mark sets aside the launches in its scope.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/remote"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/exposure/exposuretest"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // spotCluster has the spot nodes a and b in one pool, c in another, and one of another provider. It lists pods in pages.

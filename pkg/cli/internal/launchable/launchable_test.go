@@ -11,15 +11,15 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/launchable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
 func TestStatusAloneGivesTheControllersAvailability(t *testing.T) {
 	const e4, e5 = "VM.Standard.E4.Flex", "VM.Standard.E5.Flex"
-	in := providertest.In
-	f := providertest.New(t, ocisim.Options{})
+	in := testbed.In
+	f := testbed.New(t, ocisim.Options{})
 	zonal := lo.Must(f.Sim.AddSubnet(ocisim.Subnet{Name: "workers", AD: 1}))
 	f.Ready()
 	f.Must(f.Sim.SetCapacity(ocisim.Pool{Shape: e4, CapacityType: ocisim.Spot}, 4))
@@ -31,8 +31,8 @@ func TestStatusAloneGivesTheControllersAvailability(t *testing.T) {
 	for _, full := range []string{zonal, ocisim.WorkersSubnetID} {
 		f.Unavailable.Block(unavailable.OCID(full), unavailable.Reason{Cause: unavailable.SubnetFull})
 		class := f.Refresh()
-		for _, requirements := range [][]providertest.Requirement{nil, {in(karpv1.CapacityTypeLabelKey, "spot")}, {in(v1alpha1.LabelFaultDomain, "FAULT-DOMAIN-1")}} {
-			pool, types := providertest.NodePool(requirements...), f.Types(requirements...)
+		for _, requirements := range [][]testbed.Requirement{nil, {in(karpv1.CapacityTypeLabelKey, "spot")}, {in(v1alpha1.LabelFaultDomain, "FAULT-DOMAIN-1")}} {
+			pool, types := testbed.NodePool(requirements...), f.Types(requirements...)
 			// The CLI's own cache knows of no failure.
 			blank := offering.NewBuilder(unavailable.NewCache(f.Time, f.Timing), false).Snapshot(f.Classes.Get("default"), offering.WishOf(pool))
 			listed := launchable.Offerings(blank, pool, class, f.Time.Now())

@@ -16,8 +16,8 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 var (

@@ -31,7 +31,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/notice"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // retryAfter is how soon a round is repeated when a NodeClaim could not be written.

@@ -20,7 +20,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/notice"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // fixture is one node in the compartment "nodes", and the cloud as the controller sees it.

@@ -34,8 +34,8 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/rollout"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // settle gathers a burst of failed launches into one change of status.

@@ -15,8 +15,8 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/nodeclass"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim/nodes"
 )
@@ -41,7 +41,7 @@ func wantVerdict(t *testing.T, class *v1alpha1.OCINodeClass, want verdict, words
 }
 
 // newClass stores a NodeClass beside the fixture's own, without reconciling it.
-func newClass(t testing.TB, f *providertest.Fixture, name string, flex v1alpha1.Flex) *v1alpha1.OCINodeClass {
+func newClass(t testing.TB, f *testbed.Fixture, name string, flex v1alpha1.Flex) *v1alpha1.OCINodeClass {
 	class := &v1alpha1.OCINodeClass{
 		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), Generation: 1},
 		Spec:       v1alpha1.OCINodeClassSpec{SubnetSelectorTerms: []v1alpha1.SelectorTerm{{Name: "workers"}}, Flex: flex},
@@ -50,7 +50,7 @@ func newClass(t testing.TB, f *providertest.Fixture, name string, flex v1alpha1.
 	return class
 }
 
-func reconciled(t testing.TB, f *providertest.Fixture, c *nodeclass.Controller, class *v1alpha1.OCINodeClass) *v1alpha1.OCINodeClass {
+func reconciled(t testing.TB, f *testbed.Fixture, c *nodeclass.Controller, class *v1alpha1.OCINodeClass) *v1alpha1.OCINodeClass {
 	key := client.ObjectKeyFromObject(class)
 	lo.Must(c.Reconcile(t.Context(), reconcile.Request{NamespacedName: key}))
 	f.Must(f.Kube.Get(t.Context(), key, class))
@@ -58,14 +58,14 @@ func reconciled(t testing.TB, f *providertest.Fixture, c *nodeclass.Controller, 
 }
 
 func TestANameThatCannotBeALabelIsReported(t *testing.T) {
-	f := providertest.New(t, ocisim.Options{})
+	f := testbed.New(t, ocisim.Options{})
 	c := f.NewNodeClassController()
 	wantVerdict(t, reconciled(t, f, c, newClass(t, f, strings.Repeat("a", 63), v1alpha1.Flex{})), ready)
 	wantVerdict(t, reconciled(t, f, c, newClass(t, f, strings.Repeat("a", 64), v1alpha1.Flex{})), invalid, "64 characters", "shorter name")
 }
 
 func TestSelectedImagesAreRefusedOnlyIfTheyCannotWork(t *testing.T) {
-	f := providertest.New(t, ocisim.Options{})
+	f := testbed.New(t, ocisim.Options{})
 	oke := func(version string) []string { return f.Sim.AddOKEImages(version, time.Now()) }
 	derived := func(base string) string { return f.Sim.AddImage(ocisim.Image{Name: "hardened", BaseImageID: base}) }
 	platform := f.Sim.AddImage(ocisim.Image{Name: "Oracle-Linux-9.5-2025.05.19-0", Platform: true})
@@ -103,7 +103,7 @@ func TestSelectedImagesAreRefusedOnlyIfTheyCannotWork(t *testing.T) {
 }
 
 func TestAnImageThatIsInUseKeepsLaunchingWithAWarning(t *testing.T) {
-	f := providertest.New(t, ocisim.Options{})
+	f := testbed.New(t, ocisim.Options{})
 	newer := f.Sim.AddOKEImages("1.35.0", time.Now())[0]
 	// This leaves the status and the node that a release without the check would have.
 	f.Sim.SetClusterVersion("v1.35.0")
@@ -123,7 +123,7 @@ func TestAnImageThatIsInUseKeepsLaunchingWithAWarning(t *testing.T) {
 }
 
 func TestUserDataThatJoinsTheNodeItselfGetsAWarningUntilItIsRemoved(t *testing.T) {
-	f := providertest.New(t, ocisim.Options{})
+	f := testbed.New(t, ocisim.Options{})
 	class := f.Apply(`userData: "#!/bin/bash\nbash /etc/oke/oke-install.sh --kubelet-ca-cert hunter2"`)
 	wantVerdict(t, class, warned, "runs OKE's installer", "Custom")
 	if strings.Contains(fmt.Sprint(class.Status), "hunter2") {
@@ -139,7 +139,7 @@ func TestAFlannelNodeTakesNoMorePodsThanItHasAddresses(t *testing.T) {
 		want    verdict
 		pods    int64
 	}{{"", 125, ready, 125}, {"", 250, warned, 125}, {"flannel", 250, warned, 250}} {
-		f := providertest.New(t, ocisim.Options{}, func(s *settings.Settings) { s.Cluster.CNI = c.cni })
+		f := testbed.New(t, ocisim.Options{}, func(s *settings.Settings) { s.Cluster.CNI = c.cni })
 		wantVerdict(t, f.Apply(fmt.Sprintf("kubelet: {maxPods: %d}", c.maxPods)), c.want)
 		claim, instance := f.Launch("1")
 		node := lo.Must(nodes.Boot(f.Sim, instance.ID))

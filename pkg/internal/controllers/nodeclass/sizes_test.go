@@ -9,7 +9,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -18,12 +18,12 @@ var largestGrid = v1alpha1.Flex{
 	OCPUs: lo.RangeFrom[int32](1, 32), MemoryPerVCPU: lo.RangeFrom[int32](1, 8), Baselines: []v1alpha1.Baseline{v1alpha1.BaselineEighth, v1alpha1.BaselineHalf},
 }
 
-func twentyLargestGrids(t testing.TB, f *providertest.Fixture) []*v1alpha1.OCINodeClass {
+func twentyLargestGrids(t testing.TB, f *testbed.Fixture) []*v1alpha1.OCINodeClass {
 	return lo.Times(20, func(i int) *v1alpha1.OCINodeClass { return newClass(t, f, fmt.Sprint("large-", i), largestGrid) })
 }
 
 func TestGridsAreRefusedOnceAllTogetherWouldNotFitInMemory(t *testing.T) {
-	f := providertest.New(t, ocisim.Options{})
+	f := testbed.New(t, ocisim.Options{})
 	c, classes := f.NewNodeClassController(), twentyLargestGrids(t, f)
 	for i, class := range classes {
 		if reconciled(t, f, c, class); i < 6 {
@@ -46,7 +46,7 @@ func TestGridsAreRefusedOnceAllTogetherWouldNotFitInMemory(t *testing.T) {
 }
 
 func TestGridsThatWereAcceptedBeforeStayReadyAndTakeEdits(t *testing.T) {
-	f := providertest.New(t, ocisim.Options{})
+	f := testbed.New(t, ocisim.Options{})
 	classes := twentyLargestGrids(t, f)
 	for _, class := range classes {
 		class.StatusConditions().SetTrue(v1alpha1.ConditionSpecValid)
@@ -63,7 +63,7 @@ func TestGridsThatWereAcceptedBeforeStayReadyAndTakeEdits(t *testing.T) {
 // BenchmarkTwentyLargestGrids reports the heap that stays in use for the instance types of the NodeClasses that are accepted.
 func BenchmarkTwentyLargestGrids(b *testing.B) {
 	for b.Loop() {
-		f := providertest.New(b, ocisim.Options{})
+		f := testbed.New(b, ocisim.Options{})
 		c, before := f.NewNodeClassController(), liveHeapMiB()
 		for _, class := range twentyLargestGrids(b, f) {
 			reconciled(b, f, c, class)

@@ -25,9 +25,9 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/watchdog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // Dependencies is what a Controller is built from.

@@ -12,21 +12,21 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
 // fleet is a provider with a stored NodePool, for tests that take away what its nodes depend on.
 type fleet struct {
-	*providertest.Fixture
+	*testbed.Fixture
 	t    *testing.T
 	pool *karpv1.NodePool
 }
 
 func newFleet(t *testing.T, classFields ...string) *fleet {
 	t.Helper()
-	f := &fleet{t: t, pool: providertest.NodePool()}
-	f.Fixture = providertest.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes("VM.Standard.E4.Flex"), Behaviours: ocisim.Behaviours{ListLag: ocisim.None}})
+	f := &fleet{t: t, pool: testbed.NodePool()}
+	f.Fixture = testbed.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes("VM.Standard.E4.Flex"), Behaviours: ocisim.Behaviours{ListLag: ocisim.None}})
 	f.Ready(classFields...)
 	f.pool.UID = "pool"
 	f.Must(f.Kube.Create(t.Context(), f.pool))

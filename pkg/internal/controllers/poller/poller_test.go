@@ -12,14 +12,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
 // running returns a claim whose instance the poller has seen run.
-func running(t *testing.T) (*providertest.Fixture, *karpv1.NodeClaim) {
+func running(t *testing.T) (*testbed.Fixture, *karpv1.NodeClaim) {
 	t.Helper()
-	f := providertest.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes("VM.Standard.E4.Flex"), Behaviours: ocisim.Behaviours{ListLag: ocisim.None}})
+	f := testbed.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes("VM.Standard.E4.Flex"), Behaviours: ocisim.Behaviours{ListLag: ocisim.None}})
 	f.Ready()
 	claim, _ := f.Launch("1")
 	awaitState(f, claim, ocisim.Running)
@@ -27,11 +27,11 @@ func running(t *testing.T) (*providertest.Fixture, *karpv1.NodeClaim) {
 	return f, claim
 }
 
-func awaitState(f *providertest.Fixture, claim *karpv1.NodeClaim, state ocisim.LifecycleState) {
+func awaitState(f *testbed.Fixture, claim *karpv1.NodeClaim, state ocisim.LifecycleState) {
 	f.Eventually(string(state), func() bool { return lo.Must(f.Sim.Instance(claim.Status.ProviderID)).State == state })
 }
 
-func register(ctx context.Context, f *providertest.Fixture, claim *karpv1.NodeClaim) {
+func register(ctx context.Context, f *testbed.Fixture, claim *karpv1.NodeClaim) {
 	claim.Status.NodeName = "node"
 	claim.StatusConditions().SetTrue(karpv1.ConditionTypeRegistered)
 	f.Must(f.Kube.Update(ctx, claim))

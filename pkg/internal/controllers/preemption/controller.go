@@ -19,7 +19,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/notice"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // Dependencies is what a Controller is built from.

@@ -15,7 +15,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // fetchTimeout allows for a slow public server.

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/providertest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -34,10 +34,10 @@ func (s *spy) ComputeCommands(_ context.Context, _ map[string]int, candidates ..
 }
 
 func TestAStaticNodePoolMakesClaimsOnlyWhenALaunchCanWork(t *testing.T) {
-	f := providertest.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, e5)})
+	f := testbed.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, e5)})
 	f.Ready()
-	onlyE4 := providertest.In(v1alpha1.LabelInstanceShape, e4)
-	pool := providertest.NodePool(onlyE4)
+	onlyE4 := testbed.In(v1alpha1.LabelInstanceShape, e4)
+	pool := testbed.NodePool(onlyE4)
 	pool.Spec.Replicas = new(int64(1))
 	pool.StatusConditions().SetTrue(karpv1.ConditionTypeValidationSucceeded)
 	pool.StatusConditions().SetTrue(karpv1.ConditionTypeNodeClassReady)

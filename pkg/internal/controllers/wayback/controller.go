@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // Dependencies is what a Controller is built from.

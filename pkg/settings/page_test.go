@@ -11,7 +11,7 @@ import (
 
 //go:generate go test -run TestSettingsPage . -update
 
-const pageIntro = `<!-- Generated from pkg/internal/settings by "make generate". -->
+const pageIntro = `<!-- Generated from pkg/settings by "make generate". -->
 
 # Controller settings
 
@@ -25,7 +25,7 @@ passes any other through extraEnv. Its other values are described in its [values
 `
 
 func TestSettingsPageIsCurrent(t *testing.T) {
-	const path = "../../../docs/settings.md"
+	const path = "../../docs/settings.md"
 	code := func(text string) string { return lo.Ternary(text == "", "", "`"+text+"`") }
 	page := pageIntro
 	timing, others := lo.FilterReject(new(Settings).Declared(), func(s Setting, _ int) bool { return strings.HasPrefix(s.ChartValue, "settings.timing.") })

@@ -1,6 +1,6 @@
-// Package providertest wires the provider to the simulator, through the real SDK, and to a fake Kubernetes. It is
+// Package testbed wires the provider to the simulator, through the real SDK, and to a fake Kubernetes. It is
 // for tests of what does not need core's controllers.
-package providertest
+package testbed
 
 import (
 	"context"
@@ -39,7 +39,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/poller"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/settings"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 

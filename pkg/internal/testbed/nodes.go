@@ -1,4 +1,4 @@
-package providertest
+package testbed
 
 import (
 	"github.com/samber/lo"

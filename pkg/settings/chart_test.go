@@ -97,7 +97,7 @@ func settingsSchema() *schema {
 }
 
 func chartFile(name string) string {
-	return filepath.Join("..", "..", "..", "charts", "karpenter-oci", name)
+	return filepath.Join("..", "..", "charts", "karpenter-oci", name)
 }
 
 func must[T any](value T, err error) T {
