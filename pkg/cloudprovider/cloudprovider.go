@@ -1,7 +1,7 @@
 // Package cloudprovider implements Karpenter's CloudProvider for Oracle Cloud Infrastructure.
 //
 // A CloudProvider depends on the provider's controllers, which keep its view of OCI current. So get one from
-// operator.New, decorate it if you like, and pass the result to that Operator's Start.
+// operator.Attach or operator.New, decorate it if you like, and pass the result to that Operator's Controllers or Start.
 package cloudprovider
 
 import (

@@ -42,6 +42,9 @@ func (c *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 	if record, ok := placement.RecordOf(claim); ok {
 		order.Recorded = &record
 	}
+	if err := c.customize(ctx, claim, plan, &order); err != nil {
+		return nil, err
+	}
 
 	switch result := c.s.Launcher.Launch(ctx, order, plan); result.Outcome {
 	case launch.Launched:

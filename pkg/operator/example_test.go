@@ -6,9 +6,11 @@ import (
 
 	"github.com/awslabs/operatorpkg/controller"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	coreoperator "sigs.k8s.io/karpenter/pkg/operator"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cloudprovider"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/operator"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // audited decorates the provider. Embedding it keeps every method that is not overridden.
@@ -36,4 +38,21 @@ func ExampleOperator_Start() {
 	if err := op.Start(ctx, audited{op.CloudProvider}, mine...); err != nil {
 		log.Fatal(err)
 	}
+}
+
+// A distribution that makes core's operator itself. The folder examples/distribution has a whole one, with a test.
+func ExampleAttach() {
+	config := settings.Defaults()
+	config.Cluster.ID, config.OCI.Region, config.OCI.Auth = "ocid1.cluster.oc1.phx.example", "us-phoenix-1", "workload-identity"
+
+	ctx, core := coreoperator.NewOperator()
+	oci, err := operator.Attach(ctx, core, operator.Options{Settings: config})
+	if err != nil {
+		log.Fatal(err)
+	}
+	controllers, err := oci.Controllers(ctx, audited{oci.CloudProvider})
+	if err != nil {
+		log.Fatal(err)
+	}
+	core.WithControllers(ctx, controllers...).Start(ctx)
 }

@@ -10,7 +10,6 @@ import (
 
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
@@ -38,12 +37,12 @@ func readSettings(args []string) (settings.Settings, error) {
 			return config, err
 		}
 	}
-	options.Injectables = append(options.Injectables, injectedSettings{spreadWorkloads: config.SpreadWorkloads})
+	options.Injectables = append(options.Injectables, injectedSettings{})
 	return config, errors.Join(envErr, config.Validate())
 }
 
 // injectedSettings takes part each time that core parses the command line, which it does again for each controller.
-type injectedSettings struct{ spreadWorkloads bool }
+type injectedSettings struct{}
 
 // AddFlags only keeps core from refusing the provider's flags.
 func (injectedSettings) AddFlags(flags *options.FlagSet) {
@@ -52,10 +51,4 @@ func (injectedSettings) AddFlags(flags *options.FlagSet) {
 
 func (injectedSettings) Parse(*options.FlagSet, ...string) error { return nil }
 
-// ToContext runs after core has put its own options in the context.
-func (s injectedSettings) ToContext(ctx context.Context) context.Context {
-	if s.spreadWorkloads {
-		return spread.ByDefault(ctx)
-	}
-	return ctx
-}
+func (injectedSettings) ToContext(ctx context.Context) context.Context { return ctx }

@@ -10,8 +10,10 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cloudprovider"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/hooks"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/adoption"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/hookcall"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
@@ -61,7 +63,7 @@ type Parts struct {
 }
 
 // New makes no call to OCI or to Kubernetes.
-func New(config settings.Settings, cloud *oci.Client, k Kubernetes) *Parts {
+func New(config settings.Settings, custom hooks.Hooks, cloud *oci.Client, k Kubernetes) *Parts {
 	t := config.Timing
 	// Half the shortest interval, so that no NodeClass is refreshed from the answers of its own last refresh.
 	keep := min(t.RecheckInterval, t.RefreshInterval) / 2
@@ -74,6 +76,7 @@ func New(config settings.Settings, cloud *oci.Client, k Kubernetes) *Parts {
 		Watchdog:    watchdog.New(k.Clock, t.StallTimeout),
 	}
 	p.Offerings = offering.NewBuilder(p.Unavailable, k.OverlaysOn)
+	p.Offerings.SetPrices(p.Offerings.Prices().Adjusted(hookcall.Price(custom.Price)))
 	p.Chooser = placement.NewChooser(k.Kube, p.Offerings, k.Overlays)
 	p.Launcher = launch.NewLauncher(cloud, launch.NewJournal(k.Kube), p.Unavailable, k.Clock, t)
 	p.Marker, p.Joins = launch.NewMarker(p.Unavailable), launch.NewJoins(p.Unavailable)
@@ -81,7 +84,7 @@ func New(config settings.Settings, cloud *oci.Client, k Kubernetes) *Parts {
 	p.Reclaimer = instance.Reclaimer{Kube: k.Kube, Live: k.Live, Cache: p.Unavailable, Recorder: k.Recorder, Clock: k.Clock}
 	p.Adopter = adoption.Adopter{Kube: k.Kube, Live: k.Live, Inventory: p.Inventory, Recorder: k.Recorder, Clock: k.Clock}
 	p.Provider = cloudprovider.New(&services.Services{
-		Kube: k.Kube, Recorder: k.Recorder, Clock: k.Clock, Timing: t, Cloud: cloud, Classes: p.Classes,
+		Kube: k.Kube, Recorder: k.Recorder, Clock: k.Clock, Timing: t, Hooks: custom, Cloud: cloud, Classes: p.Classes, Unavailable: p.Unavailable,
 		Chooser: p.Chooser, Launcher: p.Launcher, Inventory: p.Inventory, Adopter: p.Adopter, Watchdog: p.Watchdog,
 	})
 	return p

@@ -49,7 +49,7 @@ func (p *Prices) Updated(r io.Reader) (*Prices, error) {
 	if err := json.Unmarshal(data, &list); err != nil {
 		return nil, fmt.Errorf("the price list is not in Oracle's format: %w", err)
 	}
-	updated, found := &Prices{byPart: maps.Clone(p.byPart)}, false
+	updated, found := &Prices{byPart: maps.Clone(p.byPart), adjust: p.adjust}, false
 	for _, item := range list.Items {
 		number := strings.ToUpper(strings.TrimSpace(item.PartNumber))
 		if usd := item.lastTier(); p.byPart[number] != 0 && usd > 1e-6 && usd <= maxUnitPrice {

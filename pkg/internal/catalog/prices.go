@@ -3,6 +3,7 @@ package catalog
 import (
 	"math"
 
+	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 )
 
@@ -16,7 +17,18 @@ const (
 )
 
 // Prices are unit prices in USD an hour. A value never changes.
-type Prices struct{ byPart map[string]float64 }
+type Prices struct {
+	byPart map[string]float64
+	adjust Adjustment
+}
+
+// Adjustment gives what a machine really costs as a capacity type, from its list price.
+type Adjustment func(m Machine, capacityType string, list float64) float64
+
+// Adjusted returns the prices with an adjustment, which may be nil.
+func (p *Prices) Adjusted(adjust Adjustment) *Prices {
+	return &Prices{byPart: p.byPart, adjust: adjust}
+}
 
 // BuiltInPrices returns the table that ships with the provider.
 func BuiltInPrices() *Prices {
@@ -36,16 +48,17 @@ func (s *Shape) Priced() bool { return s.series != nil }
 
 // Billed is what OCI charges for an hour of the machine, without its volumes.
 func (p *Prices) Billed(m Machine, capacityType string) float64 {
-	if capacityType == karpv1.CapacityTypeSpot {
-		return p.total(m, spotShare)
+	list := p.total(m, lo.Ternary(capacityType == karpv1.CapacityTypeSpot, spotShare, 1))
+	if p.adjust != nil {
+		return p.adjust(m, capacityType, list)
 	}
-	return p.total(m, 1)
+	return list
 }
 
 // Marginal is what launching the machine adds to the bill for each hour.
 func (p *Prices) Marginal(m Machine, capacityType string) float64 {
 	if capacityType == karpv1.CapacityTypeReserved {
-		return p.total(m, reservedShare)
+		return p.total(m, reservedShare) * (p.Billed(m, capacityType) / p.total(m, 1))
 	}
 	return p.Billed(m, capacityType)
 }

@@ -17,6 +17,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/hookcall"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
@@ -45,13 +46,22 @@ func Decorate(provider cloudprovider.CloudProvider, cache *unavailable.Cache, cl
 	}
 }
 
-// Create gives a claim up after a panic, or once it has kept failing for a third of the launch timeout. That is safe
+type decoratedKey struct{}
+
+// Decorated returns the provider as core sees it, with a distribution's decorators, if ctx is that of a guarded Create.
+func Decorated(ctx context.Context) cloudprovider.CloudProvider {
+	decorated, _ := ctx.Value(decoratedKey{}).(cloudprovider.CloudProvider)
+	return decorated
+}
+
+// Create gives a claim up after a panic or a hook's failure, or once it has kept failing for a third of the launch timeout. That is safe
 // even if an instance was launched, which is then one without a claim.
 func (p *Provider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1.NodeClaim, error) {
 	began, nodePool := p.clock.Now(), claim.Labels[karpv1.NodePoolLabelKey]
 	// The provider's own Create ends well within this time. It is here for a decorator that waits for something.
 	ctx, cancel := context.WithTimeout(ctx, p.timing.LaunchTimeout+3*p.timing.RequestTimeout)
 	defer cancel()
+	ctx = context.WithValue(ctx, decoratedKey{}, p.CloudProvider)
 	created, err := recovering(ctx, "Create", func() (*karpv1.NodeClaim, error) { return p.CloudProvider.Create(ctx, claim) })
 	if err == nil && (created == nil || created.Status.ProviderID == "") {
 		err = errors.New("the CloudProvider's Create returned neither an instance nor an error")
@@ -63,7 +73,7 @@ func (p *Provider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1
 		return created, nil
 	case settled(err), errors.Is(ctx.Err(), context.Canceled):
 		return nil, err
-	case !errors.Is(err, errPanic) && p.failingFor(claim, began) < p.timing.LaunchTimeout/3:
+	case !errors.Is(err, errPanic) && !errors.Is(err, hookcall.ErrFailed) && p.failingFor(claim, began) < p.timing.LaunchTimeout/3:
 		return nil, err
 	}
 	// Core will make the same claim again. If that fails too, the NodePool pauses: each round holds up the others, and

@@ -19,7 +19,16 @@ const conflictTries = 3
 
 // attempt launches one placement. unsure says that an earlier call for it may have made an instance.
 func (r *run) attempt(ctx context.Context, p placement.Placement, record placement.Record, pass *unavailable.Pass, unsure bool) Result {
-	request, err := r.order.request(p)
+	class, digest, err := r.order.editedClass(ctx, p)
+	if err != nil {
+		return ended(Interrupted, err)
+	}
+	if unsure && digest != record.EditDigest {
+		// Another request has another retry token, and so could make a second instance for the claim.
+		return ended(NoCapacity, fmt.Errorf("%w: an earlier call may have made an instance, and the EditLaunch hook now gives another result", errNoOffering))
+	}
+	record.EditDigest = digest
+	request, err := r.order.request(p, class)
 	if errors.Is(err, bootstrap.ErrBadClaim) {
 		return ended(NoCapacity, fmt.Errorf("%w: %w", errNoOffering, err))
 	}

@@ -29,6 +29,8 @@ type Order struct {
 	Taints []corev1.Taint
 	// Recorded is the launch that the claim's annotation tells of, if any.
 	Recorded *placement.Record
+	// Edit is nil unless the distribution has that hook.
+	Edit EditFunc
 }
 
 // Launcher is safe for concurrent use.
@@ -140,7 +142,9 @@ func (r *run) resume(ctx context.Context) Result {
 			return Result{Outcome: Launched, Instance: oci.Launched{Instance: instance}, Placement: p, Record: *record}
 		}
 	}
-	return r.attempt(ctx, p, p.Record(record.Time), &unavailable.Pass{}, true)
+	again := p.Record(record.Time)
+	again.EditDigest = record.EditDigest
+	return r.attempt(ctx, p, again, &unavailable.Pass{}, true)
 }
 
 // giveUp draws the conclusions from a claim that has nothing left to try. Only now can the NodeClass be blamed for

@@ -16,8 +16,8 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
 
-func (o Order) request(p placement.Placement) (oci.LaunchRequest, error) {
-	class, machine, spec := p.Snapshot.Class, p.Entry.Machine, p.Snapshot.Class.Spec
+func (o Order) request(p placement.Placement, class *resolve.Class) (oci.LaunchRequest, error) {
+	machine, spec := p.Entry.Machine, class.Spec
 	spot := p.Slot.CapacityType == karpv1.CapacityTypeSpot
 	// A crash can leave the fault domain and the spread group on the claim, and a replay must still send the same bytes.
 	labels := lo.OmitByKeys(lo.Assign(o.Labels, p.Labels()), []string{v1alpha1.LabelFaultDomain, v1alpha1.LabelSpreadGroup})

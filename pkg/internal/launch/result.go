@@ -20,7 +20,7 @@ const (
 	ClassRejected Outcome = "ClassRejected"
 	// Waiting means that OCI has not yet said yes or no. The claim should be kept and launched again.
 	Waiting Outcome = "Waiting"
-	// Interrupted means that Kubernetes could not be read or written. Launching again may work.
+	// Interrupted means that Kubernetes could not be read or written, or that a hook failed.
 	Interrupted Outcome = "Interrupted"
 
 	// tryNext ends the try of one placement, when another may work. Launch never returns it.

@@ -89,7 +89,7 @@ func TestWorkloadIdentityTradesTheServiceAccountsToken(t *testing.T) {
 
 	s := service(t, token)
 	credentials := lo.Must(workloadIdentity(s.Region, auth.NewSuppliedServiceAccountTokenProvider(account)))
-	if _, err := lo.Must(newClient(credentials, s, time.Minute)).Cluster(t.Context(), "ocid1.cluster.oc1.phx.a"); err != nil {
+	if _, err := lo.Must(NewWithCredentials(credentials, s, time.Minute)).Cluster(t.Context(), "ocid1.cluster.oc1.phx.a"); err != nil {
 		t.Error(err)
 	}
 

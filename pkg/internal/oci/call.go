@@ -49,6 +49,12 @@ func once[Req, Resp any](ctx context.Context, c *Client, p pace, op string, sdk 
 	// one that never ends, and the real one reaches the HTTP request through cancellable.
 	done := make(chan result, 1)
 	go func() {
+		// The SDK calls a distribution's own credentials here, where a panic would end the process.
+		defer func() {
+			if cause := recover(); cause != nil {
+				done <- result{err: fmt.Errorf("the call panicked: %v", cause)}
+			}
+		}()
 		resp, err := sdk(context.WithValue(context.WithoutCancel(ctx), realContext{}, ctx), req)
 		done <- result{resp, err}
 	}()

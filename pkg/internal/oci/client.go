@@ -44,10 +44,11 @@ func New(s settings.OCI, timeout time.Duration) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("authenticating by %s: %w", s.Auth, err)
 	}
-	return newClient(credentials, s, timeout)
+	return NewWithCredentials(credentials, s, timeout)
 }
 
-func newClient(credentials common.ConfigurationProvider, s settings.OCI, timeout time.Duration) (*Client, error) {
+// NewWithCredentials is New for credentials that the caller already has. It disregards s.Auth.
+func NewWithCredentials(credentials common.ConfigurationProvider, s settings.OCI, timeout time.Duration) (*Client, error) {
 	region, err := credentials.Region()
 	if err != nil {
 		return nil, fmt.Errorf("reading the region of the credentials: %w", err)

@@ -30,6 +30,9 @@ type Placement struct {
 	// FaultDomain is the one to ask for. Empty leaves it to OCI, which can then use any that has room.
 	FaultDomain           string
 	SubnetID, PodSubnetID string
+
+	// hookRank is what the distribution's Rank hook said of it.
+	hookRank int
 }
 
 // Labels returns the node's labels, apart from the fault domain.
@@ -76,6 +79,8 @@ type Record struct {
 	SecurityGroups    []string          `json:"networkSecurityGroupIDs,omitempty"`
 	PodSubnetID       string            `json:"podSubnetID,omitempty"`
 	PodSecurityGroups []string          `json:"podNetworkSecurityGroupIDs,omitempty"`
+	// EditDigest stands for the tags and user data that a distribution's EditLaunch hook gave the launch.
+	EditDigest string `json:"editDigest,omitempty"`
 }
 
 // RecordOf reads a claim's Record. It reports false if no launch has been asked for.

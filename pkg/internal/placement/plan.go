@@ -36,6 +36,9 @@ type Plan struct {
 	overShare bool
 	// withheld says that the last call of Next passed over GPU or bare metal types that the claim has no need of.
 	withheld bool
+	// rankHook and restrictedTo are nil unless the distribution has that hook, or a decorator.
+	rankHook     RankFunc
+	restrictedTo map[string]*cloudprovider.InstanceType
 
 	// fits and allowed were worked out for this catalog. They do not depend on what is available.
 	catalog *offering.Catalog
@@ -82,6 +85,9 @@ func (p *Plan) Next(ctx context.Context, hurry bool) (Placement, bool, error) {
 			return Placement{}, false, err
 		}
 		candidates = p.candidates(snapshot)
+	}
+	if err := p.askRankHook(ctx, candidates); err != nil {
+		return Placement{}, false, err
 	}
 	c := p.chooser
 	c.mu.Lock()
@@ -222,7 +228,7 @@ func (p *Plan) candidates(snapshot *offering.Snapshot) []Placement {
 	for _, f := range p.fits {
 		entry := snapshot.Entries[f.index]
 		for j, slot := range entry.Slots {
-			if !snapshot.Types[f.index].Offerings[j].Launchable() || !p.allows(slot) {
+			if !snapshot.Types[f.index].Offerings[j].Launchable() || !p.allows(slot) || !p.decoratorOffers(entry, slot) {
 				continue
 			}
 			if f.withheld && slot.Reservation == nil {

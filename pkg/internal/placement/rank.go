@@ -63,8 +63,9 @@ func rank(candidates []Placement, f Fleet, tolerancePercent int32) {
 		}
 	}
 	slices.SortStableFunc(candidates, func(a, b Placement) int {
-		ta := tierOf(a)
-		if byTier := cmp.Compare(ta, tierOf(b)); byTier != 0 {
+		ta, tb := tierOf(a), tierOf(b)
+		// A hook's rank comes before the tiers, apart from the two that are kept as a last resort.
+		if byTier := cmp.Or(cmp.Compare(max(ta, plain), max(tb, plain)), cmp.Compare(a.hookRank, b.hookRank), cmp.Compare(ta, tb)); byTier != 0 {
 			return byTier
 		}
 		byPrice, byShape := cmp.Compare(a.Price, b.Price), preferShape(a.Entry.Machine.Shape.Name, b.Entry.Machine.Shape.Name)

@@ -6,12 +6,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/hooks"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/adoption"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/watchdog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
@@ -23,12 +25,14 @@ type Services struct {
 	Recorder events.Recorder
 	Clock    clock.Clock
 	Timing   settings.Timing
+	Hooks    hooks.Hooks
 
-	Cloud     *oci.Client
-	Classes   *resolve.Store
-	Chooser   *placement.Chooser
-	Launcher  *launch.Launcher
-	Inventory *instance.Inventory
-	Adopter   adoption.Adopter
-	Watchdog  *watchdog.Watchdog
+	Cloud       *oci.Client
+	Classes     *resolve.Store
+	Unavailable *unavailable.Cache
+	Chooser     *placement.Chooser
+	Launcher    *launch.Launcher
+	Inventory   *instance.Inventory
+	Adopter     adoption.Adopter
+	Watchdog    *watchdog.Watchdog
 }

@@ -3,13 +3,13 @@
 package testbed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"testing"
 	"time"
 
 	"github.com/samber/lo"
@@ -34,6 +34,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/hooks"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/assembly"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/nodeclass"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/poller"
@@ -73,7 +74,11 @@ type Fixture struct {
 	Sim    *ocisim.Sim
 	Time   *Clock
 
-	t       testing.TB
+	// Decorated, if set, is what Create calls in place of Provider.
+	Decorated core.CloudProvider
+
+	t       T
+	hooks   hooks.Hooks
 	classes *nodeclass.Controller
 	claims  atomic.Int64
 	mu      sync.Mutex
@@ -83,9 +88,15 @@ type Fixture struct {
 }
 
 // New starts a simulator and a provider. Each edit may change the provider's settings.
-func New(t testing.TB, cloud ocisim.Options, edits ...func(*settings.Settings)) *Fixture {
+func New(t T, cloud ocisim.Options, edits ...func(*settings.Settings)) *Fixture {
 	t.Helper()
-	f := &Fixture{t: t, Sim: ocisim.Start(t, cloud), Time: &Clock{}}
+	return NewWithHooks(t, cloud, hooks.Hooks{}, edits...)
+}
+
+// NewWithHooks is New for a provider with a distribution's hooks.
+func NewWithHooks(t T, cloud ocisim.Options, custom hooks.Hooks, edits ...func(*settings.Settings)) *Fixture {
+	t.Helper()
+	f := &Fixture{t: t, hooks: custom, Sim: ocisim.Start(t, cloud), Time: &Clock{}}
 	config := settings.Defaults()
 	config.Cluster = settings.Cluster{ID: ocisim.ClusterID, DNS: f.Sim.Cluster().DNS}
 	config.OCI = settings.OCI{Region: ocisim.Region, Auth: "api-key", ConfigFile: f.Sim.ConfigFile, Profile: "DEFAULT", Endpoint: f.Sim.URL, QPS: 10000, Burst: 1000}
@@ -120,7 +131,7 @@ func (f *Fixture) wire(config settings.Settings, kube client.Client) {
 	f.t.Helper()
 	cloud, err := oci.New(config.OCI, config.Timing.RequestTimeout)
 	f.Must(err)
-	f.Parts = assembly.New(config, cloud, assembly.Kubernetes{
+	f.Parts = assembly.New(config, f.hooks, cloud, assembly.Kubernetes{
 		Kube: kube, Live: kube, Recorder: f, Overlays: nodeoverlay.NewInstanceTypeStore(), Clock: f.Time,
 		Config: &rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: f.Sim.Cluster().CA}},
 	})
@@ -138,7 +149,7 @@ func (f *Fixture) Restart() {
 func (f *Fixture) Must(err error) {
 	f.t.Helper()
 	if err != nil {
-		f.t.Fatal(err)
+		f.t.Fatalf("%v", err)
 	}
 }
 
@@ -226,12 +237,12 @@ func (f *Fixture) Claim(cpu string, requirements ...Requirement) *karpv1.NodeCla
 }
 
 // Create does what core does: it calls Create with the stored claim, and stores the result, or deletes the claim
-// if that is hopeless.
+// if Create gave it up.
 func (f *Fixture) Create(ctx context.Context, claim *karpv1.NodeClaim) error {
 	if err := f.Kube.Get(ctx, client.ObjectKeyFromObject(claim), claim); err != nil {
 		return err
 	}
-	created, err := f.Provider.Create(ctx, claim.DeepCopy())
+	created, err := cmp.Or[core.CloudProvider](f.Decorated, f.Provider).Create(ctx, claim.DeepCopy())
 	if core.IsInsufficientCapacityError(err) || core.IsNodeClassNotReadyError(err) {
 		lo.Must0(f.Kube.Delete(ctx, claim))
 	}

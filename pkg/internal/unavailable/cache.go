@@ -89,6 +89,17 @@ func (c *Cache) Mark(scope Scope, reason Reason) {
 	c.putMarks(scope.Key, append(records, record{Mark: Mark{scope, obstacle}, made: now, strikes: strikes}), now)
 }
 
+// MarkExternal sets a whole pool aside on a distribution's word, in place of its earlier mark of that pool.
+func (c *Cache) MarkExternal(key Key, message string, d time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := c.clock.Now()
+	records, _ := c.marks.get(key)
+	records = slices.DeleteFunc(slices.Clone(records), func(r record) bool { return r.Cause == External })
+	mark := Mark{Scope{Key: key}, Obstacle{Reason{External, message}, now.Add(d)}}
+	c.putMarks(key, append(records, record{Mark: mark, made: now}), now)
+}
+
 // Succeeded notes that a launch made at the given time produced an instance. That disproves the earlier marks that
 // cover it, and ends their doubling. Later marks stand: this launch may have taken the last host.
 func (c *Cache) Succeeded(r Request, launched time.Time) {

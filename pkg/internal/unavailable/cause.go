@@ -32,6 +32,7 @@ const (
 	NotJoining         Cause = "NotJoining"
 	CreateFailed       Cause = "CreateFailed"
 	HardwareNotNeeded  Cause = "HardwareNotNeeded"
+	External           Cause = "External"
 	Preempted          Cause = "Preempted"
 	PreemptionStorm    Cause = "PreemptionStorm"
 )
@@ -75,8 +76,10 @@ var rules = map[Cause]rule{
 	NotJoining:         {scope: theShapeInItsZoneForItsClass, lasts: shortage, classLasts: shortage},
 	CreateFailed:       {scope: theNodePool, lasts: brief},
 	HardwareNotNeeded:  {scope: theNodePoolsSpecialHardware, lasts: brief},
-	Preempted:          {hold: true},
-	PreemptionStorm:    {hold: true},
+	// A distribution gives the pool and the time itself, to Cache.MarkExternal.
+	External:        {},
+	Preempted:       {hold: true},
+	PreemptionStorm: {hold: true},
 }
 
 // CauseOf returns the cause for a class of OCI's errors. One that no row lists is a rejection for an unknown reason.

@@ -4,6 +4,7 @@ package unavailable
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -34,6 +35,11 @@ func NewKey(shape, zone, capacityType string) Key {
 }
 
 func fold(s string) string { return strings.ToLower(strings.TrimSpace(s)) }
+
+// Complete reports whether the key has a shape, a zone and a capacity type that exists.
+func (k Key) Complete() bool {
+	return k.shape != "" && k.zone != "" && slices.Contains([]string{karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand, karpv1.CapacityTypeReserved}, k.capacityType)
+}
 
 // IsSpot reports whether the pool is preemptible.
 func (k Key) IsSpot() bool { return k.capacityType == karpv1.CapacityTypeSpot }

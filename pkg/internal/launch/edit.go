@@ -1,0 +1,40 @@
+package launch
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+
+	"github.com/samber/lo"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/hooks"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/hookcall"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+)
+
+// EditFunc is the EditLaunch hook, bound to one NodeClaim.
+type EditFunc func(context.Context, hooks.Offering, *hooks.Launch) error
+
+// editedClass returns the NodeClass with the tags and user data that the hook wants for this launch, and a digest of
+// those. Without a hook it returns the NodeClass itself and no digest.
+func (o Order) editedClass(ctx context.Context, p placement.Placement) (class *resolve.Class, digest string, err error) {
+	if o.Edit == nil {
+		return p.Snapshot.Class, "", nil
+	}
+	edited := *p.Snapshot.Class
+	edited.Spec = edited.Spec.DeepCopy()
+	launch := hooks.Launch{FreeformTags: lo.Assign(edited.Spec.FreeformTags), DefinedTags: lo.Assign(edited.Spec.DefinedTags), UserData: edited.Spec.UserData}
+	err = hookcall.Run("EditLaunch", func() error {
+		if err := o.Edit(ctx, p.ForHook(), &launch); err != nil {
+			return err
+		}
+		edited.Spec.FreeformTags, edited.Spec.DefinedTags, edited.Spec.UserData = launch.FreeformTags, launch.DefinedTags, launch.UserData
+		// Left to OCI to refuse, a bad tag would be blamed on the offering, and then on the NodeClass.
+		return bootstrap.Check(&edited)
+	})
+	sum := sha256.Sum256(lo.Must(json.Marshal(launch)))
+	return &edited, hex.EncodeToString(sum[:16]), err
+}

@@ -1,0 +1,69 @@
+package operator
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/awslabs/operatorpkg/controller"
+	"github.com/samber/lo"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	corecloudprovider "sigs.k8s.io/karpenter/pkg/cloudprovider"
+	cloudmetrics "sigs.k8s.io/karpenter/pkg/cloudprovider/metrics"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider/overlay"
+	"sigs.k8s.io/karpenter/pkg/controllers"
+	"sigs.k8s.io/karpenter/pkg/controllers/node/health"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/guard"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/watchdog"
+)
+
+// Controllers returns core's controllers and the provider's, for Core.WithControllers. Use them in place of core's
+// NewControllers, since the provider changes how core disrupts nodes. The provider is o.CloudProvider, or something
+// that wraps it; core's decorators for metrics and NodeOverlays are added here. Call it once.
+func (o *Operator) Controllers(ctx context.Context, provider corecloudprovider.CloudProvider) ([]controller.Controller, error) {
+	core, parts := o.Core, o.parts
+	edit := contextEdit(func(ctx context.Context) context.Context { return ctx })
+	if parts.SpreadWorkloads {
+		edit = spread.ByDefault
+	}
+	ctx = edit(ctx)
+
+	measured := cloudmetrics.Decorate(guard.Decorate(provider, parts.Unavailable, parts.Clock, parts.Timing))
+	overlaid := overlay.Decorate(measured, core.GetClient(), core.InstanceTypeStore)
+	matcher, err := health.NewRepairPolicyMatcher(ctx, overlaid)
+	if err != nil {
+		return nil, err
+	}
+	cluster := state.NewCluster(core.Clock, core.GetClient(), overlaid, state.WithRepairPolicyMatcher(matcher))
+	all, err := withDrainGroups(ctx,
+		disruptionDeps{Operator: core, Provider: overlaid, Cluster: cluster, OCI: parts.Cloud, Compartments: parts.Inventory.Compartments, Timing: parts.Timing},
+		controllers.NewControllers(ctx, core.Manager, core.Clock, core.GetClient(), core.EventRecorder, overlaid, measured, cluster, core.InstanceTypeStore, core.PredictionStore),
+	)
+	if err != nil {
+		return nil, err
+	}
+	all = append(append(all, parts.Controllers(cluster)...), stallCheck{parts.Watchdog, cluster})
+	return lo.Map(all, func(c controller.Controller, _ int) controller.Controller { return editingController{c, edit} }), nil
+}
+
+// stallCheck fails the liveness probe when a launch or a poll has stalled. It also keeps taking the lock of core's
+// cluster state, behind which all provisioning would freeze.
+type stallCheck struct {
+	watchdog *watchdog.Watchdog
+	cluster  *state.Cluster
+}
+
+func (c stallCheck) Register(_ context.Context, m manager.Manager) error {
+	if err := m.AddHealthzCheck("stall", c.watchdog.Check); err != nil {
+		return fmt.Errorf("adding the liveness check: %w", err)
+	}
+	return periodic.Add(m, "watchdog", 10*time.Second, func(context.Context) error {
+		defer c.watchdog.Watch("core's cluster state", 0)()
+		c.cluster.NodeClaimExists("")
+		return nil
+	})
+}
