@@ -127,16 +127,16 @@ func hardwareOf(claim *karpv1.NodeClaim) string {
 
 // revision changes whenever Difference could give another answer that needs proof.
 func revision(class *resolve.Class) string {
-	sum := sha256.New()
-	fmt.Fprint(sum, class.Hash)
+	text := []byte(class.Hash)
 	for _, ids := range [][]string{
 		resolve.IDs(class.Images), resolve.IDs(class.Nodes.Subnets), resolve.IDs(class.Pods.Subnets),
 		resolve.IDs(class.Nodes.SecurityGroups), resolve.IDs(class.Pods.SecurityGroups),
 	} {
 		slices.Sort(ids)
-		fmt.Fprint(sum, ids)
+		text = fmt.Append(text, ids)
 	}
-	return hex.EncodeToString(sum.Sum(nil)[:8])
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:8])
 }
 
 func find(stored []v1alpha1.Rollout, revision, hardware string) (v1alpha1.Rollout, bool) {
