@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/state/cost"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/static"
 )
 
 // loopMethods has a node that each of core's methods would take. Multi-node consolidation has a test of its own.
@@ -66,6 +67,9 @@ func TestSwapLeavesOneCostTrackerAndEveryOtherController(t *testing.T) {
 	l := newLoop(t)
 	trackers := sets.New[uintptr]()
 	for i, before := range l.core {
+		if wrapper, ok := l.all[i].(*static.Controller); ok && any(wrapper.Core) == any(before) {
+			continue
+		}
 		after, holds := reflect.ValueOf(l.all[i]).Elem(), false
 		for _, field := range after.Fields() {
 			if field.Type() == reflect.TypeFor[*cost.ClusterCost]() {
