@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
@@ -59,6 +60,9 @@ func (c *chaos) hadCause(instance ocisim.Instance, claim *karpv1.NodeClaim) bool
 	switch disruption := conditions.Get(karpv1.ConditionTypeDisruptionReason); {
 	case claim.Status.ProviderID == "":
 		// The claim was given up before OCI's answer arrived.
+		return true
+	case slices.ContainsFunc(claim.Spec.Taints, func(t corev1.Taint) bool { return t.Key == v1alpha1.TaintTrial }):
+		// It was launched only to show whether a changed NodeClass works.
 		return true
 	case claim.Annotations[v1alpha1.AnnotationEvacuation] != "":
 		// A preempted instance is doomed, so this is a move to cheaper nodes.

@@ -190,7 +190,7 @@ func (c *chaos) inspectLog() {
 	}
 	for name, text := range map[string]string{
 		"timeline.log": c.ledger.timeline(),
-		"cloud.json": string(lo.Must(json.MarshalIndent(c.Sim.State(), "", " "))), "claims.json": string(lo.Must(json.MarshalIndent(c.claims(), "", " "))),
+		"cloud.json":   string(lo.Must(json.MarshalIndent(c.Sim.State(), "", " "))), "claims.json": string(lo.Must(json.MarshalIndent(c.claims(), "", " "))),
 	} {
 		c.must(os.WriteFile(filepath.Join(c.t.ArtifactDir(), name), []byte(text), 0o600))
 	}

@@ -145,10 +145,10 @@ func (s *scenario) hourlyCost() float64 {
 	})
 }
 
-// logFleet shows the replicas of an app on each node.
-func (s *scenario) logFleet(moment, app string) {
+// logFleet shows the replicas of "app" on each node.
+func (s *scenario) logFleet(moment string) {
 	s.t.Helper()
-	on := lo.CountValuesBy(s.workingNodes(app), func(n corev1.Node) string { return n.Name })
+	on := lo.CountValuesBy(s.workingNodes("app"), func(n corev1.Node) string { return n.Name })
 	s.t.Logf("%s, at %.3f USD an hour: %q", moment, s.hourlyCost(), lo.Map(s.claims(), func(c karpv1.NodeClaim, _ int) string {
 		return fmt.Sprintf("%d on %s %s %s", on[c.Status.NodeName], c.Labels[karpv1.CapacityTypeLabelKey], c.Labels[corev1.LabelInstanceTypeStable], c.Labels[corev1.LabelTopologyZone])
 	}))

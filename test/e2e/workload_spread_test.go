@@ -59,17 +59,17 @@ func TestOrdinaryWorkloadStaysSpreadThroughAStormAndTheWayBack(t *testing.T) {
 				s.eventually(func() error { return expect(len(s.workingNodes("app")) >= n, "fewer than %d replicas serve", n) })
 			}
 			s.eventually(spread)
-			s.logFleet("launched", "app")
+			s.logFleet("launched")
 			s.awaitQuiet(settlingPass)
 			s.must(spread())
-			s.logFleet("settled", "app")
+			s.logFleet("settled")
 
 			timelines := s.record(c.ordinary)
 			s.exhaust(allSpot)
 			lost := s.preempt(ocisim.Preemption{Notice: notice})
 			s.allHave(s.awaitMoved("app", c.replicas, lost...), karpv1.CapacityTypeLabelKey, "on-demand")
 			s.eventually(s.isSpread(c.ordinary, false))
-			s.logFleet("after the storm", "app")
+			s.logFleet("after the storm")
 			fewest := timelines()["app"].Fewest()
 			// A full-size run has many labs at once and OCI's own notice, so its pace depends on the machine.
 			s.check(*fullSize || fewest >= c.replicas*3/4, "only %d replicas served in the storm", fewest)
@@ -85,7 +85,7 @@ func TestOrdinaryWorkloadStaysSpreadThroughAStormAndTheWayBack(t *testing.T) {
 			}
 			s.awaitQuiet(settlingPass)
 			s.must(spread())
-			s.logFleet("back on spot", "app")
+			s.logFleet("back on spot")
 			t.Logf("fewest serving: %d in the storm, %d with the way back", fewest, timelines()["app"].Fewest())
 		})
 	}
@@ -105,7 +105,7 @@ func TestSpreadingAHundredReplicasCostsLittle(t *testing.T) {
 				s.example("spot-with-fallback.yaml")
 				s.awaitPods("app", o.replicas)
 				s.awaitQuiet(spreadingPass)
-				s.logFleet(fmt.Sprint("spreading ", spreading), "app")
+				s.logFleet(fmt.Sprint("spreading ", spreading))
 				if spreading {
 					s.must(s.isSpread(o, true)())
 				}
@@ -243,5 +243,5 @@ func TestSpotNodesShrinkAfterAScaleDownAndStaySpread(t *testing.T) {
 	s.must(s.isSpread(small, true)())
 	s.allHave(s.nodes(), karpv1.CapacityTypeLabelKey, "spot")
 	s.check(going().most == 1, "%d nodes were going at once, against a budget of 1", going().most)
-	s.logFleet("shrunk", "app")
+	s.logFleet("shrunk")
 }
