@@ -50,7 +50,7 @@ func serveControls(t *testing.T, handler http.Handler) *folder {
 	return f
 }
 
-func TestBadInputNamesTheMend(t *testing.T) {
+func TestBadInputNamesTheFix(t *testing.T) {
 	f, sim := serveCloud(t)
 	onDemand := sim.Inject(ocisim.Instance{})
 	for line, want := range map[string]string{

@@ -12,7 +12,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/remote"
 )
 
-func TestMistakesExitWithOneAndPrintOnlyTheMend(t *testing.T) {
+func TestMistakesExitWithOneAndPrintOnlyTheFix(t *testing.T) {
 	empty := filepath.Join(t.TempDir(), "empty")
 	lo.Must0(os.WriteFile(empty, nil, 0o600))
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")

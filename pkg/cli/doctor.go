@@ -17,7 +17,7 @@ import (
 func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check the set-up, and say how to mend it",
+		Short: "Check the set-up, and say how to fix it",
 		Long: `Doctor checks credentials, permissions, the cluster, subnets, images, service limits, the event stream and NodePools,
 and names the workloads that losing one spot node or one spot pool would take down.
 It changes nothing, and exits with 1 if a check fails.

@@ -105,7 +105,7 @@ func offeringsOf(ctx context.Context, cloud *remote.Lookups, pool *karpv1.NodePo
 	if err := problems.Err(); err != nil {
 		return nil, fmt.Errorf("looking up its OCINodeClass with your credentials: %w", err)
 	}
-	return launchable.Offerings(cloud.Offerings.Snapshot(class, offering.WishOf(pool)), pool, nodeClass, time.Now()), nil
+	return launchable.Offerings(cloud.Offerings.Snapshot(class, offering.ConstraintsOf(pool)), pool, nodeClass, time.Now()), nil
 }
 
 // nodePools returns the provider's NodePools with the names, or all of them.

@@ -99,7 +99,7 @@ func launched(claim *karpv1.NodeClaim, result launch.Result, plan *placement.Pla
 		out.Annotations[v1alpha1.AnnotationWorkRequestID] = result.Instance.WorkRequestID
 	}
 	if p.Entry.Machine.Shape.Priced() {
-		out.Annotations[v1alpha1.AnnotationHourlyPrice] = usd(p.Snapshot.Prices.Billed(p.Entry.Machine, p.Slot.CapacityType))
+		out.Annotations[v1alpha1.AnnotationHourlyPrice] = usd(p.Snapshot.Prices.Billed(p.Entry.Machine, p.Location.CapacityType))
 		if price, missed := plan.MissedSpot(p); missed {
 			out.Annotations[v1alpha1.AnnotationFallbackFrom] = usd(price)
 		}

@@ -29,7 +29,7 @@ func (c *CloudProvider) report(ctx context.Context, claim *karpv1.NodeClaim, res
 			InvolvedObject: claim, Type: corev1.EventTypeWarning, Reason: reason, Message: message, DedupeValues: []string{string(claim.UID)},
 		})
 	}
-	if text := story(result.Failures, plan.Detours(result.Placement.Price)); text != "" {
+	if text := story(result.Failures, plan.SkippedPools(result.Placement.Price)); text != "" {
 		publish("FellBack", fmt.Sprintf("Launched %s. %s", result.Record, text))
 	}
 	if !result.Placement.Entry.Machine.Shape.Priced() {
@@ -38,7 +38,7 @@ func (c *CloudProvider) report(ctx context.Context, claim *karpv1.NodeClaim, res
 }
 
 func whyNothingLaunched(result launch.Result, plan *placement.Plan) error {
-	text := story(result.Failures, plan.Detours(math.Inf(1)))
+	text := story(result.Failures, plan.SkippedPools(math.Inf(1)))
 	if plan.WithheldHardware() {
 		text = strings.TrimSpace("GPU or bare metal shapes are left, but the pods do not need them: to allow them, name them in the NodePool. " + text)
 	}
@@ -49,7 +49,7 @@ func whyNothingLaunched(result launch.Result, plan *placement.Plan) error {
 }
 
 // story says what was tried and what was passed over, grouped by reason.
-func story(failures []launch.Failure, detours []placement.Detour) string {
+func story(failures []launch.Failure, skipped []placement.SkippedPool) string {
 	type heading struct {
 		verb string
 		unavailable.Reason
@@ -65,7 +65,7 @@ func story(failures []launch.Failure, detours []placement.Detour) string {
 	for _, f := range failures {
 		add(heading{"Tried", f.Reason}, f.Record.String())
 	}
-	for _, d := range detours {
+	for _, d := range skipped {
 		key := unavailable.NewKey(d.Shape, d.Zone, d.CapacityType)
 		if !slices.ContainsFunc(failures, func(f launch.Failure) bool { return f.Record.Request().Key == key }) {
 			add(heading{"Passed over", d.Reason}, fmt.Sprintf("%s %s in %s", d.CapacityType, d.Shape, d.Zone))

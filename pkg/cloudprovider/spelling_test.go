@@ -24,7 +24,7 @@ func TestEverySpellingOfAMarkedPoolAndNoOtherIsUnavailable(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		cache := unavailable.NewCache(f.Clock, f.Timing)
 		builder := offering.NewBuilder(cache, false)
-		entries := builder.Snapshot(class, offering.Wish{}).Entries
+		entries := builder.Snapshot(class, offering.Constraints{}).Entries
 		respell := func(label string, spellings ...string) string {
 			text := []rune(rapid.SampledFrom(spellings).Draw(t, label))
 			for i := range text {
@@ -37,18 +37,18 @@ func TestEverySpellingOfAMarkedPoolAndNoOtherIsUnavailable(t *testing.T) {
 		marked := map[[3]string]bool{}
 		for range rapid.IntRange(1, 3).Draw(t, "marks") {
 			entry := rapid.SampledFrom(entries).Draw(t, "type")
-			slot := rapid.SampledFrom(entry.Slots).Draw(t, "slot")
-			words := map[string][]string{"spot": {"spot", "preemptible"}, "on-demand": {"on-demand", "on_demand"}}[slot.CapacityType]
+			location := rapid.SampledFrom(entry.Locations).Draw(t, "location")
+			words := map[string][]string{"spot": {"spot", "preemptible"}, "on-demand": {"on-demand", "on_demand"}}[location.CapacityType]
 			key := unavailable.NewKey(
 				respell("shape", entry.Name, entry.Machine.Shape.Name),
-				respell("zone", slot.Zone.Name, slot.Zone.Domain, "other:"+slot.Zone.Name),
+				respell("zone", location.Zone.Name, location.Zone.Domain, "other:"+location.Zone.Name),
 				respell("capacity type", words...),
 			)
 			cache.Mark(unavailable.Scope{Key: key}, unavailable.Reason{Cause: unavailable.OutOfCapacity})
-			marked[[3]string{entry.Machine.Shape.Name, slot.Zone.Name, slot.CapacityType}] = true
+			marked[[3]string{entry.Machine.Shape.Name, location.Zone.Name, location.CapacityType}] = true
 
-			snapshot := builder.Snapshot(class, offering.Wish{})
-			for _, instanceType := range slices.Concat(snapshot.Types, snapshot.For(offering.Wish{})) {
+			snapshot := builder.Snapshot(class, offering.Constraints{})
+			for _, instanceType := range slices.Concat(snapshot.Types, snapshot.For(offering.Constraints{})) {
 				for _, o := range instanceType.Offerings {
 					pool := [3]string{instanceType.Requirements.Get(v1alpha1.LabelInstanceShape).Any(), o.Zone(), o.CapacityType()}
 					if o.Available == marked[pool] {

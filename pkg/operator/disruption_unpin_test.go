@@ -21,7 +21,7 @@ func (l *loop) expectReplacement(capacityType string, instanceTypes ...string) {
 	}
 }
 
-// When this fails, core has mended the fault and the unpinning can go.
+// When this fails, core has fixed the fault and the unpinning can go.
 func TestCoreAlonePinsAReplacementToExhaustedSpot(t *testing.T) {
 	l := newLoop(t)
 	l.all = l.core

@@ -26,7 +26,7 @@ func TestFlagsBeatTheEnvironmentAndUntidyValuesWork(t *testing.T) {
 	}
 }
 
-func TestBadSettingsNameTheValueAndTheMend(t *testing.T) {
+func TestBadSettingsNameTheValueAndTheFix(t *testing.T) {
 	for _, c := range []struct{ name, value, want string }{
 		{"CLUSTER_ID", "", "settings.clusterID (--cluster-id, $CLUSTER_ID) is not set"},
 		{"CLUSTER_ID", "ocid1.compartment.oc1..a", "give the cluster's OCID"},

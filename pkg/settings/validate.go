@@ -25,16 +25,16 @@ var (
 // IsOKE reports whether the ID names a cluster that OKE can describe.
 func (c Cluster) IsOKE() bool { return strings.HasPrefix(c.ID, "ocid1.cluster") }
 
-// Validate reports every setting that is missing or malformed, with the way to mend it.
+// Validate reports every setting that is missing or malformed, with the way to fix it.
 func (s *Settings) Validate() error {
 	var errs []error
-	check := func(ok bool, flagName, value, mend string) {
+	check := func(ok bool, flagName, value, fix string) {
 		switch {
 		case ok:
 		case value == "":
-			errs = append(errs, fmt.Errorf("%s is not set: %s", s.name(flagName), mend))
+			errs = append(errs, fmt.Errorf("%s is not set: %s", s.name(flagName), fix))
 		default:
-			errs = append(errs, fmt.Errorf("%s is %.80q: %s", s.name(flagName), value, mend))
+			errs = append(errs, fmt.Errorf("%s is %.80q: %s", s.name(flagName), value, fix))
 		}
 	}
 	c, o, t := s.Cluster, s.OCI, s.Timing

@@ -92,7 +92,7 @@ func TestAPIServerRefusesAnInvalidNodeClass(t *testing.T) {
 	))
 }
 
-func TestBadSettingsNameTheMend(t *testing.T) {
+func TestBadSettingsNameTheFix(t *testing.T) {
 	s := start(t, lab.Config{NoController: true, Env: []string{"LAUNCH_TIMEOUT=30", "CLUSTER_DNS=kube-dns"}})
 	_, err := s.StartController(s.ctx)
 	exit, exited := errors.AsType[*lab.ExitError](err)

@@ -203,8 +203,8 @@ func TestCCMOverwritesInstanceTypeAndKeepsCopyingTheBetaLabel(t *testing.T) {
 	if stable() != in.Shape {
 		t.Fatalf("instance type = %q, want the bare shape", stable())
 	}
-	must(t, l.Client.Patch(t.Context(), node(t, l, in), client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"beta.kubernetes.io/instance-type":"mended"}}}`))))
-	eventually(t, "the beta label copied", func() bool { return stable() == "mended" })
+	must(t, l.Client.Patch(t.Context(), node(t, l, in), client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"beta.kubernetes.io/instance-type":"fixed"}}}`))))
+	eventually(t, "the beta label copied", func() bool { return stable() == "fixed" })
 	must(t, l.Sim.Kill(in.ID))
 	eventually(t, "the node deleted", func() bool { return node(t, l, in).Name == "" })
 }

@@ -162,7 +162,7 @@ func TestShapeFilesLoadHoweverTheyWereSaved(t *testing.T) {
 	}
 	for _, text := range []string{"", "[]", `[{"ocpus":1}]`, "shape: A"} {
 		if _, err := load([]byte(text)); err == nil || !strings.Contains(err.Error(), "oci compute shape list") {
-			t.Errorf("%q gave %v, want an error with the mend", text, err)
+			t.Errorf("%q gave %v, want an error with the fix", text, err)
 		}
 	}
 }

@@ -28,7 +28,7 @@ import (
 var hostile = []string{`a'b`, `a"b`, "a b", "$(touch pwned)", "`touch pwned`", "a\n--anonymous-auth", "a;touch pwned", "a,b=c", `a\`}
 
 func testNode(spec v1alpha1.OCINodeClassSpec) Node {
-	return Node{Machine: specimen, Class: &resolve.Class{
+	return Node{Machine: sampleMachine, Class: &resolve.Class{
 		Name: "default", Spec: spec.WithDefaults(), Node: catalog.NodeConfig{Kubelet: lo.Must(catalog.ParseKubelet(spec.Kubelet))},
 		Cluster: &cluster.Info{ID: "cluster", Endpoint: settings.Endpoint{Host: "10.0.0.2", Port: "6443"}, CA: []byte("the CA"), DNS: "10.96.5.5", Version: version.MustParse("1.34.1")},
 	}}

@@ -20,8 +20,8 @@ const claimAllowance = 1000
 
 var (
 	sshPublicKey = regexp.MustCompile(`(^|\s)(ssh|ecdsa|sk)-\S+\s+AAAA[A-Za-z0-9+/=]+(\s|$)`)
-	// specimen stands for any machine: sizes differ by a few bytes of arguments.
-	specimen = catalog.Machine{Shape: &catalog.Shape{Shape: oci.Shape{Name: "VM.Standard2.24", VNICs: 24}, VCPUsPerOCPU: 2}, OCPUs: 24, MemoryGB: 320}
+	// sampleMachine stands for any machine: sizes differ by a few bytes of arguments.
+	sampleMachine = catalog.Machine{Shape: &catalog.Shape{Shape: oci.Shape{Name: "VM.Standard2.24", VNICs: 24}, VCPUsPerOCPU: 2}, OCPUs: 24, MemoryGB: 320}
 )
 
 // Check reports, before any launch, all that OCI or cloud-init would refuse in a class's name, tags, metadata and user data.
@@ -41,7 +41,7 @@ func Check(class *resolve.Class) error {
 	if i := slices.IndexFunc(sshKeys(class.Spec.SSHAuthorizedKeys), func(key string) bool { return !sshPublicKey.MatchString(key) }); i >= 0 {
 		errs = append(errs, fmt.Errorf("key %d of sshAuthorizedKeys is not an OpenSSH public key: give the line from the .pub file", i+1))
 	}
-	node := Node{Class: class, Machine: specimen, PodSubnetID: lo.FirstOrEmpty(resolve.IDs(class.Pods.Subnets))}
+	node := Node{Class: class, Machine: sampleMachine, PodSubnetID: lo.FirstOrEmpty(resolve.IDs(class.Pods.Subnets))}
 	_, err := node.metadata(maxMetadataBytes - claimAllowance)
 	return errors.Join(append(errs, err)...)
 }

@@ -62,7 +62,7 @@ func split(text string) ([]part, error) {
 		return []part{textPart(contentType, "user-data.sh", text)}, nil
 	case "text/cloud-config":
 		if _, err := yaml.YAMLToJSON([]byte(text)); err != nil {
-			return nil, fmt.Errorf("userData is a cloud-config that is not valid YAML: mend it near %s", place(err))
+			return nil, fmt.Errorf("userData is a cloud-config that is not valid YAML: fix it near %s", place(err))
 		}
 	}
 	return []part{textPart(contentType, "user-data", text)}, nil

@@ -27,7 +27,7 @@ func (n Node) render(text string) ([]byte, error) {
 	budget := &templateBudget{steps: maxTemplateSteps, bytes: maxRenderedBytes}
 	t, err := template.New("userData").Funcs(budget.textFunctions()).Parse(strings.TrimLeft(text, " \t\n"))
 	if err != nil {
-		return nil, fmt.Errorf(`with image.family Custom, userData is a Go template (write a literal {{ as {{"{{"}}): mend it near %s`, place(err))
+		return nil, fmt.Errorf(`with image.family Custom, userData is a Go template (write a literal {{ as {{"{{"}}): fix it near %s`, place(err))
 	}
 	budget.countSteps(t)
 	c := n.Class.Cluster
@@ -45,7 +45,7 @@ func (n Node) render(text string) ([]byte, error) {
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("userData may use .APIServerHost, .APIServerURL, .CABundle, .ClusterDNS, .KubernetesVersion, .InstanceType, .KubeletArgs, .Labels, .Taints and .MaxPods: mend it near %s", place(err))
+		return nil, fmt.Errorf("userData may use .APIServerHost, .APIServerURL, .CABundle, .ClusterDNS, .KubernetesVersion, .InstanceType, .KubeletArgs, .Labels, .Taints and .MaxPods: fix it near %s", place(err))
 	}
 	return out.buffer.Bytes(), nil
 }

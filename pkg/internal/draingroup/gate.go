@@ -47,7 +47,7 @@ func (g *Gate) Wrap(methods []disruption.Method) ([]disruption.Method, error) {
 		case *disruption.Drift:
 			wrapped = append(wrapped, newReplacer(g, method, drift))
 		case *disruption.Emptiness:
-			wrapped = append(wrapped, vacater{g}, newConsolidator(g, method, emptiness))
+			wrapped = append(wrapped, emptyCordoned{g}, newConsolidator(g, method, emptiness))
 		case *disruption.MultiNodeConsolidation:
 			wrapped = append(wrapped, newConsolidator(g, method, multiNode))
 		case *disruption.SingleNodeConsolidation:

@@ -42,7 +42,7 @@ func Compile(in *v1alpha1.DrainGroup) (Group, error) {
 	}
 	selector, err := metav1.LabelSelectorAsSelector(&plain)
 	if err != nil {
-		return Group{}, fmt.Errorf("no node is disrupted until the nodeSelector of DrainGroup %s is mended: %w", in.Name, err)
+		return Group{}, fmt.Errorf("no node is disrupted until the nodeSelector of DrainGroup %s is fixed: %w", in.Name, err)
 	}
 	return Group{Name: in.Name, selector: selector, groupBy: in.Spec.GroupBy, limit: int(lo.FromPtrOr(in.Spec.MaxConcurrent, 1))}, nil
 }

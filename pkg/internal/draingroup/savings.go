@@ -32,7 +32,7 @@ func (v *view) spotOf(nodePool *karpv1.NodePool) v1alpha1.Spot {
 }
 
 func (v *view) shares(nodePool *karpv1.NodePool) placement.Shares {
-	return placement.SharesOf(v.spot[nodePool.Spec.Template.Spec.NodeClassRef.Name], offering.WishOf(nodePool))
+	return placement.SharesOf(v.spot[nodePool.Spec.Template.Spec.NodeClassRef.Name], offering.ConstraintsOf(nodePool))
 }
 
 func (v *view) fleet(nodePool string) placement.Fleet {

@@ -138,7 +138,7 @@ func (e *Evacuator) unplacedSurplus() []*corev1.Pod {
 
 // placeSurplus lets a crowd begin to move once every node that it is meant for is ready. Pods that have no other node
 // to go to, because of a NodePool's limits for example, stay where they are.
-func (e *Evacuator) placeSurplus(view outlook) {
+func (e *Evacuator) placeSurplus(view simulation) {
 	for _, c := range e.crowds {
 		if c.placed {
 			continue
@@ -156,7 +156,7 @@ func (e *Evacuator) placeSurplus(view outlook) {
 }
 
 // claimsForSurplus returns the nodes to launch for the crowds, and counts the launch against each.
-func (e *Evacuator) claimsForSurplus(view outlook) []*scheduling.NodeClaim {
+func (e *Evacuator) claimsForSurplus(view simulation) []*scheduling.NodeClaim {
 	var claims []*scheduling.NodeClaim
 	for _, c := range e.crowds {
 		if own := view.claimsFor(c.surplus); len(own) > 0 && !c.placed && c.launches < mostLaunches {

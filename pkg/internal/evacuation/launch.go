@@ -20,15 +20,15 @@ import (
 )
 
 const (
-	// foreseeInterval is the pause between two simulations with new nodes, which cost far more than the rest of a round.
-	foreseeInterval = time.Second
+	// simulateInterval is the pause between two simulations with new nodes, which cost far more than the rest of a round.
+	simulateInterval = time.Second
 	// createInterval keeps claims that fail at once from being made again and again.
 	createInterval = 3 * time.Second
 )
 
 // launchState is what the last simulation showed, and what was done about it.
 type launchState struct {
-	foreseen time.Time
+	simulated time.Time
 	// waiting has the workloads with a pod that is meant for a node which is not ready yet.
 	waiting sets.Set[workload]
 	// triggered is when core's provisioner was last woken, and created when claims were last made here.
@@ -39,13 +39,13 @@ type launchState struct {
 func (e *Evacuator) launch(ctx context.Context, moves []move) error {
 	moves = lo.Filter(moves, func(m move, _ int) bool { return m.source.needsCore() })
 	surplus := e.unplacedSurplus()
-	if len(moves)+len(surplus) == 0 || e.Clock.Since(e.launcher.foreseen) < foreseeInterval {
+	if len(moves)+len(surplus) == 0 || e.Clock.Since(e.launcher.simulated) < simulateInterval {
 		return nil
 	}
 	// While a claim is unlaunched, core's state lacks its node, and the simulation would ask for that node again.
 	synced := e.Cluster.Synced(ctx)
-	view, err := e.foresee(ctx, slices.Concat(podsOf(moves), surplus))
-	e.launcher.foreseen, e.launcher.waiting = e.Clock.Now(), sets.New[workload]()
+	view, err := e.simulate(ctx, slices.Concat(podsOf(moves), surplus))
+	e.launcher.simulated, e.launcher.waiting = e.Clock.Now(), sets.New[workload]()
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (e *Evacuator) launch(ctx context.Context, moves []move) error {
 // askForNodes has core's provisioner launch for the pods that it knows of. It overlooks pods under do-not-disrupt or
 // under a PodDisruptionBudget that allows no eviction, and pods on nodes that stay, so those get their claims here.
 // That happens only once core has nothing left to launch, or both would launch for the same pods.
-func (e *Evacuator) askForNodes(ctx context.Context, moves []move, view outlook) error {
+func (e *Evacuator) askForNodes(ctx context.Context, moves []move, view simulation) error {
 	needed := view.claimsFor(podsOf(moves))
 	if len(needed) == 0 {
 		return e.create(ctx, e.claimsForSurplus(view))
@@ -83,7 +83,7 @@ func (e *Evacuator) askForNodes(ctx context.Context, moves []move, view outlook)
 	known := lo.Filter(podsOf(moves), func(pod *corev1.Pod, _ int) bool { return budgets.IsCurrentlyReschedulable(pod, e.Clock, nil) })
 	coreView := view
 	if len(known) < len(moves) {
-		if coreView, err = e.foresee(ctx, known); err != nil {
+		if coreView, err = e.simulate(ctx, known); err != nil {
 			return err
 		}
 	}
@@ -92,7 +92,7 @@ func (e *Evacuator) askForNodes(ctx context.Context, moves []move, view outlook)
 	}
 	// Core drops a trigger while its state is not synced, so this is repeated until it has worked. But each trigger
 	// also keeps core's batch open, so repeating it sooner would only delay the launch.
-	if e.Clock.Since(e.launcher.triggered) > options.FromContext(ctx).BatchIdleDuration+foreseeInterval {
+	if e.Clock.Since(e.launcher.triggered) > options.FromContext(ctx).BatchIdleDuration+simulateInterval {
 		e.launcher.triggered = e.Clock.Now()
 		e.Provisioner.TriggerReconcile()
 	}

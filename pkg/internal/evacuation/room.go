@@ -20,8 +20,8 @@ import (
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 )
 
-// outlook is where core's scheduler would put the pods that have to move, given time to launch nodes for them.
-type outlook struct {
+// simulation is where core's scheduler would put the pods that have to move, given time to launch nodes for them.
+type simulation struct {
 	// nodes has the node of each pod that fits on one which is ready or booting.
 	nodes map[types.UID]*scheduling.ExistingNode
 	// claims has the NodeClaim of each pod that needs a new node.
@@ -29,28 +29,28 @@ type outlook struct {
 }
 
 // waits reports whether the pod is meant for a node that is not ready yet.
-func (o outlook) waits(pod *corev1.Pod) bool {
+func (o simulation) waits(pod *corev1.Pod) bool {
 	node, placed := o.nodes[pod.UID]
 	return placed && !node.Initialized() || o.claims[pod.UID] != nil
 }
 
 // claimsFor returns the new nodes that the pods need.
-func (o outlook) claimsFor(pods []*corev1.Pod) []*scheduling.NodeClaim {
+func (o simulation) claimsFor(pods []*corev1.Pod) []*scheduling.NodeClaim {
 	return lo.Uniq(lo.Compact(lo.Map(pods, func(pod *corev1.Pod, _ int) *scheduling.NodeClaim { return o.claims[pod.UID] })))
 }
 
-// foresee runs the simulation that core's provisioner would, with the given pods beside those that it knows of.
+// simulate runs the simulation that core's provisioner would, with the given pods beside those that it knows of.
 // It leaves out a CapacityBuffer's imaginary pods, since their room is there to be used.
-func (e *Evacuator) foresee(ctx context.Context, moving []*corev1.Pod) (outlook, error) {
+func (e *Evacuator) simulate(ctx context.Context, moving []*corev1.Pod) (simulation, error) {
 	nodes := e.Cluster.DeepCopyNodes()
 	displaced, err := nodes.Deleting().CurrentlyReschedulablePods(ctx, e.Kube, e.Clock, nil)
 	if err != nil {
-		return outlook{}, fmt.Errorf("listing the pods of nodes that are going: %w", err)
+		return simulation{}, fmt.Errorf("listing the pods of nodes that are going: %w", err)
 	}
 	moving = slices.Concat(moving, displaced)
 	pods, err := e.withPending(ctx, moving)
 	if err != nil {
-		return outlook{}, err
+		return simulation{}, err
 	}
 	core := options.FromContext(ctx)
 	opts := []scheduling.Options{scheduling.MinValuesPolicy(core.MinValuesPolicy)}
@@ -61,10 +61,10 @@ func (e *Evacuator) foresee(ctx context.Context, moving []*corev1.Pod) (outlook,
 	scheduler, err := e.Provisioner.NewScheduler(ctx, pods, staying(nodes), sets.New(lo.Map(moving, uidOf)...), opts...)
 	if errors.Is(err, provisioning.ErrNodePoolsNotFound) {
 		// All NodePools are static or not ready, so there is nothing to launch or to wait for here.
-		return outlook{}, nil
+		return simulation{}, nil
 	}
 	if err != nil {
-		return outlook{}, fmt.Errorf("planning where the pods can go: %w", err)
+		return simulation{}, fmt.Errorf("planning where the pods can go: %w", err)
 	}
 	return solve(ctx, scheduler, pods)
 }
@@ -78,13 +78,13 @@ func (e *Evacuator) withRoom(ctx context.Context, moving []*corev1.Pod) (sets.Se
 }
 
 // fit schedules the pods on the given nodes alone. With no NodePool, core's scheduler plans no new node.
-func (e *Evacuator) fit(ctx context.Context, moving []*corev1.Pod, nodes []*state.StateNode) (outlook, error) {
+func (e *Evacuator) fit(ctx context.Context, moving []*corev1.Pod, nodes []*state.StateNode) (simulation, error) {
 	if len(nodes) == 0 {
-		return outlook{}, nil
+		return simulation{}, nil
 	}
 	pods, err := e.withPending(ctx, moving)
 	if err != nil {
-		return outlook{}, err
+		return simulation{}, err
 	}
 	ctx = log.IntoContext(ctx, logging.NopLogger)
 	volumes, volumeTopology := map[types.UID][]corescheduling.Requirements{}, scheduling.NewVolumeTopology(e.Kube)
@@ -95,7 +95,7 @@ func (e *Evacuator) fit(ctx context.Context, moving []*corev1.Pod, nodes []*stat
 	})
 	topology, err := scheduling.NewTopology(ctx, e.Kube, e.Cluster, nodes, nil, nil, pods, scheduling.IgnorePreferences)
 	if err != nil {
-		return outlook{}, fmt.Errorf("looking for room for the pods: %w", err)
+		return simulation{}, fmt.Errorf("looking for room for the pods: %w", err)
 	}
 	return solve(ctx, scheduling.NewScheduler(ctx, e.Kube, nil, e.Cluster, nodes, topology, nil, nil, e.Recorder, e.Clock, volumes, nil, scheduling.IgnorePreferences), pods)
 }
@@ -127,12 +127,12 @@ func staying(nodes state.StateNodes) []*state.StateNode {
 	})
 }
 
-func solve(ctx context.Context, scheduler *scheduling.Scheduler, pods []*corev1.Pod) (outlook, error) {
+func solve(ctx context.Context, scheduler *scheduling.Scheduler, pods []*corev1.Pod) (simulation, error) {
 	results, err := scheduler.Solve(ctx, pods)
 	if err != nil {
-		return outlook{}, fmt.Errorf("simulating the pods' scheduling: %w", err)
+		return simulation{}, fmt.Errorf("simulating the pods' scheduling: %w", err)
 	}
-	o := outlook{nodes: map[types.UID]*scheduling.ExistingNode{}, claims: map[types.UID]*scheduling.NodeClaim{}}
+	o := simulation{nodes: map[types.UID]*scheduling.ExistingNode{}, claims: map[types.UID]*scheduling.NodeClaim{}}
 	for _, node := range results.ExistingNodes {
 		for _, pod := range node.Pods {
 			o.nodes[pod.UID] = node

@@ -196,7 +196,7 @@ func (e *Evacuator) markSources(ctx context.Context) error {
 	nodePools := sets.New[string]()
 	for _, s := range unmarked {
 		e.Cluster.MarkForDeletion(s.claim.Status.ProviderID)
-		s.marked, e.launcher.foreseen = true, time.Time{}
+		s.marked, e.launcher.simulated = true, time.Time{}
 		nodePools.Insert(s.claim.Labels[karpv1.NodePoolLabelKey])
 	}
 	return e.refillStatic(ctx, sets.List(nodePools))

@@ -18,7 +18,7 @@ import (
 const conflictTries = 3
 
 // attempt launches one placement. unsure says that an earlier call for it may have made an instance.
-func (r *run) attempt(ctx context.Context, p placement.Placement, record placement.Record, pass *unavailable.Pass, unsure bool) Result {
+func (r *run) attempt(ctx context.Context, p placement.Placement, record placement.Record, permit *unavailable.Permit, unsure bool) Result {
 	class, digest, err := r.order.editedClass(ctx, p)
 	if err != nil {
 		return ended(Interrupted, err)
@@ -39,9 +39,9 @@ func (r *run) attempt(ctx context.Context, p placement.Placement, record placeme
 		return ended(Interrupted, err)
 	}
 
-	a := r.call(ctx, request, p.Slot.Key, pass, unsure)
+	a := r.call(ctx, request, p.Location.Key, permit, unsure)
 	if a.failure == nil {
-		pass.Accepted()
+		permit.Accepted()
 		metrics.Launches.WithLabelValues("Accepted", record.Shape, record.CapacityType).Inc()
 		return Result{Outcome: Launched, Instance: a.instance, Placement: p, Record: record}
 	}
@@ -62,15 +62,15 @@ func (r *run) attempt(ctx context.Context, p placement.Placement, record placeme
 	}
 	switch {
 	case !oci.IsPassing(a.failure):
-		defer pass.Refused()
+		defer permit.Refused()
 		return r.refused(p, record, a.failure, unsure)
 	case a.poolThrottled:
-		defer pass.Refused()
+		defer permit.Refused()
 		r.mark(p, record, a.failure)
 		// The mark now keeps launches away from the pool, so the shape's other pools need not be slowed.
 		r.oci.ResetLaunchRate(record.Shape)
 		return Result{Outcome: tryNext}
-	case ctx.Err() == nil && (r.markedThrottled(p.Slot.Key) || r.short && !r.clock.Now().Before(r.deadline)):
+	case ctx.Err() == nil && (r.markedThrottled(p.Location.Key) || r.short && !r.clock.Now().Before(r.deadline)):
 		// Another claim has marked the pool, or the time is up for a claim that has already met a failure.
 		r.short = true
 		return Result{Outcome: tryNext}
@@ -90,7 +90,7 @@ type answer struct {
 }
 
 // call repeats one request with one token until OCI says yes or no, or the time is up.
-func (r *run) call(ctx context.Context, request oci.LaunchRequest, pool unavailable.Key, pass *unavailable.Pass, unsure bool) answer {
+func (r *run) call(ctx context.Context, request oci.LaunchRequest, pool unavailable.Key, permit *unavailable.Permit, unsure bool) answer {
 	a, token := answer{unsure: unsure}, r.order.token(request)
 	wanted := func() bool { return a.unsure || !r.markedThrottled(pool) }
 	for try := 1; ; try++ {
@@ -116,7 +116,7 @@ func (r *run) call(ctx context.Context, request oci.LaunchRequest, pool unavaila
 		}
 		if errors.Is(err, context.DeadlineExceeded) {
 			// One call that hangs must not hold up the others in its pool.
-			pass.Leave()
+			permit.Leave()
 		}
 		if !oci.IsPassing(a.failure) || a.poolThrottled || !wanted() || !r.clock.Now().Before(r.deadline) || !oci.Pause(ctx, try) {
 			return a

@@ -104,24 +104,24 @@ func (r *run) next(ctx context.Context) Result {
 	}
 
 	patience := r.deadline
-	if r.short && !hurry && p.Slot.CapacityType == karpv1.CapacityTypeSpot {
+	if r.short && !hurry && p.Location.CapacityType == karpv1.CapacityTypeSpot {
 		patience = spotEnds
 	}
 	waiting, cancel := context.WithTimeout(ctx, patience.Sub(now))
 	defer cancel()
-	pass, err := r.gate.Enter(waiting, p.Slot.Key, p.Record(now).Request().Size)
+	permit, err := r.gate.Enter(waiting, p.Location.Key, p.Record(now).Request().Size)
 	if err != nil {
 		if ctx.Err() != nil {
 			return ended(Waiting, ctx.Err())
 		}
 		return Result{Outcome: tryNext}
 	}
-	defer pass.Leave()
+	defer permit.Leave()
 	if p.Stale(r.cache.View()) {
 		r.short = true
 		return Result{Outcome: tryNext}
 	}
-	return r.attempt(ctx, p, p.Record(r.clock.Now()), pass, false)
+	return r.attempt(ctx, p, p.Record(r.clock.Now()), permit, false)
 }
 
 // resume settles a launch that an earlier call, or an earlier process, asked for without hearing the answer.
@@ -144,7 +144,7 @@ func (r *run) resume(ctx context.Context) Result {
 	}
 	again := p.Record(record.Time)
 	again.EditDigest = record.EditDigest
-	return r.attempt(ctx, p, again, &unavailable.Pass{}, true)
+	return r.attempt(ctx, p, again, &unavailable.Permit{}, true)
 }
 
 // giveUp draws the conclusions from a claim that has nothing left to try. Only now can the NodeClass be blamed for

@@ -18,13 +18,13 @@ import (
 
 func (o Order) request(p placement.Placement, class *resolve.Class) (oci.LaunchRequest, error) {
 	machine, spec := p.Entry.Machine, class.Spec
-	spot := p.Slot.CapacityType == karpv1.CapacityTypeSpot
+	spot := p.Location.CapacityType == karpv1.CapacityTypeSpot
 	// A crash can leave the fault domain and the spread group on the claim, and a replay must still send the same bytes.
 	labels := lo.OmitByKeys(lo.Assign(o.Labels, p.Labels()), []string{v1alpha1.LabelFaultDomain, v1alpha1.LabelSpreadGroup})
 	metadata, err := bootstrap.Node{Class: class, Machine: machine, Spot: spot, Labels: labels, Taints: o.Taints, PodSubnetID: p.PodSubnetID}.Metadata()
 	r := oci.LaunchRequest{
 		Name: o.Name, CompartmentID: class.CompartmentID,
-		Shape: machine.Shape.Name, Domain: p.Slot.Zone.Domain, FaultDomain: p.FaultDomain, Preemptible: spot,
+		Shape: machine.Shape.Name, Domain: p.Location.Zone.Domain, FaultDomain: p.FaultDomain, Preemptible: spot,
 
 		ImageID: p.Entry.Image.ID, BootVolumeGB: spec.BootVolume.SizeGB(), VPUsPerGB: int64(spec.BootVolume.VPUsPerGB),
 		KMSKeyID: spec.BootVolume.KMSKeyID, EncryptInTransit: spec.BootVolume.EncryptInTransit,
@@ -43,8 +43,8 @@ func (o Order) request(p placement.Placement, class *resolve.Class) (oci.LaunchR
 	if machine.Shape.Flex != nil {
 		r.Flex = &oci.FlexSize{OCPUs: machine.OCPUs, MemoryGB: machine.MemoryGB, NVMes: machine.NVMes, Baseline: string(machine.Baseline)}
 	}
-	if p.Slot.Reservation != nil {
-		r.ReservationID = p.Slot.Reservation.ID
+	if p.Location.Reservation != nil {
+		r.ReservationID = p.Location.Reservation.ID
 	}
 	return r, err
 }

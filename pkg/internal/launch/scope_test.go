@@ -16,8 +16,8 @@ import (
 func TestAnUnknownRefusalLeavesTheOtherShapesAndZones(t *testing.T) {
 	for name, c := range map[string]struct {
 		denied []ocisim.Fault
-		// hopeless is a claim that can use only what is denied.
-		hopeless []testbed.Requirement
+		// onlyDenied is a claim that can use only what is denied.
+		onlyDenied []testbed.Requirement
 	}{
 		"one shape":  {[]ocisim.Fault{{Shape: e4}}, []testbed.Requirement{shape(e4)}},
 		"two shapes": {[]ocisim.Fault{{Shape: e4}, {Shape: e6}}, []testbed.Requirement{shape(e4, e6)}},
@@ -30,7 +30,7 @@ func TestAnUnknownRefusalLeavesTheOtherShapesAndZones(t *testing.T) {
 				fault.Kind = ocisim.Denied
 				f.Must(f.Sim.AddFault(fault))
 			}
-			err := f.Create(t.Context(), f.Claim("1", c.hopeless...))
+			err := f.Create(t.Context(), f.Claim("1", c.onlyDenied...))
 			if !core.IsInsufficientCapacityError(err) || !strings.Contains(err.Error(), "manage instance-family") {
 				t.Errorf("want the claim given up with OCI's reason, got %v", err)
 			}
@@ -38,7 +38,7 @@ func TestAnUnknownRefusalLeavesTheOtherShapesAndZones(t *testing.T) {
 				t.Fatalf("the NodeClass is not ready: %s", ready.Message)
 			}
 			f.Sim.ResetCounts()
-			if err := f.Create(t.Context(), f.Claim("1", c.hopeless...)); err == nil || len(f.Sim.State().Launches) > 0 {
+			if err := f.Create(t.Context(), f.Claim("1", c.onlyDenied...)); err == nil || len(f.Sim.State().Launches) > 0 {
 				t.Errorf("the same claim again got %v after %d calls", err, len(f.Sim.State().Launches))
 			}
 			f.Launch("1")

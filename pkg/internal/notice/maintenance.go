@@ -31,7 +31,7 @@ func MaintenanceFrom(event oci.MaintenanceEvent) Maintenance {
 	return Maintenance{EventID: event.ID, Window: window.UTC().Truncate(time.Second)}
 }
 
-// MaintenanceOf reads a claim's annotations. A time that cannot be read is no time, and the next poll mends it.
+// MaintenanceOf reads a claim's annotations. A time that cannot be read is no time, and the next poll fixes it.
 func MaintenanceOf(claim *karpv1.NodeClaim) Maintenance {
 	id := claim.Annotations[v1alpha1.AnnotationMaintenanceEvent]
 	if id == "" {

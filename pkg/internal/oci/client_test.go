@@ -58,7 +58,7 @@ func TestConfigFilesWorkHoweverTheyWereSaved(t *testing.T) {
 	}
 }
 
-func TestBadCredentialsNameTheMend(t *testing.T) {
+func TestBadCredentialsNameTheFix(t *testing.T) {
 	sim := ocisim.Start(t, ocisim.Options{})
 	plain := sim.Config("key.pem")
 	for want, text := range map[string]string{

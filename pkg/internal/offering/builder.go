@@ -37,9 +37,9 @@ func NewBuilder(cache *unavailable.Cache, overlaid bool) *Builder {
 	return &Builder{cache: cache, overlaid: overlaid, prices: catalog.BuiltInPrices(), observed: observed{}, taken: &ledger{}, classes: map[string]*built{}}
 }
 
-// Snapshot returns the class's instance types as a NodePool with the given wish sees them. Spot pools that are being
+// Snapshot returns the class's instance types as a NodePool with the given constraints sees them. Spot pools that are being
 // reclaimed are unavailable only if it can use on-demand instead: otherwise the breaker would be the outage.
-func (b *Builder) Snapshot(class *resolve.Class, pool Wish) *Snapshot {
+func (b *Builder) Snapshot(class *resolve.Class, pool Constraints) *Snapshot {
 	holds := pool.Allows(karpv1.CapacityTypeOnDemand)
 	b.mu.Lock()
 	defer b.mu.Unlock()

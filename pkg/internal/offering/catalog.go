@@ -37,8 +37,8 @@ type Entry struct {
 	Machine catalog.Machine
 	// Image is nil if none of the class's runs on the machine.
 	Image *resolve.Image
-	// Slots has the reserved ones first, and then the fault domains of one pool after another.
-	Slots []*Slot
+	// Locations has the reserved ones first, and then the fault domains of one pool after another.
+	Locations []*Location
 	// Labels are those that every node of the type has.
 	Labels map[string]string
 
@@ -48,8 +48,9 @@ type Entry struct {
 	volumeLimits map[string]int
 }
 
-// Slot is where and how an offering is launched. The sizes of a shape share their slots.
-type Slot struct {
+// Location is where an offering is launched: a zone, a fault domain and a capacity type, and perhaps a reservation.
+// The sizes of a shape share their locations.
+type Location struct {
 	Key          unavailable.Key
 	Zone         cluster.Zone
 	FaultDomain  string
@@ -64,8 +65,8 @@ type Slot struct {
 	wholePool scheduling.Requirements
 }
 
-// Request describes a launch of the entry into one of its slots.
-func (c *Catalog) Request(e *Entry, s *Slot) unavailable.Request {
+// Request describes a launch of the entry into one of its locations.
+func (c *Catalog) Request(e *Entry, s *Location) unavailable.Request {
 	r := unavailable.Request{
 		Key: s.Key, Size: unavailable.Size{OCPUs: e.Machine.OCPUs, MemoryGB: e.Machine.MemoryGB},
 		FaultDomain: s.FaultDomain, CompartmentID: c.Class.CompartmentID, Burstable: e.Machine.Baseline != "",
@@ -80,11 +81,11 @@ func (c *Catalog) Request(e *Entry, s *Slot) unavailable.Request {
 func newCatalog(class *resolve.Class, prices *catalog.Prices, seen observed) *Catalog {
 	c := &Catalog{Class: class, Prices: prices}
 	for _, shape := range class.Shapes {
-		both := slots(class, shape, karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand)
-		onDemand := lo.Filter(both, func(s *Slot, _ int) bool { return s.CapacityType == karpv1.CapacityTypeOnDemand })
+		both := locations(class, shape, karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand)
+		onDemand := lo.Filter(both, func(s *Location, _ int) bool { return s.CapacityType == karpv1.CapacityTypeOnDemand })
 		for _, machine := range shape.Machines {
-			e := &Entry{Name: machine.Name(), Machine: machine, Image: class.ImageFor(machine), Slots: reservedSlots(class, machine)}
-			e.Slots = append(e.Slots, lo.Ternary(machine.Preemptible(), both, onDemand)...)
+			e := &Entry{Name: machine.Name(), Machine: machine, Image: class.ImageFor(machine), Locations: reservedLocations(class, machine)}
+			e.Locations = append(e.Locations, lo.Ternary(machine.Preemptible(), both, onDemand)...)
 			e.Labels = labels(class, machine)
 			e.requirements = requirements(e)
 			e.capacity = class.Node.Capacity(machine, machine.GuestMemory())
@@ -97,35 +98,35 @@ func newCatalog(class *resolve.Class, prices *catalog.Prices, seen observed) *Ca
 	return c
 }
 
-func slots(class *resolve.Class, shape resolve.Shape, capacityTypes ...string) []*Slot {
-	var all []*Slot
+func locations(class *resolve.Class, shape resolve.Shape, capacityTypes ...string) []*Location {
+	var all []*Location
 	for _, capacityType := range capacityTypes {
 		for _, zone := range shape.Zones {
 			for _, faultDomain := range FaultDomains {
-				all = append(all, newSlot(class, shape.Name, Slot{Zone: zone, FaultDomain: faultDomain, CapacityType: capacityType}))
+				all = append(all, newLocation(class, shape.Name, Location{Zone: zone, FaultDomain: faultDomain, CapacityType: capacityType}))
 			}
 		}
 	}
 	return all
 }
 
-func reservedSlots(class *resolve.Class, machine catalog.Machine) []*Slot {
-	var all []*Slot
+func reservedLocations(class *resolve.Class, machine catalog.Machine) []*Location {
+	var all []*Location
 	for i := range class.Reservations {
 		r := &class.Reservations[i]
 		if r.Machine == machine {
-			all = append(all, newSlot(class, machine.Shape.Name, Slot{Zone: r.Zone, FaultDomain: r.FaultDomain, CapacityType: karpv1.CapacityTypeReserved, Reservation: r}))
+			all = append(all, newLocation(class, machine.Shape.Name, Location{Zone: r.Zone, FaultDomain: r.FaultDomain, CapacityType: karpv1.CapacityTypeReserved, Reservation: r}))
 		}
 	}
 	return all
 }
 
-func newSlot(class *resolve.Class, shape string, s Slot) *Slot {
+func newLocation(class *resolve.Class, shape string, s Location) *Location {
 	s.Key = unavailable.NewKey(shape, s.Zone.Name, s.CapacityType)
 	s.Subnets, s.PodSubnets = class.Nodes.In(s.Zone), class.Pods.In(s.Zone)
 	s.wholePool = scheduling.NewRequirements()
 	labels := s.Labels()
-	for _, key := range slotKeys {
+	for _, key := range locationKeys {
 		s.wholePool[key] = requirement(key, labels)
 	}
 	s.Requirements = maps.Clone(s.wholePool)
@@ -134,8 +135,8 @@ func newSlot(class *resolve.Class, shape string, s Slot) *Slot {
 	return &s
 }
 
-// Labels are those that the slot gives a node, apart from the fault domain, which only OCI's answer settles.
-func (s *Slot) Labels() map[string]string {
+// Labels are those that the location gives a node, apart from the fault domain, which only OCI's answer settles.
+func (s *Location) Labels() map[string]string {
 	labels := map[string]string{corev1.LabelTopologyZone: s.Zone.Name, karpv1.CapacityTypeLabelKey: s.CapacityType}
 	if s.Reservation != nil {
 		labels[v1alpha1.LabelCapacityReservationID] = s.Reservation.Label()
@@ -170,7 +171,7 @@ func labels(class *resolve.Class, m catalog.Machine) map[string]string {
 }
 
 var (
-	slotKeys = []string{corev1.LabelTopologyZone, karpv1.CapacityTypeLabelKey, v1alpha1.LabelCapacityReservationID, v1alpha1.LabelCapacityReservationSlot}
+	locationKeys = []string{corev1.LabelTopologyZone, karpv1.CapacityTypeLabelKey, v1alpha1.LabelCapacityReservationID, v1alpha1.LabelCapacityReservationSlot}
 	// optionalKeys must be declared absent where they do not apply: to core, a key that is left out matches anything.
 	optionalKeys = []string{
 		v1alpha1.LabelInstanceGPUCount, v1alpha1.LabelInstanceGPUManufacturer, v1alpha1.LabelInstanceBaseline,
@@ -195,7 +196,7 @@ func requirements(e *Entry) scheduling.Requirements {
 	all[v1alpha1.LabelSpreadGroup] = spread.Offered(e.Labels)
 	zones := scheduling.NewRequirement(corev1.LabelTopologyZone, corev1.NodeSelectorOpIn)
 	capacityTypes := scheduling.NewRequirement(karpv1.CapacityTypeLabelKey, corev1.NodeSelectorOpIn)
-	for _, s := range e.Slots {
+	for _, s := range e.Locations {
 		zones.Insert(s.Zone.Name)
 		capacityTypes.Insert(s.CapacityType)
 	}

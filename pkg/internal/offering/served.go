@@ -18,8 +18,8 @@ type served struct {
 	withSpot, withoutSpot []int
 }
 
-// For returns the types that a wish admits, cheapest first, in a slice that the caller may reorder.
-func (s *Snapshot) For(w Wish) []*cloudprovider.InstanceType {
+// For returns the types that a constraints admits, cheapest first, in a slice that the caller may reorder.
+func (s *Snapshot) For(w Constraints) []*cloudprovider.InstanceType {
 	order := s.served.withoutSpot
 	if w.Allows(karpv1.CapacityTypeSpot) {
 		order = s.served.withSpot
@@ -38,7 +38,7 @@ func (s *Snapshot) byPrice(leftOut string) []int {
 	prices := lo.Map(s.Types, func(t *cloudprovider.InstanceType, i int) float64 {
 		least := math.Inf(1)
 		for j, o := range t.Offerings {
-			if o.Price < least && s.Entries[i].Slots[j].CapacityType != leftOut && o.Launchable() {
+			if o.Price < least && s.Entries[i].Locations[j].CapacityType != leftOut && o.Launchable() {
 				least = o.Price
 			}
 		}
@@ -51,12 +51,12 @@ func (s *Snapshot) byPrice(leftOut string) []int {
 
 // merged gives a type one offering for all three fault domains of a pool, wherever they are alike.
 func merged(e *Entry, t *cloudprovider.InstanceType) *cloudprovider.InstanceType {
-	reserved := lo.CountBy(e.Slots, func(slot *Slot) bool { return slot.Reservation != nil })
+	reserved := lo.CountBy(e.Locations, func(location *Location) bool { return location.Reservation != nil })
 	offerings := slices.Clone(t.Offerings[:reserved])
-	for i := reserved; i < len(e.Slots); i += len(FaultDomains) {
+	for i := reserved; i < len(e.Locations); i += len(FaultDomains) {
 		pool := t.Offerings[i : i+len(FaultDomains)]
 		if lo.EveryBy(pool, func(o *cloudprovider.Offering) bool { return o.Available == pool[0].Available }) {
-			pool = cloudprovider.Offerings{{Requirements: e.Slots[i].wholePool, Price: pool[0].Price, Available: pool[0].Available}}
+			pool = cloudprovider.Offerings{{Requirements: e.Locations[i].wholePool, Price: pool[0].Price, Available: pool[0].Available}}
 		}
 		offerings = append(offerings, pool...)
 	}

@@ -15,7 +15,7 @@ const NoImage unavailable.Cause = "NoImage"
 // available offerings on first use, so a change means a new object.
 type Snapshot struct {
 	*Catalog
-	// Types is in the order of Entries, with one offering for each slot.
+	// Types is in the order of Entries, with one offering for each location.
 	Types []*cloudprovider.InstanceType
 	View  *unavailable.View
 
@@ -36,23 +36,23 @@ func (b *Builder) newSnapshot(c *Catalog, view *unavailable.View, holds bool, pr
 			s.everything = o
 		}
 	}
-	// The sizes of a shape share their slots, and most slots have nothing against them.
-	clean := map[*Slot]bool{}
+	// The sizes of a shape share their locations, and most locations have nothing against them.
+	clean := map[*Location]bool{}
 	var available []bool
 	for i, e := range c.Entries {
 		available = available[:0]
-		for _, slot := range e.Slots {
-			isClean, known := clean[slot]
+		for _, location := range e.Locations {
+			isClean, known := clean[location]
 			if !known {
-				_, blocked := s.slotObstacle(slot)
-				isClean = !blocked && len(view.Marks(slot.Key)) == 0
-				clean[slot] = isClean
+				_, blocked := s.locationObstacle(location)
+				isClean = !blocked && len(view.Marks(location.Key)) == 0
+				clean[location] = isClean
 			}
 			if isClean && e.Image != nil {
 				available = append(available, true)
 				continue
 			}
-			_, blocked := s.Obstacle(e, slot)
+			_, blocked := s.Obstacle(e, location)
 			available = append(available, !blocked)
 		}
 		if previous != nil && previous.Catalog == c && s.unchanged(e, available, previous.Types[i]) {
@@ -70,7 +70,7 @@ func (b *Builder) newSnapshot(c *Catalog, view *unavailable.View, holds bool, pr
 
 func (s *Snapshot) unchanged(e *Entry, available []bool, t *cloudprovider.InstanceType) bool {
 	for i, o := range t.Offerings {
-		if o.Available != available[i] || o.ReservationCapacity != s.Free(e.Slots[i].Reservation) {
+		if o.Available != available[i] || o.ReservationCapacity != s.Free(e.Locations[i].Reservation) {
 			return false
 		}
 	}
@@ -78,16 +78,16 @@ func (s *Snapshot) unchanged(e *Entry, available []bool, t *cloudprovider.Instan
 }
 
 func (s *Snapshot) offerings(e *Entry, available []bool) cloudprovider.Offerings {
-	backing := make([]cloudprovider.Offering, len(e.Slots))
-	offerings := make(cloudprovider.Offerings, len(e.Slots))
+	backing := make([]cloudprovider.Offering, len(e.Locations))
+	offerings := make(cloudprovider.Offerings, len(e.Locations))
 	var price float64
-	for i, slot := range e.Slots {
-		if i == 0 || slot.CapacityType != e.Slots[i-1].CapacityType {
-			price = s.Prices.Marginal(e.Machine, slot.CapacityType)
+	for i, location := range e.Locations {
+		if i == 0 || location.CapacityType != e.Locations[i-1].CapacityType {
+			price = s.Prices.Marginal(e.Machine, location.CapacityType)
 		}
 		backing[i] = cloudprovider.Offering{
-			Requirements: slot.Requirements, Price: price, Available: available[i],
-			ReservationCapacity: s.Free(slot.Reservation),
+			Requirements: location.Requirements, Price: price, Available: available[i],
+			ReservationCapacity: s.Free(location.Reservation),
 		}
 		offerings[i] = &backing[i]
 	}
@@ -102,36 +102,36 @@ func (e *Entry) instanceType(offerings cloudprovider.Offerings) *cloudprovider.I
 }
 
 // Obstacle says why an offering is unavailable, if it is.
-func (s *Snapshot) Obstacle(e *Entry, slot *Slot) (unavailable.Obstacle, bool) {
+func (s *Snapshot) Obstacle(e *Entry, location *Location) (unavailable.Obstacle, bool) {
 	if e.Image == nil {
 		if u := s.Class.UnreadableImageFor(e.Machine); u != nil {
 			return unavailable.Obstacle{Reason: unavailable.Reason{Cause: NoImage, Message: u.Err.Error()}}, true
 		}
 		return unavailable.Obstacle{Reason: unavailable.Reason{Cause: NoImage, Message: "none of the NodeClass's images runs on this shape"}}, true
 	}
-	if o, blocked := s.slotObstacle(slot); blocked {
+	if o, blocked := s.locationObstacle(location); blocked {
 		return o, true
 	}
-	return s.View.Marked(s.Request(e, slot))
+	return s.View.Marked(s.Request(e, location))
 }
 
-// slotObstacle finds what stands in the way of every size in a slot.
-func (s *Snapshot) slotObstacle(slot *Slot) (unavailable.Obstacle, bool) {
+// locationObstacle finds what stands in the way of every size in a location.
+func (s *Snapshot) locationObstacle(location *Location) (unavailable.Obstacle, bool) {
 	if s.everything.Cause != "" {
 		return s.everything, true
 	}
-	for _, subnets := range [][]oci.Subnet{slot.Subnets, slot.PodSubnets} {
+	for _, subnets := range [][]oci.Subnet{location.Subnets, location.PodSubnets} {
 		if _, ok := s.FreeSubnet(subnets); !ok && len(subnets) > 0 {
 			return s.View.Blocked(unavailable.OCID(subnets[0].ID))
 		}
 	}
-	if slot.Reservation != nil {
-		return s.View.Blocked(unavailable.OCID(slot.Reservation.ID))
+	if location.Reservation != nil {
+		return s.View.Blocked(unavailable.OCID(location.Reservation.ID))
 	}
-	if !s.holds || slot.CapacityType != karpv1.CapacityTypeSpot {
+	if !s.holds || location.CapacityType != karpv1.CapacityTypeSpot {
 		return unavailable.Obstacle{}, false
 	}
-	if o, held := s.View.Held(slot.Key); held {
+	if o, held := s.View.Held(location.Key); held {
 		return o, true
 	}
 	return s.View.AllSpotHeld()

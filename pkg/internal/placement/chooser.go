@@ -35,8 +35,8 @@ type Chooser struct {
 
 type intent struct {
 	member
-	// slot is set while a launch into a reservation has not been answered.
-	slot string
+	// reservation is set while a launch into a reservation has not been answered.
+	reservation string
 }
 
 // NewChooser returns a Chooser. It expects kube to read from a cache.
@@ -46,7 +46,7 @@ func NewChooser(kube client.Reader, builder *offering.Builder, overlays Overlays
 
 // Plan starts choosing for one claim.
 func (c *Chooser) Plan(ctx context.Context, claim *karpv1.NodeClaim, class *resolve.Class) (*Plan, error) {
-	own := offering.Wish{Requirements: claim.Spec.Requirements, Labels: claim.Labels}
+	own := offering.Constraints{Requirements: claim.Spec.Requirements, Labels: claim.Labels}
 	p := &Plan{
 		chooser: c, class: class, uid: claim.UID, nodePool: claim.Labels[karpv1.NodePoolLabelKey],
 		own: own, pool: own, shares: Unlimited, requests: claim.Spec.Resources.Requests, tried: map[target]bool{},
@@ -56,7 +56,7 @@ func (c *Chooser) Plan(ctx context.Context, claim *karpv1.NodeClaim, class *reso
 		var pool karpv1.NodePool
 		switch err := c.kube.Get(ctx, client.ObjectKey{Name: p.nodePool}, &pool); {
 		case err == nil:
-			p.pool = offering.WishOf(&pool)
+			p.pool = offering.ConstraintsOf(&pool)
 			p.shares = SharesOf(class.Spec.Spot, p.pool)
 		case client.IgnoreNotFound(err) != nil:
 			return nil, fmt.Errorf("reading NodePool %s: %w", p.nodePool, err)
@@ -87,8 +87,8 @@ func (c *Chooser) fleet(ctx context.Context, nodePool string, self types.UID) (F
 	for uid, in := range c.intents {
 		if !pending[uid] {
 			delete(c.intents, uid)
-		} else if in.slot != "" && uid != self {
-			f.reserving[in.slot]++
+		} else if in.reservation != "" && uid != self {
+			f.reserving[in.reservation]++
 		}
 	}
 	return f, nil
@@ -96,13 +96,13 @@ func (c *Chooser) fleet(ctx context.Context, nodePool string, self types.UID) (F
 
 // Offered returns a NodePool's instance types, with those offerings unavailable that Create would refuse it.
 func (c *Chooser) Offered(ctx context.Context, pool *karpv1.NodePool, class *resolve.Class) ([]*cloudprovider.InstanceType, error) {
-	wish := offering.WishOf(pool)
-	snapshot := c.builder.Snapshot(class, wish)
-	offered, err := c.withoutUnneededHardware(ctx, pool, snapshot, snapshot.For(wish))
+	constraints := offering.ConstraintsOf(pool)
+	snapshot := c.builder.Snapshot(class, constraints)
+	offered, err := c.withoutUnneededHardware(ctx, pool, snapshot, snapshot.For(constraints))
 	if err != nil {
 		return nil, err
 	}
-	return c.withinShares(ctx, pool.Name, SharesOf(class.Spec.Spot, wish), offered)
+	return c.withinShares(ctx, pool.Name, SharesOf(class.Spec.Spot, constraints), offered)
 }
 
 // overlay leaves the type as it is if overlays are off, or have not been worked out for the NodePool.

@@ -20,7 +20,7 @@ func (p *Plan) RankWith(hook RankFunc) { p.rankHook = hook }
 
 // ForHook describes the placement to a hook.
 func (p Placement) ForHook() hooks.Offering {
-	return hookcall.Offering(p.Entry.Machine, p.Slot.CapacityType, p.Slot.Zone.Name, p.Price)
+	return hookcall.Offering(p.Entry.Machine, p.Location.CapacityType, p.Location.Zone.Name, p.Price)
 }
 
 // askRankHook is called without the chooser's lock, so that a slow hook delays only its own claim.
@@ -41,12 +41,12 @@ func (p *Plan) RestrictTo(types []*cloudprovider.InstanceType) {
 	p.restrictedTo = lo.KeyBy(types, func(t *cloudprovider.InstanceType) string { return t.Name })
 }
 
-func (p *Plan) decoratorOffers(entry *offering.Entry, slot *offering.Slot) bool {
+func (p *Plan) decoratorOffers(entry *offering.Entry, location *offering.Location) bool {
 	if p.restrictedTo == nil {
 		return true
 	}
 	t := p.restrictedTo[entry.Name]
 	return t != nil && slices.ContainsFunc(t.Offerings, func(o *cloudprovider.Offering) bool {
-		return o.Available && o.Requirements.Intersects(slot.Requirements) == nil
+		return o.Available && o.Requirements.Intersects(location.Requirements) == nil
 	})
 }

@@ -11,35 +11,35 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
 
-// Detour is a pool that the claim could have used had it been available.
-type Detour struct {
+// SkippedPool is a pool that the claim could have used had it been available.
+type SkippedPool struct {
 	Shape, Zone, CapacityType string
 	Price                     float64
 	unavailable.Obstacle
 }
 
-// Detours lists the unavailable pools that would have cost no more than price, cheapest first.
-func (p *Plan) Detours(price float64) []Detour {
+// SkippedPools lists the unavailable pools that would have cost no more than price, cheapest first.
+func (p *Plan) SkippedPools(price float64) []SkippedPool {
 	snapshot := p.snapshot()
 	zones := p.requirements.Get(corev1.LabelTopologyZone)
-	var detours []Detour
+	var skipped []SkippedPool
 	seen := map[unavailable.Key]bool{}
 	for _, f := range p.fits {
 		entry := snapshot.Entries[f.index]
-		for j, slot := range entry.Slots {
+		for j, location := range entry.Locations {
 			cost := f.overlaid.Offerings[j].Price
-			if f.withheld && slot.Reservation == nil || snapshot.Types[f.index].Offerings[j].Available || cost > price || seen[slot.Key] {
+			if f.withheld && location.Reservation == nil || snapshot.Types[f.index].Offerings[j].Available || cost > price || seen[location.Key] {
 				continue
 			}
 			// Core has already taken from the claim any capacity type that was unavailable, so ask the NodePool.
-			if o, _ := snapshot.Obstacle(entry, slot); o.Cause != offering.NoImage && zones.Has(slot.Zone.Name) && p.pool.Allows(slot.CapacityType) {
-				seen[slot.Key] = true
-				detours = append(detours, Detour{entry.Machine.Shape.Name, slot.Zone.Name, slot.CapacityType, cost, o})
+			if o, _ := snapshot.Obstacle(entry, location); o.Cause != offering.NoImage && zones.Has(location.Zone.Name) && p.pool.Allows(location.CapacityType) {
+				seen[location.Key] = true
+				skipped = append(skipped, SkippedPool{entry.Machine.Shape.Name, location.Zone.Name, location.CapacityType, cost, o})
 			}
 		}
 	}
-	slices.SortStableFunc(detours, func(a, b Detour) int { return cmp.Compare(a.Price, b.Price) })
-	return detours
+	slices.SortStableFunc(skipped, func(a, b SkippedPool) int { return cmp.Compare(a.Price, b.Price) })
+	return skipped
 }
 
 // OverShare reports whether the last choice passed over spot that was available, to keep to the NodePool's shares.
@@ -52,12 +52,12 @@ func (p *Plan) WithheldHardware() bool { return p.withheld }
 // MissedSpot returns the price that an on-demand placement would have had as spot, if the NodePool allows spot and
 // none was available.
 func (p *Plan) MissedSpot(chosen Placement) (float64, bool) {
-	if chosen.Slot.CapacityType != karpv1.CapacityTypeOnDemand || p.overShare || !p.pool.Allows(karpv1.CapacityTypeSpot) {
+	if chosen.Location.CapacityType != karpv1.CapacityTypeOnDemand || p.overShare || !p.pool.Allows(karpv1.CapacityTypeSpot) {
 		return 0, false
 	}
-	missed := slices.ContainsFunc(chosen.Entry.Slots, func(slot *offering.Slot) bool {
-		_, blocked := chosen.Snapshot.Obstacle(chosen.Entry, slot)
-		return blocked && slot.CapacityType == karpv1.CapacityTypeSpot && slot.Zone == chosen.Slot.Zone
+	missed := slices.ContainsFunc(chosen.Entry.Locations, func(location *offering.Location) bool {
+		_, blocked := chosen.Snapshot.Obstacle(chosen.Entry, location)
+		return blocked && location.CapacityType == karpv1.CapacityTypeSpot && location.Zone == chosen.Location.Zone
 	})
 	return chosen.Snapshot.Prices.Billed(chosen.Entry.Machine, karpv1.CapacityTypeSpot), missed
 }

@@ -25,7 +25,7 @@ type Fleet struct {
 	byPool        map[unavailable.Key]int
 	byZone        map[string]int
 	byFaultDomain map[string]int
-	// reserving counts the unanswered launches of all NodePools, by reservation slot.
+	// reserving counts the unanswered launches of all NodePools, by reservation location.
 	reserving map[string]int
 }
 

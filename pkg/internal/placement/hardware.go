@@ -52,8 +52,8 @@ func needOf(snapshot *offering.Snapshot, requirements scheduling.Requirements, f
 		if hardwareOf(e) == n.hardware && price >= n.price {
 			continue
 		}
-		inZone := func(slot *offering.Slot) bool { return slot.Requirements.Intersects(requirements) == nil }
-		if fits(i) && snapshot.Types[i].Requirements.Intersects(requirements) == nil && slices.ContainsFunc(e.Slots, inZone) {
+		inZone := func(location *offering.Location) bool { return location.Requirements.Intersects(requirements) == nil }
+		if fits(i) && snapshot.Types[i].Requirements.Intersects(requirements) == nil && slices.ContainsFunc(e.Locations, inZone) {
 			n, found = need{hardwareOf(e), price}, true
 		}
 	}

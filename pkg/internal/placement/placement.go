@@ -22,7 +22,7 @@ import (
 type Placement struct {
 	Snapshot *offering.Snapshot
 	Entry    *offering.Entry
-	Slot     *offering.Slot
+	Location *offering.Location
 	// Type has the NodePool's overlays applied.
 	Type *cloudprovider.InstanceType
 	// Price is the offering's, with overlays.
@@ -36,11 +36,11 @@ type Placement struct {
 }
 
 // Labels returns the node's labels, apart from the fault domain.
-func (p Placement) Labels() map[string]string { return lo.Assign(p.Entry.Labels, p.Slot.Labels()) }
+func (p Placement) Labels() map[string]string { return lo.Assign(p.Entry.Labels, p.Location.Labels()) }
 
 // Stale reports whether its pool has had a failure or a hold since it was chosen.
 func (p Placement) Stale(now *unavailable.View) bool {
-	return now != p.Snapshot.View && !now.SameFor(p.Snapshot.View, p.Slot.Key)
+	return now != p.Snapshot.View && !now.SameFor(p.Snapshot.View, p.Location.Key)
 }
 
 // Record returns what is kept on the NodeClaim about a launch of the placement.
@@ -48,13 +48,13 @@ func (p Placement) Record(now time.Time) Record {
 	class, m := p.Snapshot.Class, p.Entry.Machine
 	r := Record{
 		Time: now.UTC(), InstanceType: p.Entry.Name, Shape: m.Shape.Name, OCPUs: m.OCPUs, MemoryGB: m.MemoryGB, Baseline: m.Baseline,
-		Zone: p.Slot.Zone.Name, FaultDomain: p.FaultDomain, CapacityType: p.Slot.CapacityType,
+		Zone: p.Location.Zone.Name, FaultDomain: p.FaultDomain, CapacityType: p.Location.CapacityType,
 		CompartmentID: class.CompartmentID, ImageID: p.Entry.Image.ID, ClassHash: class.Hash,
 		SubnetID: p.SubnetID, SecurityGroups: resolve.IDs(class.Nodes.SecurityGroups),
 		PodSubnetID: p.PodSubnetID, PodSecurityGroups: resolve.IDs(class.Pods.SecurityGroups),
 	}
-	if p.Slot.Reservation != nil {
-		r.ReservationID = p.Slot.Reservation.ID
+	if p.Location.Reservation != nil {
+		r.ReservationID = p.Location.Reservation.ID
 	}
 	return r
 }

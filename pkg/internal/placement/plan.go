@@ -27,7 +27,7 @@ type Plan struct {
 	class        *resolve.Class
 	uid          types.UID
 	nodePool     string
-	own, pool    offering.Wish
+	own, pool    offering.Constraints
 	shares       Shares
 	requirements scheduling.Requirements
 	requests     corev1.ResourceList
@@ -43,7 +43,7 @@ type Plan struct {
 	// fits and allowed were worked out for this catalog. They do not depend on what is available.
 	catalog *offering.Catalog
 	fits    []fit
-	allowed map[*offering.Slot]bool
+	allowed map[*offering.Location]bool
 }
 
 // fit is a type that meets the claim's requirements and has room for its pods.
@@ -62,9 +62,9 @@ type target struct {
 }
 
 func (p Placement) pool() target {
-	t := target{key: p.Slot.Key, faultDomain: p.FaultDomain}
-	if p.Slot.Reservation != nil {
-		t.reservation = p.Slot.Reservation.Slot
+	t := target{key: p.Location.Key, faultDomain: p.FaultDomain}
+	if p.Location.Reservation != nil {
+		t.reservation = p.Location.Reservation.Slot
 	}
 	return t
 }
@@ -97,13 +97,13 @@ func (p *Plan) Next(ctx context.Context, hurry bool) (Placement, bool, error) {
 		return Placement{}, false, err
 	}
 	candidates = slices.DeleteFunc(candidates, func(candidate Placement) bool {
-		r := candidate.Slot.Reservation
+		r := candidate.Location.Reservation
 		// The count is read again under the lock, since an accepted launch leaves the fleet's tally as it enters it.
 		return r != nil && f.reserving[r.Slot] >= c.builder.Snapshot(p.class, p.pool).Free(r)
 	})
 	launchable := len(candidates)
 	candidates = slices.DeleteFunc(candidates, func(candidate Placement) bool {
-		return !p.shares.Allow(f, candidate.Slot.Key, candidate.Entry.Machine.VCPUs())
+		return !p.shares.Allow(f, candidate.Location.Key, candidate.Entry.Machine.VCPUs())
 	})
 	p.overShare = len(candidates) < launchable
 	if len(candidates) == 0 {
@@ -115,7 +115,7 @@ func (p *Plan) Next(ctx context.Context, hurry bool) (Placement, bool, error) {
 	rank(candidates, f, *p.class.Spec.Spot.PriceTolerancePercent)
 	best := 0
 	if hurry {
-		best = max(slices.IndexFunc(candidates, func(c Placement) bool { return c.Slot.CapacityType != karpv1.CapacityTypeSpot }), 0)
+		best = max(slices.IndexFunc(candidates, func(c Placement) bool { return c.Location.CapacityType != karpv1.CapacityTypeSpot }), 0)
 	}
 	p.intend(candidates[best])
 	return candidates[best], true, nil
@@ -136,8 +136,8 @@ func (p *Plan) SpreadGroup(chosen Placement) string {
 // intend needs the chooser's lock.
 func (p *Plan) intend(chosen Placement) {
 	p.chooser.intents[p.uid] = &intent{
-		member: member{key: chosen.Slot.Key, zone: chosen.Slot.Zone.Name, faultDomain: chosen.FaultDomain, vcpus: chosen.Entry.Machine.VCPUs()},
-		slot:   chosen.pool().reservation,
+		member:      member{key: chosen.Location.Key, zone: chosen.Location.Zone.Name, faultDomain: chosen.FaultDomain, vcpus: chosen.Entry.Machine.VCPUs()},
+		reservation: chosen.pool().reservation,
 	}
 }
 
@@ -161,7 +161,7 @@ func (p *Plan) Accepted(chosen Placement, record Record) {
 		c.builder.Reserve(slot, record.Time)
 	}
 	p.intend(chosen)
-	c.intents[p.uid].slot = ""
+	c.intents[p.uid].reservation = ""
 }
 
 // Recall returns the placement of an earlier launch call, whether or not it is available now.
@@ -172,13 +172,13 @@ func (p *Plan) Recall(r Record) (Placement, bool) {
 		return Placement{}, false
 	}
 	entry, overlaid := snapshot.Entries[i], p.overlay(snapshot.Types[i])
-	for j, slot := range entry.Slots {
-		otherFaultDomain := r.FaultDomain != "" && slot.FaultDomain != "" && slot.FaultDomain != r.FaultDomain
-		if slot.Key != r.Request().Key || otherFaultDomain || slot.Reservation != nil && slot.Reservation.ID != r.ReservationID {
+	for j, location := range entry.Locations {
+		otherFaultDomain := r.FaultDomain != "" && location.FaultDomain != "" && location.FaultDomain != r.FaultDomain
+		if location.Key != r.Request().Key || otherFaultDomain || location.Reservation != nil && location.Reservation.ID != r.ReservationID {
 			continue
 		}
 		return Placement{
-			Snapshot: snapshot, Entry: entry, Slot: slot, Type: overlaid, Price: overlaid.Offerings[j].Price,
+			Snapshot: snapshot, Entry: entry, Location: location, Type: overlaid, Price: overlaid.Offerings[j].Price,
 			FaultDomain: r.FaultDomain, SubnetID: r.SubnetID, PodSubnetID: r.PodSubnetID,
 		}, true
 	}
@@ -190,7 +190,7 @@ func (p *Plan) snapshot() *offering.Snapshot {
 	if snapshot.Catalog == p.catalog {
 		return snapshot
 	}
-	p.catalog, p.fits, p.allowed = snapshot.Catalog, nil, map[*offering.Slot]bool{}
+	p.catalog, p.fits, p.allowed = snapshot.Catalog, nil, map[*offering.Location]bool{}
 	names := p.requirements.Get(corev1.LabelInstanceTypeStable)
 	for i, t := range snapshot.Types {
 		if !names.Has(t.Name) || !p.own.Admits(snapshot.Entries[i]) || t.Requirements.Intersects(p.requirements) != nil {
@@ -208,11 +208,11 @@ func (p *Plan) overlay(t *cloudprovider.InstanceType) *cloudprovider.InstanceTyp
 	return p.chooser.overlay(p.nodePool, t)
 }
 
-func (p *Plan) allows(slot *offering.Slot) bool {
-	allowed, known := p.allowed[slot]
+func (p *Plan) allows(location *offering.Location) bool {
+	allowed, known := p.allowed[location]
 	if !known {
-		allowed = slot.Requirements.Intersects(p.requirements) == nil
-		p.allowed[slot] = allowed
+		allowed = location.Requirements.Intersects(p.requirements) == nil
+		p.allowed[location] = allowed
 	}
 	return allowed
 }
@@ -227,29 +227,29 @@ func (p *Plan) candidates(snapshot *offering.Snapshot) []Placement {
 	oneZone := len(p.class.Zones) == 1
 	for _, f := range p.fits {
 		entry := snapshot.Entries[f.index]
-		for j, slot := range entry.Slots {
-			if !snapshot.Types[f.index].Offerings[j].Launchable() || !p.allows(slot) || !p.decoratorOffers(entry, slot) {
+		for j, location := range entry.Locations {
+			if !snapshot.Types[f.index].Offerings[j].Launchable() || !p.allows(location) || !p.decoratorOffers(entry, location) {
 				continue
 			}
-			if f.withheld && slot.Reservation == nil {
+			if f.withheld && location.Reservation == nil {
 				p.withheld = true
 				continue
 			}
-			c := Placement{Snapshot: snapshot, Entry: entry, Slot: slot, Type: f.overlaid, Price: f.overlaid.Offerings[j].Price}
+			c := Placement{Snapshot: snapshot, Entry: entry, Location: location, Type: f.overlaid, Price: f.overlaid.Offerings[j].Price}
 			// With one zone, fault domains are all the spread there is. After a failure OCI is left to choose,
 			// since one call then answers for all three.
-			spreads := oneZone && slot.CapacityType == karpv1.CapacityTypeSpot && len(snapshot.View.Marks(slot.Key)) == 0
+			spreads := oneZone && location.CapacityType == karpv1.CapacityTypeSpot && len(snapshot.View.Marks(location.Key)) == 0
 			if len(faultDomains) < len(offering.FaultDomains) {
-				c.FaultDomain = cmp.Or(slot.FaultDomain, lo.FirstOrEmpty(faultDomains))
-			} else if spreads || slot.Reservation != nil {
-				c.FaultDomain = slot.FaultDomain
+				c.FaultDomain = cmp.Or(location.FaultDomain, lo.FirstOrEmpty(faultDomains))
+			} else if spreads || location.Reservation != nil {
+				c.FaultDomain = location.FaultDomain
 			}
 			i, seen := cheapest[c.pool()]
 			if seen && candidates[i].Price <= c.Price {
 				continue
 			}
-			c.SubnetID, _ = snapshot.FreeSubnet(slot.Subnets)
-			c.PodSubnetID, _ = snapshot.FreeSubnet(slot.PodSubnets)
+			c.SubnetID, _ = snapshot.FreeSubnet(location.Subnets)
+			c.PodSubnetID, _ = snapshot.FreeSubnet(location.PodSubnets)
 			switch {
 			case p.tried[c.target()]:
 			case seen:

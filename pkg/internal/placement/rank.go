@@ -29,20 +29,20 @@ const (
 // rank puts candidates in the order in which to try them.
 func rank(candidates []Placement, f Fleet, tolerancePercent int32) {
 	isHeld := func(p Placement) bool {
-		_, ok := p.Snapshot.View.Held(p.Slot.Key)
+		_, ok := p.Snapshot.View.Held(p.Location.Key)
 		return ok
 	}
-	isDoubtful := func(p Placement) bool { return p.Snapshot.View.DidNotJoin(p.Snapshot.Class.Resource(), p.Slot.Key) }
-	suspicion := func(p Placement) int { return p.Snapshot.View.Suspicion(p.Snapshot.Class.Resource(), p.Slot.Key) }
+	isDoubtful := func(p Placement) bool { return p.Snapshot.View.DidNotJoin(p.Snapshot.Class.Resource(), p.Location.Key) }
+	suspicion := func(p Placement) int { return p.Snapshot.View.Suspicion(p.Snapshot.Class.Resource(), p.Location.Key) }
 	cheapestSpot, cheapestOnDemand := math.Inf(1), math.Inf(1)
 	size := math.MaxInt32
 	for _, p := range candidates {
 		size = min(size, p.Entry.Machine.VCPUs())
 		switch {
 		case isDoubtful(p):
-		case p.Slot.CapacityType == karpv1.CapacityTypeOnDemand:
+		case p.Location.CapacityType == karpv1.CapacityTypeOnDemand:
 			cheapestOnDemand = min(cheapestOnDemand, p.Price)
-		case p.Slot.CapacityType == karpv1.CapacityTypeSpot && !isHeld(p):
+		case p.Location.CapacityType == karpv1.CapacityTypeSpot && !isHeld(p):
 			cheapestSpot = min(cheapestSpot, p.Price)
 		}
 	}
@@ -52,9 +52,9 @@ func rank(candidates []Placement, f Fleet, tolerancePercent int32) {
 			return held
 		case isDoubtful(p):
 			return doubtful
-		case p.Slot.CapacityType == karpv1.CapacityTypeReserved:
+		case p.Location.CapacityType == karpv1.CapacityTypeReserved:
 			return reserved
-		case p.Slot.CapacityType == karpv1.CapacityTypeOnDemand || p.Price >= cheapestOnDemand:
+		case p.Location.CapacityType == karpv1.CapacityTypeOnDemand || p.Price >= cheapestOnDemand:
 			return plain
 		case p.Price*100 <= cheapestSpot*float64(100+tolerancePercent)*(1+1e-6):
 			return diversified
@@ -69,19 +69,19 @@ func rank(candidates []Placement, f Fleet, tolerancePercent int32) {
 			return byTier
 		}
 		byPrice, byShape := cmp.Compare(a.Price, b.Price), preferShape(a.Entry.Machine.Shape.Name, b.Entry.Machine.Shape.Name)
-		byZone := cmp.Compare(f.byZone[a.Slot.Zone.Name], f.byZone[b.Slot.Zone.Name])
+		byZone := cmp.Compare(f.byZone[a.Location.Zone.Name], f.byZone[b.Location.Zone.Name])
 		byFaultDomain := cmp.Compare(f.byFaultDomain[a.FaultDomain], f.byFaultDomain[b.FaultDomain])
 		bySuspicion := cmp.Compare(suspicion(a), suspicion(b))
 		if ta == diversified || ta == held {
 			// Load is first counted in nodes of the size being launched. Otherwise a few small nodes in the cheapest
 			// pools would send the large ones, which are most of the bill, to the dearest.
 			roughly := func(x, y int) int { return cmp.Compare((2*x+size)/(2*size), (2*y+size)/(2*size)) }
-			poolA, poolB := f.byPool[a.Slot.Key], f.byPool[b.Slot.Key]
-			return cmp.Or(bySuspicion, roughly(poolA, poolB), roughly(f.byZone[a.Slot.Zone.Name], f.byZone[b.Slot.Zone.Name]),
+			poolA, poolB := f.byPool[a.Location.Key], f.byPool[b.Location.Key]
+			return cmp.Or(bySuspicion, roughly(poolA, poolB), roughly(f.byZone[a.Location.Zone.Name], f.byZone[b.Location.Zone.Name]),
 				byPrice, cmp.Compare(poolA, poolB), byZone, byShape, byFaultDomain)
 		}
 		// "on-demand" sorts before "spot", as it should at one price.
-		return cmp.Or(byPrice, strings.Compare(a.Slot.CapacityType, b.Slot.CapacityType), bySuspicion, byShape, byZone, byFaultDomain)
+		return cmp.Or(byPrice, strings.Compare(a.Location.CapacityType, b.Location.CapacityType), bySuspicion, byShape, byZone, byFaultDomain)
 	})
 }
 

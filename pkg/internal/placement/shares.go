@@ -20,7 +20,7 @@ type Shares struct{ spot, pool int }
 var Unlimited = Shares{100, 100}
 
 // SharesOf returns the shares of a NodePool. One that does not allow on-demand has nowhere else to go, so none bind it.
-func SharesOf(spot v1alpha1.Spot, nodePool offering.Wish) Shares {
+func SharesOf(spot v1alpha1.Spot, nodePool offering.Constraints) Shares {
 	if !nodePool.Allows(karpv1.CapacityTypeOnDemand) {
 		return Unlimited
 	}

@@ -81,13 +81,13 @@ func (c *Chooser) withoutUnneededHardware(ctx context.Context, pool *karpv1.Node
 	if _, refused := snapshot.View.Blocked(unavailable.SpecialHardware(pool.Name)); !refused && !static {
 		return offered, nil
 	}
-	wish := offering.WishOf(pool)
-	requirements := wish.All()
+	constraints := offering.ConstraintsOf(pool)
+	requirements := constraints.All()
 	requirements.Add(scheduling.NewRequirement(karpv1.NodePoolLabelKey, corev1.NodeSelectorOpIn, pool.Name))
 	withheld := sets.New(lo.Filter(snapshot.Entries, func(e *offering.Entry, _ int) bool { return hardwareOf(e) != ordinary })...)
 	release := func(requirements scheduling.Requirements, requests corev1.ResourceList, asks func(*offering.Entry) bool) {
 		n, found := needOf(snapshot, requirements, func(i int) bool {
-			return wish.Admits(snapshot.Entries[i]) && resources.Fits(requests, c.overlay(pool.Name, snapshot.Types[i]).Allocatable())
+			return constraints.Admits(snapshot.Entries[i]) && resources.Fits(requests, c.overlay(pool.Name, snapshot.Types[i]).Allocatable())
 		})
 		maps.DeleteFunc(withheld, func(e *offering.Entry, _ sets.Empty) bool { return found && (n.covers(snapshot, e) || asks(e)) })
 	}

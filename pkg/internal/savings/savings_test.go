@@ -95,7 +95,7 @@ func TestPin(t *testing.T) {
 				Old: []*karpv1.NodeClaim{old}, Price: c.old.price(),
 				New: lo.Map(c.sizes, func(vcpus, _ int) *pscheduling.NodeClaim { return planned(vcpus, !c.noSpot) }),
 				NodePools: map[string]NodePool{"default": {
-					Shares: placement.SharesOf(v1alpha1.Spot{MaxPercent: lo.EmptyableToPtr(c.maxPercent)}, offering.Wish{}), Fleet: fleet, TolerancePercent: 30,
+					Shares: placement.SharesOf(v1alpha1.Spot{MaxPercent: lo.EmptyableToPtr(c.maxPercent)}, offering.Constraints{}), Fleet: fleet, TolerancePercent: 30,
 				}},
 			}
 			var got []string

@@ -28,9 +28,9 @@ type waiter struct {
 	admit chan struct{}
 }
 
-// Pass is the right to make one launch. Only the first of its methods to be called has an effect, and the zero
+// Permit is the right to make one launch. Only the first of its methods to be called has an effect, and the zero
 // value belongs to no gate.
-type Pass struct {
+type Permit struct {
 	gate *Gate
 	key  Key
 	once sync.Once
@@ -38,7 +38,7 @@ type Pass struct {
 
 // Enter waits for a turn. The smallest size goes first, since its failure answers for the larger ones. The caller
 // must look at the cache again once inside.
-func (g *Gate) Enter(ctx context.Context, key Key, size Size) (*Pass, error) {
+func (g *Gate) Enter(ctx context.Context, key Key, size Size) (*Permit, error) {
 	w := &waiter{size: size, admit: make(chan struct{})}
 	g.update(key, func(l *lane) {
 		l.waiting = append(l.waiting, w)
@@ -48,7 +48,7 @@ func (g *Gate) Enter(ctx context.Context, key Key, size Size) (*Pass, error) {
 	})
 	select {
 	case <-w.admit:
-		return &Pass{gate: g, key: key}, nil
+		return &Permit{gate: g, key: key}, nil
 	case <-ctx.Done():
 		g.update(key, func(l *lane) {
 			if i := slices.Index(l.waiting, w); i >= 0 {
@@ -82,15 +82,15 @@ func (g *Gate) update(key Key, change func(*lane)) {
 }
 
 // Accepted leaves, and opens the pool to several launches at once.
-func (p *Pass) Accepted() { p.leave(func(l *lane) { l.open = true }) }
+func (p *Permit) Accepted() { p.leave(func(l *lane) { l.open = true }) }
 
 // Refused leaves, and narrows the pool to one launch at a time. Mark the failure first, so that the next sees it.
-func (p *Pass) Refused() { p.leave(func(l *lane) { l.open = false }) }
+func (p *Permit) Refused() { p.leave(func(l *lane) { l.open = false }) }
 
 // Leave leaves without having learned anything.
-func (p *Pass) Leave() { p.leave(func(*lane) {}) }
+func (p *Permit) Leave() { p.leave(func(*lane) {}) }
 
-func (p *Pass) leave(change func(*lane)) {
+func (p *Permit) leave(change func(*lane)) {
 	if p.gate == nil {
 		return
 	}

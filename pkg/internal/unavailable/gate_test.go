@@ -13,16 +13,16 @@ type queue struct {
 }
 
 type admission struct {
-	ocpus int
-	pass  *Pass
+	ocpus  int
+	permit *Permit
 }
 
 func enqueue(ctx context.Context, g *Gate, key Key, ocpus ...int) queue {
 	q := queue{make(chan admission, len(ocpus))}
 	for _, n := range ocpus {
 		go func() {
-			if pass, err := g.Enter(ctx, key, Size{OCPUs: n}); err == nil {
-				q.admitted <- admission{n, pass}
+			if permit, err := g.Enter(ctx, key, Size{OCPUs: n}); err == nil {
+				q.admitted <- admission{n, permit}
 			}
 		}()
 		synctest.Wait()
@@ -52,8 +52,8 @@ func TestGateProbesOneAtATimeSmallestFirst(t *testing.T) {
 		for range 4 {
 			probe := q.inside(t, 1)[0]
 			order = append(order, probe.ocpus)
-			probe.pass.Refused()
-			probe.pass.Accepted()
+			probe.permit.Refused()
+			probe.permit.Accepted()
 		}
 		if !slices.Equal(order, []int{32, 2, 8, 64}) {
 			t.Errorf("the order was %v", order)
@@ -66,14 +66,14 @@ func TestGateWidensAfterASuccessAndNarrowsAfterAFailure(t *testing.T) {
 		var g Gate
 		ctx, cancel := context.WithCancel(t.Context())
 		q := enqueue(ctx, &g, poolA, slices.Repeat([]int{1}, 20)...)
-		q.inside(t, 1)[0].pass.Accepted()
+		q.inside(t, 1)[0].permit.Accepted()
 		for _, a := range q.inside(t, 8) {
-			a.pass.Refused()
+			a.permit.Refused()
 		}
 		last := q.inside(t, 1)[0]
 		cancel()
 		synctest.Wait()
-		last.pass.Accepted()
+		last.permit.Accepted()
 		enqueue(t.Context(), &g, poolA, 1, 1).inside(t, 1)
 	})
 }

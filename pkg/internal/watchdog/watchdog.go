@@ -1,5 +1,5 @@
 // Package watchdog fails the liveness probe when work that has a time limit runs far past it. That can only be a
-// deadlock, which a restart mends and which would otherwise stop provisioning behind a green probe.
+// deadlock, which a restart fixes and which would otherwise stop provisioning behind a green probe.
 package watchdog
 
 import (

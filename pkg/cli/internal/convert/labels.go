@@ -38,7 +38,7 @@ var oldLabels = map[string]string{
 }
 
 // OldLabel reports whether a key is another provider's node label, and if so, what to use in its place.
-func OldLabel(key string) (mend string, old bool) {
+func OldLabel(key string) (fix string, old bool) {
 	ours, old := oldLabels[key]
 	if ours == "" {
 		return "it has no counterpart, so select shapes with " + v1alpha1.LabelInstanceShape, old
@@ -65,14 +65,14 @@ func (v value) noteOldLabels() {
 }
 
 func (v value) noteOldWord(word string) {
-	mend, old := OldLabel(word)
+	fix, old := OldLabel(word)
 	if s, sized := parseSize(v, word); sized {
-		mend, old = "use "+s.name(), true
+		fix, old = "use "+s.name(), true
 	} else if word == "preemptible" {
-		mend, old = "as a capacity type, use spot", true
+		fix, old = "as a capacity type, use spot", true
 	}
 	if old {
-		v.note("left as it is, but no new node has %s: %s", word, mend)
+		v.note("left as it is, but no new node has %s: %s", word, fix)
 	}
 }
 

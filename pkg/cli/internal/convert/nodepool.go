@@ -113,7 +113,7 @@ func (l *requirementList) carryTaints(spec value) {
 	} else if !l.has(karpv1.CapacityTypeLabelKey) {
 		l.add(requirement{Key: karpv1.CapacityTypeLabelKey, Operator: corev1.NodeSelectorOpNotIn, Values: []string{karpv1.CapacityTypeSpot}})
 		at.note("spot is now excluded, as the lack of the taint %s did before", v1alpha1.TaintPreemptible)
-	} else if (offering.Wish{Requirements: l.all}).Allows(karpv1.CapacityTypeSpot) {
+	} else if (offering.Constraints{Requirements: l.all}).Allows(karpv1.CapacityTypeSpot) {
 		at.note("spot is allowed, and will now be launched although the NodePool lacks the taint %s", v1alpha1.TaintPreemptible)
 	}
 

@@ -1,4 +1,4 @@
-// Package doctor checks an installation by reading only, and says how to mend what it finds. It runs the controller's
+// Package doctor checks an installation by reading only, and says how to fix what it finds. It runs the controller's
 // own lookups, so the two cannot disagree on a NodeClass except through their permissions.
 package doctor
 
@@ -70,7 +70,7 @@ func Run(ctx context.Context, in *remote.Installation, planned Planned) []*Findi
 	}
 	d.checkExposure(ctx)
 	if info == nil {
-		d.on("cloud", "").say(Unchecked, "permissions, subnets, images, service limits and the stream: mend the failure above first")
+		d.on("cloud", "").say(Unchecked, "permissions, subnets, images, service limits and the stream: fix the failure above first")
 	} else {
 		d.listUnchecked(info, compartments)
 	}

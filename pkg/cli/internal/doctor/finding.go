@@ -27,7 +27,7 @@ type Finding struct {
 	Status  Status `json:"status"`
 	Check   string `json:"check"`
 	Subject string `json:"subject,omitempty"`
-	// Message says what was found and, unless all is well, how to mend it.
+	// Message says what was found and, unless all is well, how to fix it.
 	Message string `json:"message"`
 	// Policy holds the IAM statements that bear on it.
 	Policy []string `json:"policy,omitempty"`

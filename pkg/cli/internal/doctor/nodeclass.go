@@ -74,7 +74,7 @@ func searched(class *resolve.Class, terms ...[]v1alpha1.SelectorTerm) []string {
 }
 
 func (d *doctor) checkAddresses(ctx context.Context, t topic, subnets []oci.Subnet, compartments []string) {
-	const mend = "add a larger subnet to the selector terms"
+	const fix = "add a larger subnet to the selector terms"
 	var full []*Finding
 	for _, subnet := range subnets {
 		used, err := d.cloud.Cloud.SubnetUse(ctx, subnet.ID)
@@ -85,9 +85,9 @@ func (d *doctor) checkAddresses(ctx context.Context, t topic, subnets []oci.Subn
 		about := fmt.Sprintf("%q (%s) has about %d free addresses", subnet.Name, subnet.CIDR, freeAddresses(subnet.CIDR, used))
 		switch {
 		case used >= 100:
-			full = append(full, t.say(Warning, "%q (%s) is full: %s", subnet.Name, subnet.CIDR, mend))
+			full = append(full, t.say(Warning, "%q (%s) is full: %s", subnet.Name, subnet.CIDR, fix))
 		case used >= crowded:
-			t.say(Warning, "%s: %s", about, mend)
+			t.say(Warning, "%s: %s", about, fix)
 		default:
 			t.say(OK, "%s", about)
 		}

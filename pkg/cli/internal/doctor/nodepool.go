@@ -41,7 +41,7 @@ func (d *doctor) checkPool(ctx context.Context, pool *karpv1.NodePool, classes [
 		t.say(Unchecked, "what it can launch: OCINodeClass %s could not be looked up", ref.Name)
 		return
 	}
-	snapshot := d.cloud.Offerings.Snapshot(class, offering.WishOf(pool))
+	snapshot := d.cloud.Offerings.Snapshot(class, offering.ConstraintsOf(pool))
 	allowed := launchable.Options(snapshot, pool)
 	options := lo.Filter(allowed, func(o launchable.Option, _ int) bool { return o.Image != nil })
 	checkValues(t, pool, snapshot)
@@ -66,8 +66,8 @@ func checkWording(ctx context.Context, t topic, pool *karpv1.NodePool) bool {
 		written = append(written, karpv1.NodeSelectorRequirementWithMinValues{Key: key, Values: []string{pool.Spec.Template.Labels[key]}})
 	}
 	for _, r := range written {
-		if mend, old := convert.OldLabel(r.Key); old {
-			t.say(Failed, "%s is another provider's label, and selects nothing here: %s", r.Key, mend)
+		if fix, old := convert.OldLabel(r.Key); old {
+			t.say(Failed, "%s is another provider's label, and selects nothing here: %s", r.Key, fix)
 			valid = false
 		}
 		if r.Key == karpv1.CapacityTypeLabelKey && slices.ContainsFunc(r.Values, func(v string) bool { return strings.EqualFold(v, "preemptible") }) {
@@ -85,7 +85,7 @@ func checkWording(ctx context.Context, t topic, pool *karpv1.NodePool) bool {
 // checkValues finds the values that match nothing. They are silent, and narrow the fallback.
 func checkValues(t topic, pool *karpv1.NodePool, snapshot *offering.Snapshot) {
 	zones := lo.Map(snapshot.Class.Zones, func(z cluster.Zone, _ int) string { return z.Name })
-	mends := map[string]string{
+	fixes := map[string]string{
 		corev1.LabelTopologyZone:       "the NodeClass's zones are " + strings.Join(zones, ", "),
 		corev1.LabelInstanceTypeStable: "a flexible size is written VM.Standard.E5.Flex-4-32 and must be in the NodeClass's flex; a whole shape goes under " + v1alpha1.LabelInstanceShape,
 		v1alpha1.LabelInstanceShape:    "check the spelling against `oci compute shape list`",
@@ -94,7 +94,7 @@ func checkValues(t topic, pool *karpv1.NodePool, snapshot *offering.Snapshot) {
 		corev1.LabelArchStable:         "use amd64 or arm64",
 	}
 	requirements := launchable.Requirements(pool)
-	for _, key := range slices.Sorted(maps.Keys(mends)) {
+	for _, key := range slices.Sorted(maps.Keys(fixes)) {
 		if !requirements.Has(key) || requirements[key].Operator() != corev1.NodeSelectorOpIn {
 			continue
 		}
@@ -102,7 +102,7 @@ func checkValues(t topic, pool *karpv1.NodePool, snapshot *offering.Snapshot) {
 			return slices.ContainsFunc(snapshot.Types, func(it *core.InstanceType) bool { return it.Requirements.Get(key).Has(value) })
 		})
 		if len(unknown) > 0 {
-			t.say(Warning, "nothing on offer has %s %s: %s", key, some(unknown), mends[key])
+			t.say(Warning, "nothing on offer has %s %s: %s", key, some(unknown), fixes[key])
 		}
 	}
 }

@@ -21,8 +21,8 @@ import (
 type Option struct {
 	*offering.Entry
 	Zone, CapacityType string
-	// Allowed are those of the type's slots there that the NodePool may use.
-	Allowed []*offering.Slot
+	// Allowed are those of the type's locations there that the NodePool may use.
+	Allowed []*offering.Location
 }
 
 // Requirements returns all that a NodePool demands of its nodes.
@@ -34,16 +34,16 @@ func Requirements(pool *karpv1.NodePool) scheduling.Requirements {
 
 // Options returns what the NodePool's requirements allow, by the test that core's scheduler applies.
 func Options(snapshot *offering.Snapshot, pool *karpv1.NodePool) []Option {
-	wish, requirements := offering.WishOf(pool), Requirements(pool)
+	constraints, requirements := offering.ConstraintsOf(pool), Requirements(pool)
 	var options []Option
 	for i, entry := range snapshot.Entries {
-		if !wish.Admits(entry) || snapshot.Types[i].Requirements.Intersects(requirements) != nil {
+		if !constraints.Admits(entry) || snapshot.Types[i].Requirements.Intersects(requirements) != nil {
 			continue
 		}
-		slots := lo.Filter(entry.Slots, func(slot *offering.Slot, _ int) bool {
-			return requirements.IsCompatible(slot.Requirements, scheduling.AllowUndefinedWellKnownLabels)
+		locations := lo.Filter(entry.Locations, func(location *offering.Location, _ int) bool {
+			return requirements.IsCompatible(location.Requirements, scheduling.AllowUndefinedWellKnownLabels)
 		})
-		for _, alike := range lo.PartitionBy(slots, func(slot *offering.Slot) unavailable.Key { return slot.Key }) {
+		for _, alike := range lo.PartitionBy(locations, func(location *offering.Location) unavailable.Key { return location.Key }) {
 			options = append(options, Option{Entry: entry, Zone: alike[0].Zone.Name, CapacityType: alike[0].CapacityType, Allowed: alike})
 		}
 	}
@@ -58,7 +58,7 @@ type Obstacles struct {
 
 // NewObstacles leaves out what has expired, and the holds on spot pools if the NodePool cannot use on-demand instead.
 func NewObstacles(snapshot *offering.Snapshot, pool *karpv1.NodePool, class *v1alpha1.OCINodeClass, now time.Time) Obstacles {
-	holds := offering.WishOf(pool).Allows(karpv1.CapacityTypeOnDemand)
+	holds := offering.ConstraintsOf(pool).Allows(karpv1.CapacityTypeOnDemand)
 	return Obstacles{snapshot, lo.Filter(class.Status.UnavailableOfferings, func(u v1alpha1.UnavailableOffering, _ int) bool {
 		return u.Until.After(now) && (holds || !unavailable.Cause(u.Cause).IsHold())
 	})}
@@ -68,24 +68,24 @@ func NewObstacles(snapshot *offering.Snapshot, pool *karpv1.NodePool, class *v1a
 type Block struct {
 	Cause   string `json:"cause"`
 	Message string `json:"message,omitempty"`
-	// Until is zero if time will not mend it.
+	// Until is zero if time will not fix it.
 	Until time.Time `json:"until,omitzero"`
 }
 
-// Blocked returns what keeps every slot of an option closed, until the first of them opens. It is nil if one is open.
+// Blocked returns what keeps every location of an option closed, until the first of them opens. It is nil if one is open.
 func (o Obstacles) Blocked(option Option) *Block {
 	if option.Image == nil {
 		obstacle, _ := o.snapshot.Obstacle(option.Entry, option.Allowed[0])
 		return &Block{Cause: string(obstacle.Cause), Message: obstacle.Message}
 	}
 	var blocks []Block
-	for _, slot := range option.Allowed {
-		against := lo.Filter(o.entries, func(u v1alpha1.UnavailableOffering, _ int) bool { return o.covers(u, option.Entry, slot) })
+	for _, location := range option.Allowed {
+		against := lo.Filter(o.entries, func(u v1alpha1.UnavailableOffering, _ int) bool { return o.covers(u, option.Entry, location) })
 		switch {
 		case len(against) > 0:
 			last := slices.MaxFunc(against, func(a, b v1alpha1.UnavailableOffering) int { return a.Until.Compare(b.Until.Time) })
 			blocks = append(blocks, Block{Cause: last.Cause, Message: last.Message, Until: last.Until.UTC()})
-		case slot.Reservation != nil && o.snapshot.Free(slot.Reservation) == 0:
+		case location.Reservation != nil && o.snapshot.Free(location.Reservation) == 0:
 			blocks = append(blocks, Block{Cause: "ReservationFull", Message: "all of the reserved instances are in use"})
 		default:
 			return nil
@@ -94,14 +94,14 @@ func (o Obstacles) Blocked(option Option) *Block {
 	return new(slices.MinFunc(blocks, func(a, b Block) int { return a.Until.Compare(b.Until) }))
 }
 
-func (o Obstacles) covers(u v1alpha1.UnavailableOffering, entry *offering.Entry, slot *offering.Slot) bool {
+func (o Obstacles) covers(u v1alpha1.UnavailableOffering, entry *offering.Entry, location *offering.Location) bool {
 	if u.ResourceID != "" {
-		return slot.Reservation != nil && slot.Reservation.ID == u.ResourceID || o.allFull(slot.Subnets, u.ResourceID) || o.allFull(slot.PodSubnets, u.ResourceID)
+		return location.Reservation != nil && location.Reservation.ID == u.ResourceID || o.allFull(location.Subnets, u.ResourceID) || o.allFull(location.PodSubnets, u.ResourceID)
 	}
 	return unavailable.Scope{
-		Key:  unavailable.NewKey(cmp.Or(u.Shape, entry.Name), cmp.Or(u.Zone, slot.Zone.Name), cmp.Or(u.CapacityType, slot.CapacityType)),
+		Key:  unavailable.NewKey(cmp.Or(u.Shape, entry.Name), cmp.Or(u.Zone, location.Zone.Name), cmp.Or(u.CapacityType, location.CapacityType)),
 		Size: unavailable.Size{OCPUs: int(u.MinOCPUs), MemoryGB: int(u.MinMemoryGB)}, FaultDomain: u.FaultDomain, Burstable: u.BurstableOnly,
-	}.Covers(o.snapshot.Request(entry, slot))
+	}.Covers(o.snapshot.Request(entry, location))
 }
 
 // allFull reports whether the subnet with the ID is among the subnets, and every one of them is set aside.

@@ -34,7 +34,7 @@ func TestStatusAloneGivesTheControllersAvailability(t *testing.T) {
 		for _, requirements := range [][]testbed.Requirement{nil, {in(karpv1.CapacityTypeLabelKey, "spot")}, {in(v1alpha1.LabelFaultDomain, "FAULT-DOMAIN-1")}} {
 			pool, types := testbed.NodePool(requirements...), f.Types(requirements...)
 			// The CLI's own cache knows of no failure.
-			blank := offering.NewBuilder(unavailable.NewCache(f.Time, f.Timing), false).Snapshot(f.Classes.Get("default"), offering.WishOf(pool))
+			blank := offering.NewBuilder(unavailable.NewCache(f.Time, f.Timing), false).Snapshot(f.Classes.Get("default"), offering.ConstraintsOf(pool))
 			listed := launchable.Offerings(blank, pool, class, f.Time.Now())
 			for _, o := range listed {
 				available := lo.SomeBy(types[o.InstanceType].Offerings.Available().Compatible(launchable.Requirements(pool)), func(have *core.Offering) bool {

@@ -165,11 +165,11 @@ func (d document) parse() ([]*yaml.Node, string, error) {
 	if place := yamlPlace.FindStringSubmatch(err.Error()); place != nil && place[1] != "" {
 		line, _ = strconv.Atoi(place[1])
 	}
-	return nil, "", errorAt(d.line+line-1, "this is not valid YAML (%s): %s", yamlPlace.ReplaceAllString(err.Error(), ""), d.likelyMend(line))
+	return nil, "", errorAt(d.line+line-1, "this is not valid YAML (%s): %s", yamlPlace.ReplaceAllString(err.Error(), ""), d.likelyFix(line))
 }
 
-// likelyMend looks around a line for what pasting leaves behind. The parser may notice it a line early or late.
-func (d document) likelyMend(line int) string {
+// likelyFix looks around a line for what pasting leaves behind. The parser may notice it a line early or late.
+func (d document) likelyFix(line int) string {
 	near := strings.Join(lo.Slice(strings.Split(d.text, "\n"), max(line-2, 0), line+1), "\n")
 	switch {
 	case strings.Contains(near, "```"):

@@ -73,7 +73,7 @@ func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 		return reconcile.Result{}, err
 	}
 	stored := node.DeepCopy()
-	mend(node, claims[0])
+	restoreLabelsAndTaints(node, claims[0])
 	adoption.Protect(node, claims[0], system)
 	if equality.Semantic.DeepEqual(stored, node) {
 		return reconcile.Result{}, nil
@@ -86,11 +86,11 @@ func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 	return reconcile.Result{}, nil
 }
 
-// okeTaints are those that OKE may add unasked. Core cannot foresee them, so the pod that a node was bought for
+// okeTaints are those that OKE may add unasked. Core cannot simulate them, so the pod that a node was bought for
 // would not run on it. Whoever wants one declares it in the NodePool.
 var okeTaints = []string{v1alpha1.TaintPreemptible, catalog.NVIDIA.Resource(), catalog.AMD.Resource()}
 
-func mend(node *corev1.Node, claim *karpv1.NodeClaim) {
+func restoreLabelsAndTaints(node *corev1.Node, claim *karpv1.NodeClaim) {
 	// The cloud controller manager writes the bare shape, for which core has no price and so consolidates nothing.
 	// It also keeps copying the beta label onto the stable one, so both must be right. Core's registration sets
 	// both, and a patch ahead of it would only make it start again.

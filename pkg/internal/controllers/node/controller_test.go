@@ -18,12 +18,12 @@ func TestTaintsAreLiftedBeforeRegistrationAndLabelsRestoredAfterIt(t *testing.T)
 		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelInstanceTypeStable: shape, corev1.LabelInstanceType: shape}},
 		Spec:       corev1.NodeSpec{Taints: []corev1.Taint{{Key: v1alpha1.TaintPreemptible, Effect: corev1.TaintEffectNoSchedule}}},
 	}
-	mend(node, claim)
+	restoreLabelsAndTaints(node, claim)
 	if len(node.Spec.Taints) > 0 || node.Labels[corev1.LabelInstanceTypeStable] != shape {
 		t.Errorf("before registration: taints %v, labels %v", node.Spec.Taints, node.Labels)
 	}
 	claim.Status.NodeName = "node"
-	mend(node, claim)
+	restoreLabelsAndTaints(node, claim)
 	if node.Labels[corev1.LabelInstanceTypeStable] != sized || node.Labels[corev1.LabelInstanceType] != sized {
 		t.Errorf("after registration: labels %v", node.Labels)
 	}
@@ -32,11 +32,11 @@ func TestTaintsAreLiftedBeforeRegistrationAndLabelsRestoredAfterIt(t *testing.T)
 func TestEvacuationTaintStaysOnlyWhileTheClaimHasItsRecord(t *testing.T) {
 	claim := &karpv1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{v1alpha1.AnnotationEvacuation: `{"reason":"Underutilized"}`}}}
 	node := &corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: v1alpha1.TaintEvacuating, Value: "Underutilized", Effect: corev1.TaintEffectNoSchedule}}}}
-	if mend(node, claim); len(node.Spec.Taints) != 1 {
+	if restoreLabelsAndTaints(node, claim); len(node.Spec.Taints) != 1 {
 		t.Error("the taint was lifted in mid-evacuation")
 	}
 	claim.Annotations = nil
-	if mend(node, claim); len(node.Spec.Taints) != 0 {
+	if restoreLabelsAndTaints(node, claim); len(node.Spec.Taints) != 0 {
 		t.Error("the taint outlives an evacuation that was called off")
 	}
 }

@@ -69,7 +69,7 @@ func BenchmarkTwentyLargestGrids(b *testing.B) {
 			reconciled(b, f, c, class)
 		}
 		for _, class := range f.Classes.All() {
-			f.Offerings.Snapshot(class, offering.Wish{})
+			f.Offerings.Snapshot(class, offering.Constraints{})
 		}
 		b.ReportMetric(liveHeapMiB()-before, "live-MiB")
 		b.ReportMetric(float64(len(f.Classes.All())), "accepted")

@@ -132,7 +132,7 @@ func (c *Controller) offers(ctx context.Context, pool *karpv1.NodePool, test fun
 		log.FromContext(ctx).Error(err, "reading the instance types of a static NodePool", "NodePool", pool.Name)
 		return false
 	}
-	requirements := offering.WishOf(pool).All()
+	requirements := offering.ConstraintsOf(pool).All()
 	return slices.ContainsFunc(types, func(t *cloudprovider.InstanceType) bool {
 		return t.Requirements.Intersects(requirements) == nil && slices.ContainsFunc(t.Offerings.Compatible(requirements), test)
 	})

@@ -10,18 +10,18 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 )
 
-// vacater removes cordoned nodes that have emptied. It is a method of core's loop, and not part of the controller
+// emptyCordoned removes cordoned nodes that have emptied. It is a method of core's loop, and not part of the controller
 // that cordons, so that it cannot race with another method for a slot.
-type vacater struct{ gate *Gate }
+type emptyCordoned struct{ gate *Gate }
 
 // ShouldDisrupt picks the nodes that have been cordoned and empty for long enough.
-func (m vacater) ShouldDisrupt(_ context.Context, c *disruption.Candidate) bool {
+func (m emptyCordoned) ShouldDisrupt(_ context.Context, c *disruption.Candidate) bool {
 	since, err := time.Parse(time.RFC3339, c.NodeClaim.Annotations[v1alpha1.AnnotationEmptySince])
 	return err == nil && c.IsEmpty() && m.gate.Clock.Since(since) >= m.gate.Timing.EmptyFor
 }
 
 // ComputeCommands deletes as many of them as groups and budgets allow.
-func (m vacater) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate) ([]disruption.Command, error) {
+func (m emptyCordoned) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate) ([]disruption.Command, error) {
 	v, candidates, err := m.gate.begin(ctx, budgets, candidates)
 	if err != nil {
 		return nil, err
@@ -34,10 +34,10 @@ func (m vacater) ComputeCommands(ctx context.Context, budgets map[string]int, ca
 }
 
 // Reason puts the removal under the budget that would apply under the Replace policy.
-func (vacater) Reason() karpv1.DisruptionReason { return karpv1.DisruptionReasonDrifted }
+func (emptyCordoned) Reason() karpv1.DisruptionReason { return karpv1.DisruptionReasonDrifted }
 
 // Class makes core honour do-not-disrupt.
-func (vacater) Class() string { return disruption.GracefulDisruptionClass }
+func (emptyCordoned) Class() string { return disruption.GracefulDisruptionClass }
 
 // ConsolidationType is empty, as for every method that is not consolidation.
-func (vacater) ConsolidationType() string { return "" }
+func (emptyCordoned) ConsolidationType() string { return "" }
