@@ -14,18 +14,28 @@ linters:
     depguard:
       rules:
         sdk:
-          files: ["$all", "!$test", "!**/pkg/internal/oci/**", "!**/test/**"]
+          files: ["$all", "!$test", "!**/pkg/internal/oci/**", "!**/pkg/operator/operator.go", "!**/test/**"]
           deny:
-            - {pkg: github.com/oracle/oci-go-sdk, desc: only pkg/internal/oci talks to the SDK}
+            - {pkg: github.com/oracle/oci-go-sdk, desc: only pkg/internal/oci talks to the SDK; operator.Options only names its type for credentials}
         simulator:
           files: ["**/test/ocisim/**"]
           deny:
             - {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg, desc: the simulator must not share the provider's mistakes}
         product:
-          files: ["**/pkg/**", "!$test", "!**/pkg/internal/testbed/**"]
+          files: ["**/pkg/**", "!$test", "!**/pkg/internal/testbed/**", "!**/pkg/providertest/**"]
           deny:
+            - {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed, desc: it would put the simulator in a binary}
+            - {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/providertest, desc: it would put the simulator in a binary}
             - {pkg: github.com/karpenter-oci/karpenter-provider-oci/test, desc: the product does not depend on its tests}
             - {pkg: github.com/karpenter-oci/karpenter-provider-oci/cmd, desc: imports run one way}
+        assembly:
+          files: ["**/pkg/**", "!$test", "!**/pkg/operator/**", "!**/pkg/internal/testbed/**"]
+          deny:
+            - {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/assembly, desc: a constructor lists the parts that it uses}
+        services:
+          files: ["**/pkg/**", "!**/pkg/cloudprovider/**", "!**/pkg/internal/assembly/**"]
+          deny:
+            - {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services, desc: it is the CloudProvider's own list of parts}
         # Imports run one way. Each rule is a layer, from the top down, and denies the layers above it.
         adapters:
           files: ["**/pkg/cloudprovider/**", "**/pkg/internal/controllers/**", "!$test"]
@@ -65,7 +75,7 @@ linters:
             - *rollout
             - &evacuation {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation, desc: imports run one way}
         offerings:
-          files: ["**/pkg/internal/offering/**", "!$test"]
+          files: ["**/pkg/internal/offering/**", "**/pkg/internal/hookcall/**", "!$test"]
           deny:
             - *operator
             - *cli
@@ -138,7 +148,7 @@ linters:
             - &catalog {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog, desc: imports run one way}
             - &unavailable {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable, desc: imports run one way}
         base:
-          files: ["**/pkg/settings/**", "**/pkg/internal/metrics/**", "!$test"]
+          files: ["**/pkg/settings/**", "**/pkg/hooks/**", "**/pkg/internal/metrics/**", "!$test"]
           deny:
             - *operator
             - *cli

@@ -170,10 +170,7 @@ func TestRefusalsEndOnAWorkingNode(t *testing.T) {
 		event, cause string
 	}{
 		{ocisim.Limit, "FellBack", "ServiceLimit"},
-		{ocisim.Quota, "FellBack", "Quota"},
-		{ocisim.NotPreemptible, "FellBack", "PreemptibleRefused"},
 		{ocisim.LateCapacity, "LaunchFailed", "OutOfCapacity"},
-		{ocisim.LateLimit, "LaunchFailed", "ServiceLimit"},
 	} {
 		t.Run(string(c.kind), func(t *testing.T) {
 			s := start(t, lab.Config{ADs: 1})

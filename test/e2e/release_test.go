@@ -22,6 +22,7 @@ import (
 	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
 )
 
@@ -137,17 +138,35 @@ func TestModuleOutsideTheCheckoutBuildsItsOwnController(t *testing.T) {
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + origin + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + modulePath,
 	}
 	// Starting from the provider's own requirements, the build finds all else in the module and build caches.
-	for _, file := range []string{"go.mod", "go.sum", "examples/library/main.go"} {
-		lo.Must0(os.WriteFile(filepath.Join(module, filepath.Base(file)), lo.Must(os.ReadFile(filepath.Join(checkout, file))), 0o600))
+	lo.Must0(os.CopyFS(module, os.DirFS(filepath.Join(checkout, "examples", "distribution"))))
+	lo.Must0(os.CopyFS(filepath.Join(module, "library"), os.DirFS(filepath.Join(checkout, "examples", "library"))))
+	for _, file := range []string{"go.mod", "go.sum"} {
+		lo.Must0(os.WriteFile(filepath.Join(module, file), lo.Must(os.ReadFile(filepath.Join(checkout, file))), 0o600))
 	}
 	command(t, module, env, "go", "mod", "edit", "-module=example.com/mine", "-require="+modulePath+"@"+command(t, origin, nil, "git", "rev-parse", "HEAD"))
-	command(t, module, env, "go", "build", "-mod=mod", "-ldflags=-s -w", "-o", "mine", ".")
+	command(t, module, env, "go", "build", "-mod=mod", "-ldflags=-s -w", "-o", "bin/", "./...")
+	command(t, module, env, "go", "test", "-vet=off", ".")
 
-	s := acquire(t, lab.Config{Controller: filepath.Join(module, "mine")})
-	s.example("spot-with-fallback.yaml")
-	s.allHave(s.run(workload{}), "example.com/cost-center", "cc-default")
-	s.eventually(func() error {
-		return expect(s.nodes()[0].Labels["example.com/hourly-price"] != "", "the added controller has not labelled the node")
+	t.Run("distribution", func(t *testing.T) {
+		s := start(t, lab.Config{Controller: filepath.Join(module, "bin", "mine")})
+		s.example("spot-with-fallback.yaml")
+		s.allHave(s.run(workload{name: "first"}), karpv1.CapacityTypeLabelKey, "spot")
+		s.exhaust(allSpot)
+		nodes := s.runInOneBatch(workload{replicas: 3, cpu: "2", packed: true})
+		s.allHave(nodes, karpv1.CapacityTypeLabelKey, "on-demand")
+		s.allHave(nodes, v1alpha1.LabelInstanceShape, e5)
+		s.check(len(countBy(nodes, v1alpha1.LabelSpreadGroup)) == 3, "the workload was not spread: %v", countBy(nodes, v1alpha1.LabelSpreadGroup))
+		for _, instance := range s.Sim.State().Live() {
+			s.check(instance.AD != 1 && instance.FreeformTags["cost-center"] == "cc-default", "the hooks did not apply to %+v", instance)
+		}
+	})
+	t.Run("library", func(t *testing.T) {
+		s := start(t, lab.Config{Controller: filepath.Join(module, "bin", "library")})
+		s.example("spot-with-fallback.yaml")
+		s.allHave(s.run(workload{}), "example.com/cost-center", "cc-default")
+		s.eventually(func() error {
+			return expect(s.nodes()[0].Labels["example.com/hourly-price"] != "", "the added controller has not labelled the node")
+		})
 	})
 }
 
