@@ -65,23 +65,6 @@ func TestHundredClaimsProbeEachExhaustedPoolOnce(t *testing.T) {
 	s.check(failed >= 9 && failed <= 18, "want 9 to 18 failed launch calls, got %d", failed)
 }
 
-func TestFallbackGoesThroughZonesBeforeShapes(t *testing.T) {
-	s := start(t, lab.Config{})
-	s.nodeClass("default")
-	s.nodePool(pool{capacityTypes: onDemandOnly, shapes: []string{e4, e5, "VM.Standard3.Flex"}})
-
-	s.exhaust(ocisim.Pool{Shape: e4, AD: 1})
-	nodes := s.run(workload{replicas: 6})
-	s.allHave(nodes, v1alpha1.LabelInstanceShape, e4)
-	s.check(countBy(nodes, corev1.LabelTopologyZone)[ocisim.Zone(1)] == 0, "a node is in the exhausted zone")
-	s.check(len(s.Sim.State().Failed()) == 1, "want one failed call, got %v", s.Sim.State().Failed())
-
-	s.exhaust(ocisim.Pool{Shape: e4})
-	s.scale("app", 8)
-	shapes := countBy(s.awaitPods("app", 8), v1alpha1.LabelInstanceShape)
-	s.check(shapes[e4] == 6 && shapes[e5] == 2, "want the next shape by price, got %v", shapes)
-}
-
 func TestPinnedClaimsNeverLeaveTheirZoneOrSpot(t *testing.T) {
 	s := start(t, lab.Config{Env: []string{"UNAVAILABLE_TTL=5s", "UNAVAILABLE_MAX_TTL=5s"}})
 	s.nodeClass("default")

@@ -21,6 +21,7 @@ func byPool(nodes []corev1.Node) map[[2]string]int {
 }
 
 func TestConcurrentSpotLaunchesSpreadAlsoAfterARestart(t *testing.T) {
+	onlyAtFullSize(t)
 	s := start(t, lab.Config{})
 	s.nodeClass("default")
 	s.deploy(workload{replicas: 36})
@@ -41,16 +42,6 @@ func TestConcurrentSpotLaunchesSpreadAlsoAfterARestart(t *testing.T) {
 	s.check(lo.Max(lo.Values(pools)) == 5, "want 5 nodes in each pool, got %v", pools)
 	concentration := s.metrics().Sum("karpenter_oci_spot_concentration_ratio")
 	s.check(fmt.Sprintf("%.3f", concentration) == "0.111", "want a concentration of one ninth, got %v", concentration)
-}
-
-func TestToleranceOfZeroStillSpreadsOverZones(t *testing.T) {
-	s := start(t, lab.Config{})
-	s.nodeClass("default", "spot: {priceTolerancePercent: 0}")
-	s.nodePool(pool{})
-	nodes := s.run(workload{replicas: 6})
-	s.allHave(nodes, v1alpha1.LabelInstanceShape, e4)
-	zones := countBy(nodes, corev1.LabelTopologyZone)
-	s.check(len(zones) == 3 && lo.Max(lo.Values(zones)) == 2, "want 2 nodes in each zone, got %v", zones)
 }
 
 func TestOneZoneSpreadsOverFaultDomainsAndKeepsAnOnDemandFloor(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"testing"
 )
 
-// PoolSizeVariable names the environment variable that says how many labs a [Pool] runs at most. The default is 4.
+// PoolSizeVariable names the environment variable that says how many labs a [Pool] runs at most. The default is 5.
 const PoolSizeVariable = "OCILAB_POOL_SIZE"
 
 // Pool lends a few long-lived labs to many tests, since a control plane costs far more to start than to empty.
@@ -30,7 +30,7 @@ type Pool struct {
 
 // NewPool returns a pool, which starts its labs when they are first needed. Call it from TestMain, and Close it.
 func NewPool() (*Pool, error) {
-	size := 4
+	size := 5
 	if text := os.Getenv(PoolSizeVariable); text != "" {
 		var err error
 		if size, err = strconv.Atoi(text); err != nil || size < 1 {
