@@ -13,7 +13,8 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 )
 
-// IsOurs reports whether a claim is this provider's. During a migration, another provider's share the cluster.
+// IsOurs reports whether a claim belongs to this provider. During a migration, the cluster also has another provider's
+// claims.
 func IsOurs(claim *karpv1.NodeClaim) bool {
 	return claim.Spec.NodeClassRef != nil && claim.Spec.NodeClassRef.Group == v1alpha1.Group
 }

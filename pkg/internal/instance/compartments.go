@@ -22,7 +22,8 @@ func (v *Inventory) Compartments(ctx context.Context) ([]string, error) {
 	for _, class := range v.classes.All() {
 		ids.Insert(class.CompartmentID)
 	}
-	// A NodeClass may have moved on from where its nodes still are, and a node may have lost its claim.
+	// A NodeClass's compartment may have been changed while its nodes still run in the old one, and a node may have
+	// lost its claim. So the launch records of both claims and Nodes are read too.
 	claims, err := Claims(ctx, v.kube)
 	if err != nil {
 		return nil, err

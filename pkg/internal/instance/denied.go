@@ -11,8 +11,8 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 )
 
-// ReportIfDenied raises an event on the object and counts it, if an error of Terminate is one that will not pass by
-// itself. Core only logs the error and tries again, while the instance goes on being billed.
+// ReportIfDenied raises an event on the object and counts it, if err is an error of Terminate that retrying will not
+// fix. Core only logs such an error and tries again, so the instance would otherwise go on being billed unnoticed.
 func ReportIfDenied(recorder events.Recorder, object client.Object, instanceID string, err error) {
 	if !oci.Is(err, oci.NotFound) && !oci.Is(err, oci.Unauthenticated) && !oci.Is(err, oci.Rejected) {
 		return

@@ -80,7 +80,8 @@ func (l *Listing) errWithout(compartmentIDs []string) error {
 // Covers reports whether the listing has read all of a compartment.
 func (l *Listing) Covers(compartmentID string) bool { return l.covers(compartmentID) == nil }
 
-// covers returns nil if the listing has read all of a compartment. If which one is not known, it must have read all.
+// covers returns nil if the listing has read all of a compartment. An empty ID means that the compartment is not known,
+// and then every compartment must have been read.
 func (l *Listing) covers(compartmentID string) error {
 	if err, tried := l.read[compartmentID]; tried {
 		return err

@@ -13,14 +13,14 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 )
 
-// ErrGone means that the cluster provably has no such instance. No failed read ever gives it.
+// ErrGone means that the cluster is known to have no such instance. A failed read never returns it.
 var ErrGone = errors.New("the cluster has no such instance")
 
 // errTooNew is for an instance that OCI accepted and does not show yet.
 var errTooNew = errors.New("the instance is too new to be visible")
 
-// Get returns an instance that has not finished terminating. A recent listing answers if it can, so that calls to
-// OCI grow with pages and not with nodes.
+// Get returns an instance that has not finished terminating. Core asks about each node repeatedly, so Get answers from
+// a recent listing when it can, instead of calling OCI for every node.
 func (v *Inventory) Get(ctx context.Context, providerID string) (oci.Instance, error) {
 	id, ok := ID(providerID)
 	if !ok {
@@ -38,7 +38,8 @@ func (v *Inventory) Get(ctx context.Context, providerID string) (oci.Instance, e
 	return instance, err
 }
 
-// read asks for one instance. OCI answers 404 to a broken policy too, so that counts only if a listing agrees.
+// read asks OCI for one instance. OCI answers 404 both for a missing instance and for a missing permission, so after a
+// 404 the instance counts as gone only if a successful listing lacks it too.
 func (v *Inventory) read(ctx context.Context, id string, listing *Listing) (oci.Instance, error) {
 	instance, err := v.oci.Instance(ctx, id)
 	if err == nil && !v.owns(instance) {
@@ -72,13 +73,14 @@ func (v *Inventory) read(ctx context.Context, id string, listing *Listing) (oci.
 	return oci.Instance{}, ErrGone
 }
 
-// tooNew allows for a launch that took as long as it may to be accepted.
+// tooNew reports whether the instance may be missing from the listing only because it is new. The record is written
+// before the launch call, so this allows for the longest launch as well as for the lag of OCI's lists.
 func (v *Inventory) tooNew(record placement.Record, listing *Listing) bool {
 	return listing.Began.Sub(record.Time) < v.timing.ListLag+v.timing.LaunchTimeout
 }
 
-// Find returns a claim's instance in any state. If the listing lacks it, it is asked for by itself before it is
-// called gone: the list may lag, or someone may have moved the instance.
+// Find returns a claim's instance in any state. A listing can lack an instance that exists, because lists lag or
+// because someone moved it to another compartment. So Find reads it directly before reporting it gone.
 func (v *Inventory) Find(ctx context.Context, listing *Listing, claim *karpv1.NodeClaim) (oci.Instance, error) {
 	id, ok := ID(claim.Status.ProviderID)
 	if !ok {
@@ -97,7 +99,8 @@ func (v *Inventory) Find(ctx context.Context, listing *Listing, claim *karpv1.No
 	return v.read(ctx, id, listing)
 }
 
-// Live returns every instance of the cluster that has not ended, or an error. Core deletes the claims that it lacks.
+// Live returns every instance of the cluster that has not ended. Core deletes claims whose instances are missing from
+// the result, so Live returns an error rather than a partial list.
 func (v *Inventory) Live(ctx context.Context) (map[string]oci.Instance, error) {
 	claims, err := Claims(ctx, v.kube)
 	if err != nil {
@@ -107,7 +110,8 @@ func (v *Inventory) Live(ctx context.Context) (map[string]oci.Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	// No claim is in a former compartment, and the controller's right to read one may have been taken away.
+	// The controller may have lost permission to read a compartment that it no longer launches into. No claim is in
+	// such a compartment, so its errors are ignored.
 	if err := listing.errWithout(listing.former); err != nil {
 		return nil, err
 	}
@@ -137,7 +141,8 @@ func (v *Inventory) Terminate(ctx context.Context, providerID string) error {
 		return nil
 	}
 	if err := v.oci.Terminate(ctx, instance.ID); err != nil {
-		// Which status OCI gives for an instance that has already ended is not known.
+		// The call may have failed because the instance had already ended. It is not known which status OCI returns
+		// then, so read the instance to find out.
 		if again, readErr := v.oci.Instance(ctx, instance.ID); readErr != nil || !again.State.Ended() {
 			return err
 		}

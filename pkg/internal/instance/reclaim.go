@@ -36,7 +36,8 @@ type Loss struct {
 // ReasonPreempted is the Reason of a spot instance that OCI reclaims.
 const ReasonPreempted = "Preempted"
 
-// Reclaimer gives up lost claims. It goes past budgets, groups and node repair, none of which can hold OCI back.
+// Reclaimer removes claims whose instances are ending or unusable. Waiting would not save those instances, so it
+// bypasses disruption budgets, drain groups and node repair.
 type Reclaimer struct {
 	Kube     client.Client
 	Live     client.Reader
@@ -45,8 +46,9 @@ type Reclaimer struct {
 	Clock    clock.PassiveClock
 }
 
-// Hold keeps launches out of the pool of a spot claim that OCI is reclaiming, and says so for its event. Hold every
-// pool before giving up any claim, or the first replacement could land in the last pool.
+// Hold keeps launches out of the pool of a spot claim that OCI is reclaiming, and returns a sentence for the claim's
+// event. When several claims are preempted together, call Hold for all of them before GiveUp. Otherwise the first
+// replacement could be launched into a pool that is not held yet.
 func (r Reclaimer) Hold(claim *karpv1.NodeClaim, source string) string {
 	shape, zone := claim.Labels[v1alpha1.LabelInstanceShape], claim.Labels[corev1.LabelTopologyZone]
 	hold, news := r.Cache.Preempted(placement.PoolOf(claim), claim.Status.ProviderID)
@@ -78,7 +80,8 @@ func (r Reclaimer) giveUp(ctx context.Context, loss Loss) error {
 		InvolvedObject: loss.Claim, Type: corev1.EventTypeWarning, Reason: loss.Reason, Message: loss.Message, DedupeValues: []string{string(claim.UID)},
 	})
 	if loss.Reason == ReasonPreempted {
-		// The hold reaches the NodeClass's status a moment later. This keeps it should the controller die first.
+		// Holds are saved in the NodeClass's status, but only a moment later. If the controller dies before that, the
+		// next one restores the hold from this annotation.
 		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha1.AnnotationPreempted, "true")
 		if err := r.Kube.Patch(ctx, claim, client.MergeFrom(loss.Claim)); err != nil {
 			return err

@@ -18,8 +18,8 @@ type pool struct {
 	stormEnd  time.Time
 }
 
-// Preempted notes that an instance of a spot pool was reclaimed, and holds the pool. It returns the hold, and
-// whether this instance was news.
+// Preempted records that OCI reclaimed an instance of a spot pool, and holds the pool so that launches avoid it. It
+// returns the hold, and whether this is the first report of that instance.
 func (c *Cache) Preempted(key Key, instanceID string) (Obstacle, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -39,9 +39,10 @@ func (c *Cache) Preempted(key Key, instanceID string) (Obstacle, bool) {
 	}
 	switch {
 	case sinceStorm < 0:
-		// The pool's other nodes are going in the storm that already holds it.
+		// The pool is already held for a storm. This preemption is part of that storm, so the hold is not extended.
 	case len(recent) >= stormSize || sinceStorm <= t.StormWindow:
-		// A pool that is reclaimed again as soon as it is tried has not recovered, however few nodes it had.
+		// Either there were enough preemptions for a storm, or one came soon after the last storm's hold ended. In the
+		// second case the pool has not recovered, but may have too few nodes to reach stormSize again.
 		p.storms++
 		p.stormEnd = now.Add(doubled(t.StormHold, t.StormMaxHold, p.storms))
 		p.hold = Obstacle{Reason{PreemptionStorm, fmt.Sprintf("OCI keeps reclaiming this pool (storm %d)", p.storms)}, p.stormEnd}

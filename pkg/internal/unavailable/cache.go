@@ -12,13 +12,14 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
-// Mark sets aside the launches in its scope.
+// Mark makes the launches in its scope unavailable until it expires.
 type Mark struct {
 	Scope Scope
 	Obstacle
 }
 
-// record is a Mark and its history. It outlives the mark, so that a repeat can last longer.
+// record is a Mark and its history. It is kept after the mark expires, so that if the failure repeats, the next mark
+// can last longer.
 type record struct {
 	Mark
 	made    time.Time
@@ -31,14 +32,15 @@ type Cache struct {
 	timing settings.Timing
 
 	mu sync.Mutex
-	// Each entry carries its own end, by the injected clock. The stores' own expiry only forgets history.
+	// Each entry has its own expiry time, which is compared with the injected clock. The stores also expire entries,
+	// but later, and only to drop history that is no longer needed.
 	marks  store[Key, []record]
 	blocks store[Resource, block]
 	pools  store[Key, pool]
 	// evidence is by NodeClass.
 	evidence store[Resource, *evidence]
 
-	// view is nil after a change.
+	// view caches the result of View. Every write resets it to nil.
 	view    atomic.Pointer[View]
 	changed chan struct{}
 }
@@ -63,8 +65,8 @@ func (c *Cache) touch() {
 	}
 }
 
-// Mark notes a failure. If a live mark already covers its scope, the failure belongs to the same shortage, as
-// those of concurrent launches do, and changes nothing.
+// Mark records a failure. Concurrent launches often fail from the same shortage, so if an unexpired mark with the same
+// cause already covers the scope, nothing changes and the backoff does not grow.
 func (c *Cache) Mark(scope Scope, reason Reason) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -89,7 +91,8 @@ func (c *Cache) Mark(scope Scope, reason Reason) {
 	c.putMarks(scope.Key, append(records, record{Mark: Mark{scope, obstacle}, made: now, strikes: strikes}), now)
 }
 
-// MarkExternal sets a whole pool aside on a distribution's word, in place of its earlier mark of that pool.
+// MarkExternal makes a whole pool unavailable for d, at the request of a program that uses the provider as a library.
+// It replaces any earlier external mark of that pool.
 func (c *Cache) MarkExternal(key Key, message string, d time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -100,8 +103,9 @@ func (c *Cache) MarkExternal(key Key, message string, d time.Duration) {
 	c.putMarks(key, append(records, record{Mark: mark, made: now}), now)
 }
 
-// Succeeded notes that a launch made at the given time produced an instance. That disproves the earlier marks that
-// cover it, and ends their doubling. Later marks stand: this launch may have taken the last host.
+// Succeeded records that a launch made at the given time produced an instance. Earlier marks that cover the launch are
+// out of date, so it removes them and resets their backoff. Marks made after the launch are kept, because this launch
+// may have taken the last host.
 func (c *Cache) Succeeded(r Request, launched time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -126,7 +130,8 @@ func (c *Cache) putMarks(key Key, records []record, now time.Time) {
 	c.touch()
 }
 
-// memory is how long after its end a failure still counts as the one before.
+// memory is how long an expired mark is remembered. A failure within that time counts as a repeat, and gets a longer
+// mark.
 func (c *Cache) memory() time.Duration { return 2 * c.timing.UnavailableMaxTTL }
 
 func (c *Cache) remembers(until, now time.Time) bool { return now.Sub(until) < c.memory() }

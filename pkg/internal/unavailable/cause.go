@@ -37,11 +37,11 @@ const (
 	PreemptionStorm    Cause = "PreemptionStorm"
 )
 
-// rule is all that one cause means.
+// rule describes how failures with one cause are handled.
 type rule struct {
 	// answers are the classes of OCI's errors that have this cause.
 	answers []oci.Class
-	// scope is the least that the failure proves to be unusable. If it is nil, nothing is set aside.
+	// scope returns what the failure proves to be unusable, and no more. If it is nil, nothing is marked.
 	scope func(Failure) targets
 	lasts lifetime
 	// classLasts is set if the fault may lie in the NodeClass. It is how long the whole NodeClass is set aside once
@@ -49,7 +49,8 @@ type rule struct {
 	classLasts lifetime
 	// message is what users are told. If it is nil, they get the failure's own words.
 	message func(Failure) string
-	// shownAs is set if users know the failure under another cause, whose lifetime it then has.
+	// shownAs is set if the failure is reported to users under another cause. The mark then has the lifetime of that
+	// cause.
 	shownAs Cause
 	// hold is for a spot pool that is being reclaimed. Cache.Preempted works out its scope and time.
 	hold bool
@@ -101,13 +102,13 @@ func podSubnetAdvice(f Failure) string {
 	return fmt.Sprintf("OKE could not get addresses for the node's pods from subnet %s (%s). Enlarge it, add a pod subnet, or lower kubelet.maxPods.", f.PodSubnetID, f.words())
 }
 
-// Reason is a cause and the words that came with it.
+// Reason is a cause and its message.
 type Reason struct {
 	Cause   Cause
 	Message string
 }
 
-// Obstacle is a reason that holds until some time.
+// Obstacle is the reason why something is unavailable, and the time at which that ends.
 type Obstacle struct {
 	Reason
 	Until time.Time

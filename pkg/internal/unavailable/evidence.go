@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// Failures can be put down to a NodeClass once they span this many shapes and zones, or all that it has.
+	// A NodeClass is blamed for failures only once they span this many shapes and zones, or all that it has.
 	shapesToBlameClass, zonesToBlameClass = 3, 2
 	// evidenceMemory is how long a NodeClass's evidence is kept after the last addition to it.
 	evidenceMemory = 24 * time.Hour
@@ -19,7 +19,7 @@ const (
 type evidence struct {
 	// failed has the latest failure of each kind that no later launch has disproved.
 	failed map[trial]doubt
-	// worked has, under each cause, the launches that got past the point at which it strikes.
+	// worked has, for each cause, the launches that got past the stage at which that failure would have happened.
 	worked sets.Set[trial]
 	// lastNode is when the newest working node was launched.
 	lastNode time.Time
@@ -35,7 +35,8 @@ type trial struct {
 
 func trialOf(cause Cause, r Request) trial { return trial{cause, r.Key, r.Size, r.Burstable} }
 
-// speaksFor reports whether the failure of t means that the other, of the same shape, would fail too.
+// speaksFor reports whether the failure of t implies that other would fail too: it has the same shape and cause, and is
+// at least as large.
 func (t trial) speaksFor(other trial) bool {
 	return t.cause == other.cause && t.key.shape == other.key.shape && t.size.within(other.size) && (!t.burstable || other.burstable)
 }
@@ -62,8 +63,8 @@ func (c *Cache) noteFailure(f Failure, reason Reason) {
 	c.touch()
 }
 
-// Accepted notes that OCI accepted a launch that was asked for at the given time. That shows that it does not reject
-// the NodeClass. It ends no mark, since the launch may yet fail.
+// Accepted records that OCI accepted a launch that was requested at the given time, which shows that OCI does not
+// reject the NodeClass as a whole. An accepted launch may still fail, so no mark is removed.
 func (c *Cache) Accepted(r Request, launched time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -92,9 +93,9 @@ func (e *evidence) note(worked trial, launched time.Time) {
 	}
 }
 
-// Widen sets a whole NodeClass aside if its failures of one cause leave no narrower explanation: they span several
-// shapes and zones, and take in every shape and zone that has worked for it. It reports whether the NodeClass is now
-// set aside for that cause, and why.
+// Widen blocks a whole NodeClass if its failures of one cause cannot be explained by a single shape or zone. That is so
+// when they span several shapes and zones, and include every shape and zone in which the NodeClass has worked. It
+// reports whether the NodeClass is now blocked for that cause, and why.
 func (c *Cache) Widen(class Resource, cause Cause, offered Offered) (Reason, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -117,7 +118,8 @@ func (c *Cache) Widen(class Resource, cause Cause, offered Offered) (Reason, boo
 	}
 	c.block(class, latest.Reason, now)
 	if cause == LaunchRejected {
-		// Whoever fixes the NodeClass should wait for its block alone, and a rejection is cheap to meet again.
+		// The marks on single offerings could outlast the block, and delay launches after someone has fixed the
+		// problem. Drop them: if it is not fixed, finding that out again costs only some rejected calls.
 		c.forgetRejections(class, e, failures, now)
 	}
 	return latest.Reason, true
@@ -126,7 +128,7 @@ func (c *Cache) Widen(class Resource, cause Cause, offered Offered) (Reason, boo
 func spreadWidely(failures []trial, offered Offered) bool {
 	shapes, zones := sets.New[string](), sets.New[string]()
 	for _, failed := range failures {
-		// When OCI rejects a spot launch, it may be spot that it rejects.
+		// OCI may have rejected a spot launch only because it was spot, so that is no evidence against the NodeClass.
 		if failed.cause != LaunchRejected || !failed.key.IsSpot() {
 			shapes.Insert(failed.key.shape)
 			zones.Insert(failed.key.zone)

@@ -7,7 +7,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 )
 
-// Failure is something that went wrong with a launch, and what its cause's scope is worked out from.
+// Failure describes a failed launch, with the details that are needed to decide what to mark unavailable.
 type Failure struct {
 	Cause Cause
 	// Err is OCI's answer, or the provider's own account of what happened.
@@ -28,7 +28,7 @@ type Offered struct {
 	Limits map[string][]string
 }
 
-// Report sets aside all that a failure speaks for and nothing more, and returns the reason that users will see.
+// Report marks as unavailable whatever the failure shows to be unusable, and returns the reason that users will see.
 func (c *Cache) Report(f Failure) Reason {
 	reason := f.reason()
 	if scope := rules[f.Cause].scope; scope != nil {
@@ -55,7 +55,8 @@ func (f Failure) reason() Reason {
 	return reason
 }
 
-// words leaves out the operation and the status code, which would be the same in every line of an event.
+// words returns the error's message. An event may list several failures, so it leaves out the operation and the status
+// code, which would be the same for each.
 func (f Failure) words() string {
 	if answer, ok := errors.AsType[*oci.Error](f.Err); ok {
 		return answer.Message

@@ -10,8 +10,9 @@ import (
 // openWidth is how many launches may be under way in a pool that has just accepted one.
 const openWidth = 8
 
-// Gate lets one launch at a time into a pool until one is accepted, so that a hundred claims aimed at an empty pool
-// cost one call. A pool that nobody is using starts again at one. The zero value is ready to use.
+// Gate limits concurrent launches in each pool. In a burst, many claims choose the same pool before any has learned
+// that it is empty. The gate lets one launch through at a time until one is accepted, so that an empty pool costs one
+// refused call. A pool that becomes idle goes back to one at a time. The zero value is ready to use.
 type Gate struct {
 	mu    sync.Mutex
 	lanes map[Key]*lane
@@ -36,8 +37,9 @@ type Permit struct {
 	once sync.Once
 }
 
-// Enter waits for a turn. The smallest size goes first, since its failure answers for the larger ones. The caller
-// must look at the cache again once inside.
+// Enter waits for a permit to launch in the pool. The smallest size goes first, because if it fails, the larger ones
+// need not be tried. Another launch may have failed during the wait, so the caller must check the cache again before it
+// launches.
 func (g *Gate) Enter(ctx context.Context, key Key, size Size) (*Permit, error) {
 	w := &waiter{size: size, admit: make(chan struct{})}
 	g.update(key, func(l *lane) {
@@ -81,13 +83,14 @@ func (g *Gate) update(key Key, change func(*lane)) {
 	}
 }
 
-// Accepted leaves, and opens the pool to several launches at once.
+// Accepted releases the permit, and allows several launches at once in the pool.
 func (p *Permit) Accepted() { p.leave(func(l *lane) { l.open = true }) }
 
-// Refused leaves, and narrows the pool to one launch at a time. Mark the failure first, so that the next sees it.
+// Refused releases the permit, and limits the pool to one launch at a time. Mark the failure before calling it, so that
+// the next waiter sees the mark.
 func (p *Permit) Refused() { p.leave(func(l *lane) { l.open = false }) }
 
-// Leave leaves without having learned anything.
+// Leave releases the permit without changing how many launches the pool allows.
 func (p *Permit) Leave() { p.leave(func(*lane) {}) }
 
 func (p *Permit) leave(change func(*lane)) {

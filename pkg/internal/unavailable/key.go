@@ -64,8 +64,8 @@ type Request struct {
 	NodeClass     Resource
 }
 
-// Scope is the launches that a failure speaks for: those of its Key that are at least as large, and that agree
-// with each other field that is set.
+// Scope is the set of launches that a failure applies to: those with its Key that are at least as large, and that match
+// each other field that is set.
 type Scope Request
 
 // Covers reports whether the scope includes a launch.

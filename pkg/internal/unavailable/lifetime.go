@@ -7,8 +7,9 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
-// lifetime gives how long a first failure lasts, and the most that repeats can double that to. Without the doubling,
-// the first of a long list of dead offerings would be back before the last had been tried.
+// lifetime gives how long the mark of a first failure lasts, and the limit to which repeats can double that. A NodePool
+// may have many exhausted offerings. Without the doubling, the first mark would expire before the last offering had
+// been tried.
 type lifetime func(settings.Timing) (first, longest time.Duration)
 
 func shortage(t settings.Timing) (first, longest time.Duration) {
@@ -21,12 +22,13 @@ func limit(t settings.Timing) (first, longest time.Duration) {
 
 func refusal(t settings.Timing) (first, longest time.Duration) { return t.RefusedTTL, t.RefusedTTL }
 
-// brief is for trouble that is cheap to meet again. It only has to outlast the Create that met it.
+// brief is for failures that are cheap to run into again. The mark only has to outlast the Create call that made it.
 func brief(t settings.Timing) (first, longest time.Duration) {
 	return t.LaunchTimeout, max(t.LaunchTimeout, t.UnavailableTTL)
 }
 
-// mistake and recheck are for trouble that a person fixes, who should not then wait half an hour.
+// mistake and recheck are for failures that a person has to fix, such as a missing policy. They are short, so that
+// launches resume soon after the fix.
 func mistake(t settings.Timing) (first, longest time.Duration) {
 	return t.RecheckInterval, max(t.RecheckInterval, t.LimitTTL)
 }

@@ -19,7 +19,8 @@ var Tenancy = Resource{id: "tenancy"}
 // OCID is a subnet or a reservation.
 func OCID(id string) Resource { return Resource{id: id} }
 
-// NodeClass is one generation of a NodeClass, so that an edit gets a fresh start.
+// NodeClass is one generation of a NodeClass. An edit may fix the problem, so the new generation does not inherit the
+// old one's blocks.
 func NodeClass(uid types.UID, generation int64) Resource {
 	return Resource{id: string(uid), generation: generation}
 }
@@ -67,7 +68,8 @@ func (c *Cache) block(resource Resource, reason Reason, now time.Time) {
 	c.touch()
 }
 
-// Unblock notes that a launch made at the given time used the resource well. As with Succeeded, a later block stands.
+// Unblock records that a launch made at the given time used the resource successfully, and removes an earlier block. As
+// with Succeeded, a block made after the launch is kept.
 func (c *Cache) Unblock(resource Resource, launched time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

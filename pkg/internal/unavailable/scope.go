@@ -37,13 +37,15 @@ func theOffering(f Failure) targets {
 	return targets{launches: []Scope{{Key: r.Key, Size: r.Size, FaultDomain: r.FaultDomain}}}
 }
 
-// theOfferingForItsClass is for a failure whose cause is not known. The NodeClass may be at fault, so others go on.
+// theOfferingForItsClass is for a failure whose cause is not known. The NodeClass may be at fault, so other NodeClasses
+// can still use the offering.
 func theOfferingForItsClass(f Failure) targets {
 	r := f.Request
 	return targets{launches: []Scope{{Key: r.Key, Size: r.Size, FaultDomain: r.FaultDomain, Burstable: r.Burstable, NodeClass: r.NodeClass}}}
 }
 
-// theShapeInItsZoneForItsClass takes in every capacity type, since a machine boots alike however it is paid for.
+// theShapeInItsZoneForItsClass is for an instance that did not join. A machine boots in the same way however it is paid
+// for, so the scope includes every capacity type.
 func theShapeInItsZoneForItsClass(f Failure) targets {
 	key := f.Request.Key
 	capacityTypes := append([]string{karpv1.CapacityTypeReserved}, bought...)
@@ -58,7 +60,8 @@ func theShapeWithItsImage(f Failure) targets {
 	return targets{launches: inPools(Scope{ImageID: f.Request.ImageID}, f.Request.Key.shape, f.Offered.RegionZones, bought)}
 }
 
-// theSizeInItsZone takes in every size if OCI does not know the shape there, and every burstable size if it refused one.
+// theSizeInItsZone covers the refused size and larger ones. If OCI does not know the shape in that zone, it covers
+// every size, and if OCI refused a burstable size, every burstable size.
 func theSizeInItsZone(f Failure) targets {
 	r := f.Request
 	scope := Scope{Burstable: r.Burstable}
@@ -74,8 +77,8 @@ func allUnderTheQuota(f Failure) targets {
 	return sharingLimits(f, Scope{CompartmentID: f.Request.CompartmentID})
 }
 
-// sharingLimits takes in spot and on-demand, which count against the same limits, of every shape that shares one of
-// the limits that OCI named.
+// sharingLimits covers every shape that counts against one of the limits that OCI named. Spot and on-demand count
+// against the same limits, so it covers both.
 func sharingLimits(f Failure, scope Scope) targets {
 	key, size := f.Request.Key, f.Request.Size
 	names := oci.AsError(f.Err).LimitNames()

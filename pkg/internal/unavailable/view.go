@@ -73,7 +73,8 @@ func (c *Cache) View() *View {
 	return v
 }
 
-// admit reports whether something that ends at until is live, and if so ends the view no later than that.
+// admit reports whether an entry that ends at until is still in force. If so, it makes the view expire no later than
+// the entry.
 func (v *View) admit(until, now time.Time) bool {
 	if !until.After(now) {
 		return false
@@ -101,8 +102,9 @@ func (v *View) Marked(r Request) (Obstacle, bool) {
 	return longest, !longest.Until.IsZero()
 }
 
-// Suspicion counts how often a pool shares its zone or its shape with one in which OCI gave no answer, or in which
-// an instance of the NodeClass did not join. Which of the two is at fault is not known, and each try takes minutes.
+// Suspicion scores a pool so that launches can prefer others. When OCI gives no answer, or an instance of the NodeClass
+// does not join, either the zone or the shape may be at fault, and another try would take minutes. The score is the
+// number of zones and shapes that this pool has in common with such failures.
 func (v *View) Suspicion(class Resource, key Key) int {
 	n := 0
 	for _, failed := range [][]Key{v.silent, v.notJoined[class]} {
