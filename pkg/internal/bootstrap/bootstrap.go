@@ -39,14 +39,16 @@ type Node struct {
 	PodSubnetID string
 }
 
-// Metadata returns the instance's metadata. Equal nodes give equal bytes, which a retry token depends on.
+// Metadata returns the instance's metadata. The retry token is a hash of the launch request, so equal nodes must give
+// exactly the same bytes.
 func (n Node) Metadata() (map[string]string, error) {
 	if err := n.checkClaim(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrBadClaim, err)
 	}
 	metadata, err := n.metadata(maxMetadataBytes)
 	if err != nil {
-		// Labels only come a little later without the kubelet's help: core copies them at registration.
+		// The metadata may be too large, so try again without the labels. The node still gets them a little later, when
+		// core copies them from the claim at registration.
 		n.Labels = nil
 		return n.metadata(maxMetadataBytes)
 	}
@@ -97,7 +99,8 @@ func (n Node) ownMetadata() map[string]string {
 			"pod-nsgids":                strings.Join(resolve.IDs(c.Pods.SecurityGroups), ","),
 		})
 	}
-	// This key may make OKE add a taint, and the scheduler knows of none that the NodePool does not declare.
+	// This key may make OKE taint the node. The scheduler knows only the taints that the NodePool declares, so the key
+	// is set only if this taint is among them.
 	if n.Spot && slices.ContainsFunc(n.Taints, func(t corev1.Taint) bool { return t.Key == v1alpha1.TaintPreemptible }) {
 		own["oke-is-preemptible"] = "true"
 	}
@@ -126,7 +129,8 @@ func sshKeys(entries []string) []string {
 	return keys
 }
 
-// size counts the JSON form, which is at least as long as whatever OCI counts.
+// size measures metadata against OCI's limit. It is not known exactly what OCI counts, so it takes the JSON form, which
+// is at least as long.
 func size(metadata map[string]string) int { return len(lo.Must(json.Marshal(metadata))) }
 
 func compress(data []byte) []byte {

@@ -33,8 +33,8 @@ type templateBudget struct {
 	bytes int
 }
 
-// countSteps makes each template and each loop body pay for all of its nodes whenever it starts. Nothing else in a
-// template can run twice.
+// countSteps rewrites each template and each loop body so that, whenever it starts, it charges its syntax nodes to the
+// budget. Nothing else in a template can run twice, so this bounds all the work.
 func (b *templateBudget) countSteps(t *template.Template) {
 	// The function is added after parsing, so the user's text cannot call it.
 	t.Funcs(template.FuncMap{"spend": func(steps int) (string, error) {
@@ -53,7 +53,8 @@ func chargeOnEntry(body *parse.ListNode) {
 	body.Nodes = slices.Concat(call["charge"].Root.Nodes, body.Nodes)
 }
 
-// stepsOf counts a node and those within it. The body of a loop is left out, and made to pay for itself.
+// stepsOf counts a syntax node and those within it. The body of a loop is left out, and is instead rewritten to charge
+// the budget on each iteration.
 func stepsOf(node parse.Node) int {
 	if lo.IsNil(node) {
 		return 0
@@ -106,7 +107,7 @@ func (b *templateBudget) textFunctions() template.FuncMap {
 	return functions
 }
 
-// makeText pays for the bytes that a function is given or for those that it returns, whichever are more.
+// makeText charges the budget for the bytes that a function is given or for those that it returns, whichever are more.
 func (b *templateBudget) makeText(given int, build func() string) (string, error) {
 	if given > b.bytes {
 		return "", errTooLong

@@ -101,7 +101,8 @@ func (n Node) taints() string {
 	return strings.Join(lo.Map(taints, func(t corev1.Taint, _ int) string { return t.ToString() }), ",")
 }
 
-// labels leaves out those that a kubelet may not give itself. It would refuse to start, and core adds them anyway.
+// labels returns the labels for the kubelet's flag. A kubelet refuses to start if given a label that it may not set on
+// its own node, so those are left out. Core adds them at registration.
 func (n Node) labels() string {
 	within := func(domain, parent string) bool { return domain == parent || strings.HasSuffix(domain, "."+parent) }
 	return pairs(lo.PickBy(n.Labels, func(key, _ string) bool {

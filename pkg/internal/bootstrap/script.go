@@ -26,7 +26,7 @@ func (n Node) script() string {
 	if n.Class.Spec.Image.Family == v1alpha1.ImageFamilyUbuntu {
 		command = []string{"oke bootstrap", "--apiserver-host " + quote(n.Class.Cluster.Endpoint.Host), "--ca " + quote(n.ca())}
 	} else {
-		// A node with a small disk is of more use than no node.
+		// If growing the file system fails, carry on: a node with a small disk is of more use than no node.
 		lines = append(lines, "/usr/libexec/oci-growfs -y || echo 'the root file system was not grown' >&2")
 		command = []string{"bash /etc/oke/oke-install.sh", "--apiserver-endpoint " + quote(n.Class.Cluster.Endpoint.Host), "--kubelet-ca-cert " + quote(n.ca())}
 		if dns := n.dns(); len(dns) > 0 {

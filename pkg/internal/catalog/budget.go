@@ -18,9 +18,9 @@ const (
 	DefaultMemoryMiB = 1024
 )
 
-// SizeBudget shares out the flex sizes that fit in the controller's memory among the NodeClasses. It refuses only
-// growth: a NodeClass keeps the sizes that it has been given, even if there are too many in all, since it may have
-// nodes. It is not safe for concurrent use.
+// SizeBudget limits the flex sizes of all NodeClasses together to what fits in the controller's memory. A NodeClass may
+// already have nodes of its sizes, so it keeps those it was given even if the total is over the limit, and only growth
+// is refused. It is not safe for concurrent use.
 type SizeBudget struct {
 	limit int
 	given map[string]int

@@ -97,7 +97,8 @@ func quantities(values map[string]string) corev1.ResourceList {
 	return list
 }
 
-// HardEviction is the user's thresholds laid over the kubelet's defaults, which naming any would otherwise turn off.
+// HardEviction returns the kubelet's default thresholds, overridden by the user's. The kubelet drops all of its
+// defaults once any threshold is set, so they have to be repeated.
 func (k Kubelet) HardEviction() map[string]string {
 	thresholds := map[string]string{"memory.available": "100Mi", "nodefs.available": "10%", "nodefs.inodesFree": "5%", "imagefs.available": "15%"}
 	maps.Copy(thresholds, k.EvictionHard)

@@ -15,7 +15,8 @@ import (
 const (
 	// maxPriceListSize is some thirty times the size of Oracle's list.
 	maxPriceListSize = 16 << 20
-	// maxUnitPrice keeps every known shape below those without a price.
+	// Shapes without a price are given a very high one so that they rank last. maxUnitPrice keeps every listed price
+	// below that.
 	maxUnitPrice = 100
 )
 

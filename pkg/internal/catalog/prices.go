@@ -12,7 +12,8 @@ const (
 	// An idle reservation is billed at 85%, so using it adds only the rest. That is the price that core must see,
 	// or consolidation would leave a paid reservation empty in order to buy spot.
 	reservedShare = 0.15
-	// A shape without a price is rated far above any that has one, and still by its size.
+	// A shape that is missing from the price table gets these unit prices. They rank it after every priced shape, and
+	// still make its smaller sizes cheaper than its larger ones.
 	unknownPerOCPU, unknownPerGB = 1024, 128
 )
 

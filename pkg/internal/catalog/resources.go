@@ -31,9 +31,9 @@ type NodeConfig struct {
 	Flannel bool
 }
 
-// GuestMemory predicts the bytes of memory that the kernel reports. It errs low: a pod that is promised more than
-// the node has would stay pending, and be given one useless node after another. The lines lie just above the
-// losses that users have published for each architecture.
+// GuestMemory predicts the bytes of memory that the kernel reports. If the prediction were too high, a pod could stay
+// pending while core launched one useless node after another for it, so it errs low. For each architecture, the formula
+// subtracts slightly more than the overhead that users have published.
 func (m Machine) GuestMemory() int64 {
 	lostMiB := 540 + 19*int64(m.MemoryGB)
 	if m.Shape.Arch == karpv1.ArchitectureArm64 {

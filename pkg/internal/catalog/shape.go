@@ -60,7 +60,8 @@ func Describe(in oci.Shape) (*Shape, error) {
 	case in.Flex != nil && s.denseIO() && denseSizes[in.Name] == nil:
 		return nil, errors.New("DenseIO is sold in fixed sizes, and those of this series are not known")
 	case armProcessor.MatchString(in.Processor), IsArmShape(in.Name):
-		// One is the safe guess for a new Arm series: a node is then never smaller than predicted.
+		// An OCPU is one vCPU on some Arm series and two on others. For an unknown series assume one, so that a node is
+		// never smaller than predicted.
 		s.Arch, s.VCPUsPerOCPU = karpv1.ArchitectureArm64, 1
 		if twoCoreOCPU.MatchString(in.Name) {
 			s.VCPUsPerOCPU = 2

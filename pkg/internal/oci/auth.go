@@ -11,7 +11,8 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
-// authenticate uses the one mode that is named. Probing would dial the metadata service from places that have none.
+// authenticate uses only the mode that the settings name. Trying each mode in turn would dial the instance metadata
+// service, even on machines that have none.
 func authenticate(s settings.OCI) (common.ConfigurationProvider, error) {
 	switch s.Auth {
 	case "workload-identity":

@@ -17,7 +17,7 @@ const (
 	readAttempts = 4
 	// pageSize is the largest that every list operation accepts.
 	pageSize = 1000
-	// maxPages ends a list whose pages never do.
+	// maxPages stops a list if the server keeps returning a next page.
 	maxPages = 10_000
 )
 
@@ -45,8 +45,9 @@ func once[Req, Resp any](ctx context.Context, c *Client, p pace, op string, sdk 
 		resp Resp
 		err  error
 	}
-	// The SDK races with itself when its context ends, and ignores the context while it renews a token. So it gets
-	// one that never ends, and the real one reaches the HTTP request through cancellable.
+	// The SDK has a data race when its context is cancelled, and ignores the context while it renews a token. So it
+	// runs in a goroutine with a context that is never cancelled. The real context travels as a value, and cancellable
+	// attaches it to the HTTP request.
 	done := make(chan result, 1)
 	go func() {
 		// The SDK calls a distribution's own credentials here, where a panic would end the process.
@@ -85,7 +86,7 @@ func once[Req, Resp any](ctx context.Context, c *Client, p pace, op string, sdk 
 	return none, failure
 }
 
-// call makes a call that is safe to repeat, and repeats it a few times if the failure may pass.
+// call makes a call that is safe to repeat, and retries it a few times after a transient failure.
 func call[Req, Resp any](ctx context.Context, c *Client, op string, sdk func(context.Context, Req) (Resp, error), req Req) (Resp, error) {
 	for attempt := 1; ; attempt++ {
 		resp, err := once(ctx, c, c.others, op, sdk, req)

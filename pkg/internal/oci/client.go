@@ -25,7 +25,7 @@ type Client struct {
 	region      common.Region
 	timeout     time.Duration
 
-	// Launches queue apart, so that a burst of them never delays a termination or a poll.
+	// Launches have their own rate limiter, so that a burst of them never delays a termination or a poll.
 	launches *launchPacer
 	others   *pacer
 

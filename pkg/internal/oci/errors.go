@@ -92,7 +92,7 @@ func Is(err error, class Class) bool {
 	return ok && e.Class == class
 }
 
-// IsPassing reports whether the same call may well succeed later.
+// IsPassing reports whether the error is transient, so that the same call may succeed later.
 func IsPassing(err error) bool { return Is(err, Uncertain) || Is(err, Throttled) || Is(err, Conflict) }
 
 // wrap keeps only the SDK error's code and message: its own text runs to a dozen lines.
@@ -114,7 +114,8 @@ func clip(message string) string {
 	return message
 }
 
-// wordings tell apart failures that share a status and code. A shortage, for one, is a plain 500 InternalError.
+// wordings classify failures by their message, because different failures can share a status and code. For example, OCI
+// reports a capacity shortage as a plain 500 InternalError.
 var wordings = []struct {
 	pattern *regexp.Regexp
 	class   Class

@@ -81,7 +81,8 @@ func whole(f *float32) int { return int(math.Floor(float64(lo.FromPtr(f)))) }
 // Instances lists a compartment's instances, terminated ones included. A name narrows it to that display name.
 func (c *Client) Instances(ctx context.Context, compartmentID, name string) ([]Instance, error) {
 	return list(func(page *string) ([]Instance, *string, error) {
-		// Oldest first: an instance launched meanwhile then cannot push another across the edge of a page.
+		// An instance may be launched while the pages are being read. Sorting oldest first puts it at the end, where it
+		// cannot shift another instance across a page boundary.
 		resp, err := call(ctx, c, "ListInstances", c.compute.ListInstances, core.ListInstancesRequest{
 			CompartmentId: &compartmentID, DisplayName: lo.EmptyableToPtr(name), Limit: new(pageSize), Page: page,
 			SortBy: core.ListInstancesSortByTimecreated, SortOrder: core.ListInstancesSortOrderAsc,
@@ -94,7 +95,8 @@ func convert[In, Out any](in []In, f func(In) Out) []Out {
 	return lo.Map(in, func(item In, _ int) Out { return f(item) })
 }
 
-// Instance reads one instance. NotFound is no proof that it is gone.
+// Instance reads one instance. OCI also answers NotFound when a permission is missing, so that error does not prove
+// that the instance is gone.
 func (c *Client) Instance(ctx context.Context, id string) (Instance, error) {
 	resp, err := call(ctx, c, "GetInstance", c.compute.GetInstance, core.GetInstanceRequest{InstanceId: &id})
 	return instanceFrom(resp.Instance), err

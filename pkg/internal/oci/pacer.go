@@ -17,9 +17,11 @@ const (
 	calm = time.Minute
 )
 
-// pacer is a rate limit that finds OCI's own, which is not published: it halves on a 429 and creeps back.
+// pacer is an adaptive rate limiter. OCI does not publish its limit, so the pacer halves its rate on a 429 and raises
+// it gradually as calls are answered.
 type pacer struct {
-	// turn admits one waiter at a time to the limiter. Otherwise a burst would book its slots at the old rate.
+	// turn admits one waiter at a time to the limiter. Otherwise all calls of a burst would reserve their send times at
+	// once, and a later cut of the rate would not slow them.
 	turn    chan struct{}
 	limiter *rate.Limiter
 	full    rate.Limit
@@ -54,7 +56,8 @@ func (p *pacer) waitWhile(ctx context.Context, wanted func() bool) error {
 	}
 }
 
-// throttled notes a 429. Calls that were already on their way at the last cut say nothing about the new rate.
+// throttled halves the rate after a 429. A call that was sent before the last cut says nothing about the new rate, so
+// its 429 is ignored.
 func (p *pacer) throttled(sent time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

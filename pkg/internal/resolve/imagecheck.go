@@ -80,8 +80,8 @@ func (r *Resolver) checkImages(ctx context.Context, c *Class, inUse []v1alpha1.R
 	return warnings, nil
 }
 
-// originOf follows an image through those that it was derived from. One that cannot be read ends the search: the
-// answer is then less certain, which costs a warning and never a refusal.
+// originOf follows an image back through those that it was derived from. If one of them cannot be read, the search
+// stops there. The result is then less certain, which can lead to a warning but never to a refusal.
 func (r *Resolver) originOf(ctx context.Context, image oci.Image) origin {
 	for depth := 0; ; depth++ {
 		if name, ok := parseImageName(image.Name); ok {

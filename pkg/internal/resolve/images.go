@@ -43,7 +43,8 @@ func (c *Class) ImageFor(m catalog.Machine) *Image {
 		}
 	}
 	if c.UnreadableImageFor(m) != nil {
-		// A node with the fallback would be replaced as soon as its own image could be read again.
+		// The image that this machine should get cannot be read at present. A node launched with another image would
+		// drift as soon as it could be read again, so return none.
 		return nil
 	}
 	return fallback
@@ -117,7 +118,8 @@ func (r *Resolver) followedImages(ctx context.Context, c *Class) ([]Image, error
 		} else if !c.skipImage(candidate.id, candidate.variant, err) {
 			return nil, err
 		}
-		// No older image stands in for one that cannot be read: that would take nodes back to it, and then forward again.
+		// If the newest image cannot be read, do not use an older one instead. Nodes would be replaced to go back to
+		// it, and replaced again once the newest could be read.
 		settled[candidate.variant] = true
 	}
 	if len(images) == 0 && len(c.UnreadableImages) > 0 {
@@ -257,7 +259,7 @@ func (r *Resolver) variantOf(ctx context.Context, c *Class, image oci.Image) (va
 	return name.variant, nil
 }
 
-// oldEnough notes in the class each image that is not.
+// oldEnough reports whether an image has reached image.minAge. If not, it records the image in c.YoungImages.
 func (r *Resolver) oldEnough(c *Class, image oci.Image) bool {
 	if minAge := c.Spec.Image.MinAge.Duration; minAge > 0 && r.clock.Since(image.Created) < minAge {
 		c.YoungImages = append(c.YoungImages, image.ID)

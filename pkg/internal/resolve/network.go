@@ -79,7 +79,8 @@ func (r *Resolver) attachment(ctx context.Context, c *Class, prefix string, subn
 		field: prefix + "networkSecurityGroupSelectorTerms", kind: "network security group", get: r.oci.SecurityGroup, list: r.oci.SecurityGroups,
 		usable: func(g oci.SecurityGroup) bool { return g.Usable }, near: func(g oci.SecurityGroup) bool { return inVCN(g.VCNID) },
 	}
-	// Each term must find a group: they all apply together, so a missing one is a missing rule, not a narrower choice.
+	// All selected security groups are attached together. If a term found none, nodes would start without that group's
+	// rules, so that is an error.
 	byTerm, err := groups.byTerm(ctx, c, groupTerms)
 	if err != nil {
 		return a, err

@@ -34,8 +34,8 @@ func (r Reservation) Label() string {
 	return last[max(len(last)-63, 0):]
 }
 
-// reservations returns those that could be read, and why others could not. Finding nothing is no error: a
-// reservation that has ended must not stop the fallback from it.
+// reservations returns the selected reservations that could be read, and an error for the others. Finding none is not
+// an error: when a reservation ends, the NodeClass must stay ready so that launches can fall back.
 func (r *Resolver) reservations(ctx context.Context, c *Class) ([]Reservation, error) {
 	f := finder[oci.Reservation]{
 		field: "capacityReservationSelectorTerms", kind: "capacity reservation", get: r.oci.Reservation, list: r.oci.Reservations,
@@ -82,8 +82,8 @@ func (c *Class) adopt(reservation oci.Reservation, slots oci.ReservedSlots) (Res
 	}, true
 }
 
-// keepReservations carries over from the status, as full, the reservations that could not be read. Without their
-// instance types, core would replace their nodes.
+// keepReservations handles reservations that could not be read. If their instance types vanished, core would replace
+// their nodes, so it copies them from the status and treats them as full.
 func (c *Class) keepReservations(earlier []v1alpha1.CapacityReservation) {
 	read := IDs(c.Reservations)
 	for _, r := range earlier {

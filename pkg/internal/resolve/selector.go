@@ -21,7 +21,7 @@ type finder[R identified] struct {
 	get         func(context.Context, string) (R, error)
 	list        func(context.Context, string) ([]R, error)
 	usable      func(R) bool
-	// near narrows a search by name or tags. An id is taken as meant.
+	// near filters the results of a search by name or tags. It does not apply to a term that gives an id.
 	near func(R) bool
 }
 
@@ -107,7 +107,8 @@ func matches(term v1alpha1.SelectorTerm, r oci.Resource) bool {
 	return len(term.Tags) > 0
 }
 
-// tag reads a freeform tag, or with a period in the key, which no freeform key has, a defined one.
+// tag reads a freeform or a defined tag. Freeform keys cannot contain a period, so a key with one is taken as the
+// namespace and name of a defined tag.
 func tag(r oci.Resource, key string) (string, bool) {
 	namespace, name, defined := strings.Cut(key, ".")
 	if !defined {

@@ -41,9 +41,9 @@ func (s *Store) All() []*Class {
 	return slices.Collect(maps.Values(s.classes))
 }
 
-// Await is Get, but waits a little if the given generation or a later one has not been looked up yet. Without that,
-// the first moments after a start would send pods past their preferred NodePool. All callers share one wait, so a
-// NodeClass that does not exist delays the others only once.
+// Await is like Get, but waits briefly if neither the given generation nor a later one has been looked up yet. Just
+// after a start nothing has been looked up, and core would otherwise skip a pod's preferred NodePool for lack of
+// instance types. All callers share one wait, so a NodeClass that does not exist delays them only once.
 func (s *Store) Await(ctx context.Context, name string, generation int64) *Class {
 	for {
 		s.mu.Lock()

@@ -32,8 +32,8 @@ func (c *Class) UnreadableImageFor(m catalog.Machine) *UnreadableImage {
 	return nil
 }
 
-// KeepsImage reports whether a node of the instance type may keep its image. While the image that the type would
-// get cannot be read, nothing is known against the one that it has.
+// KeepsImage reports whether a node of the instance type may keep its image. If the image that a new node would get
+// cannot be read, there is nothing to compare with, so the node is not treated as drifted.
 func (c *Class) KeepsImage(instanceType, imageID string) bool {
 	if slices.Contains(IDs(c.Images), imageID) || slices.Contains(c.YoungImages, imageID) {
 		return true
