@@ -27,7 +27,7 @@ import (
 // all that failed as unavailable.
 func (c *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1.NodeClaim, error) {
 	defer c.s.Watchdog.Watch("the launch of "+claim.Name, c.s.Timing.LaunchTimeout+2*c.s.Timing.RequestTimeout)()
-	if running, resumed, err := c.s.Adopter.Resume(ctx, claim); resumed || err != nil {
+	if running, tookOver, err := c.s.Adopter.TakeOver(ctx, claim); tookOver || err != nil {
 		return running, err
 	}
 	class, err := c.readyClass(ctx, claim.Spec.NodeClassRef.Name)

@@ -1,6 +1,7 @@
 package cloudprovider
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -8,6 +9,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/hooks"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/guard"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
@@ -28,7 +30,7 @@ func (c *CloudProvider) customize(ctx context.Context, claim *karpv1.NodeClaim, 
 
 	// A claim's requirements allow every zone and capacity type of its instance types, so they do not show what a
 	// decorator has hidden from core. A claim that no NodePool made has no list of instance types to ask for.
-	decorated, name := guard.Decorated(ctx), claim.Labels[karpv1.NodePoolLabelKey]
+	decorated, name := guard.Decorated(ctx), cmp.Or(claim.Labels[karpv1.NodePoolLabelKey], claim.Annotations[v1alpha1.AnnotationTrialFor])
 	if decorated == nil || decorated == core.CloudProvider(c) || name == "" {
 		return nil
 	}

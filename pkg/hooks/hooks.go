@@ -4,6 +4,9 @@
 // A hook is called from several goroutines at once, and should answer from memory: Karpenter provisions nothing else
 // while a launch is under way. It gets copies, so changing a NodeClaim has no effect. The text of its error or panic
 // goes into events and logs.
+//
+// A NodeClaim that only tries out a changed OCINodeClass has no NodePool label. Its annotation
+// karpenter.k8s.oci/trial-for names the NodePool that it stands for.
 package hooks
 
 import (
@@ -21,7 +24,8 @@ type Hooks struct {
 
 	// Rank orders the offerings that could be launched for a NodeClaim: the lowest rank is tried first. Among equal
 	// ranks the provider's own order holds, and pools that are being reclaimed or whose nodes did not join come last
-	// whatever their rank. An error or a panic costs that one NodeClaim, which Karpenter then makes again.
+	// whatever their rank. Of each shape, zone and capacity type it is shown only the cheapest size that fits. An error
+	// or a panic costs that one NodeClaim, which Karpenter then makes again.
 	Rank func(ctx context.Context, claim *karpv1.NodeClaim, offering Offering) (int, error)
 
 	// EditLaunch changes the tags and user data of one launch. It is called for each offering that is tried. The result

@@ -39,7 +39,7 @@ func (o *Operator) Controllers(ctx context.Context, provider corecloudprovider.C
 		return nil, err
 	}
 	cluster := state.NewCluster(core.Clock, core.GetClient(), overlaid, state.WithRepairPolicyMatcher(matcher))
-	all, err := withDrainGroups(ctx,
+	all, err := withDisruption(ctx,
 		disruptionDeps{Operator: core, Provider: overlaid, Cluster: cluster, OCI: parts.Cloud, Compartments: parts.Inventory.Compartments, Timing: parts.Timing},
 		controllers.NewControllers(ctx, core.Manager, core.Clock, core.GetClient(), core.EventRecorder, overlaid, measured, cluster, core.InstanceTypeStore, core.PredictionStore),
 	)

@@ -44,9 +44,9 @@ type disruptionDeps struct {
 	Timing       settings.Timing
 }
 
-// withDrainGroups returns core's controllers with a disruption loop that obeys DrainGroups and the Cordon policy,
+// withDisruption returns core's controllers with a disruption loop that obeys DrainGroups and the Cordon policy,
 // followed by the provider's controllers for those, for maintenance, and for evacuation and spreading.
-func withDrainGroups(ctx context.Context, d disruptionDeps, core []controller.Controller) ([]controller.Controller, error) {
+func withDisruption(ctx context.Context, d disruptionDeps, core []controller.Controller) ([]controller.Controller, error) {
 	all := slices.Clone(core)
 	evacuator, err := newEvacuator(d, all)
 	if err == nil {

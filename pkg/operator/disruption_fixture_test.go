@@ -149,7 +149,7 @@ func newLoop(t *testing.T) *loop {
 	defer func(registry crmetrics.RegistererGatherer) { crmetrics.Registry = registry }(crmetrics.Registry)
 	crmetrics.Registry = prometheus.NewRegistry()
 	l.core = corecontrollers.NewControllers(l.ctx, m, l.clock, l.kube, op.EventRecorder, l.provider, l.provider, cluster, nodeoverlay.NewInstanceTypeStore(), prediction.NewStore())
-	l.all = lo.Must(withDrainGroups(l.ctx, l.deps, l.core))
+	l.all = lo.Must(withDisruption(l.ctx, l.deps, l.core))
 	return l
 }
 

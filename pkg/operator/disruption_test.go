@@ -90,7 +90,7 @@ func TestStartFailsIfTheSwapDoesNotFit(t *testing.T) {
 	l := newLoop(t)
 	original := findController[*disruption.Controller](l.core)
 	for _, core := range [][]controller.Controller{lo.Without(l.core, controller.Controller(original)), append(slices.Clone(l.core), original)} {
-		if _, err := withDrainGroups(l.ctx, l.deps, core); err == nil || !strings.Contains(err.Error(), "*disruption.Controller") {
+		if _, err := withDisruption(l.ctx, l.deps, core); err == nil || !strings.Contains(err.Error(), "*disruption.Controller") {
 			t.Errorf("got %v, want an error that names the controller", err)
 		}
 	}

@@ -143,7 +143,7 @@ func TestHookThatFailsCostsOneClaim(t *testing.T) {
 	}
 }
 
-func TestEditLaunchHookCannotMakeTwoInstancesForOneClaim(t *testing.T) {
+func TestEditedLaunchIsRepeatedUnchangedAfterALostReply(t *testing.T) {
 	calls := 0
 	env := twoShapes(t, providertest.Options{
 		Hooks: hooks.Hooks{EditLaunch: func(_ context.Context, _ *karpv1.NodeClaim, _ hooks.Offering, l *hooks.Launch) error {

@@ -117,7 +117,9 @@ func TestWhenTheBootOutlastsTheNoticePodsServeUntilTheirLastMoment(t *testing.T)
 		s.check(!*fullSize || until-from <= floor+15*time.Second, "%s was down for more than 15 s beyond the floor", name)
 	}
 	created, _ := claims.counts()
+	// Core may add a node to keep each workload spread, but the restart must not have the room bought again.
 	t.Logf("%d claims before the restart, and %d in the end", launched, created)
+	s.check(created <= launched+len(workloads), "nodes were launched again after the restart")
 }
 
 // roomOnDemandFor holds once the on-demand nodes that have been launched could take that many pods of that size.

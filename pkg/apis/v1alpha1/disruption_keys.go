@@ -14,4 +14,7 @@ const (
 	AnnotationEvacuation = Group + "/evacuation"
 	// AnnotationReplacementFor is on a NodeClaim that was made for an evacuation, and holds that evacuation's ID.
 	AnnotationReplacementFor = Group + "/replacement-for"
+	// AnnotationTrialFor is on a NodeClaim that only tries out a changed OCINodeClass. It belongs to no NodePool, and
+	// this names the one whose nodes it stands for.
+	AnnotationTrialFor = Group + "/trial-for"
 )

@@ -67,7 +67,7 @@ func (a Adopter) Unclaimed(ctx context.Context, opts ...client.ListOption) ([]*c
 	return unclaimed, nil
 }
 
-// Adopt makes the Node's claim again, unless it is back already. Core then asks to launch that claim, and Resume
+// Adopt makes the Node's claim again, unless it is back already. Core then asks to launch that claim, and TakeOver
 // answers with the running instance. If the instance has ended meanwhile, the claim and the Node go as any other would.
 func (a Adopter) Adopt(ctx context.Context, node *corev1.Node) error {
 	name, err := a.claimName(ctx, node)

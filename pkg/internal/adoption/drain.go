@@ -38,7 +38,9 @@ func (a Adopter) Drain(ctx context.Context, node *corev1.Node) error {
 // skips the drain for a claim that has not registered, and a restored one can be deleted in that state.
 func (a Adopter) DrainFirst(ctx context.Context, claim *karpv1.NodeClaim) (bool, error) {
 	conditions := claim.DeepCopy().StatusConditions()
-	if claim.Status.ProviderID == "" || conditions.IsTrue(karpv1.ConditionTypeRegistered) || conditions.IsTrue(karpv1.ConditionTypeDrained) {
+	// This is core's last step before it ends an instance. It is false if the time for volumes to detach has run out.
+	detached := conditions.Get(karpv1.ConditionTypeVolumesDetached)
+	if claim.Status.ProviderID == "" || conditions.IsTrue(karpv1.ConditionTypeRegistered) || detached.IsTrue() || detached.IsFalse() {
 		return false, nil
 	}
 	var nodes corev1.NodeList

@@ -39,16 +39,17 @@ type Core struct {
 }
 
 // Evacuator carries out all of the cluster's evacuations together, since a workload's pods may be on several of the
-// nodes. Only one goroutine may call Round. What it keeps in memory only saves calls and time.
+// nodes. Only one goroutine may call Round. A restart loses no evacuation. It does lose the record of
+// crowded workloads, so a surplus may be moved a second time.
 type Evacuator struct {
 	Core
 
 	// sources has the evacuations under way, by provider ID.
 	sources map[string]*source
 	// crowds has the workloads that were found crowded onto a new node.
-	crowds     map[crowdKey]*crowd
-	crowdsSeen time.Time
-	launcher   launchState
+	crowds         map[crowdKey]*crowd
+	crowdsSeen     time.Time
+	lastSimulation launchState
 	// moving has the workloads that have pods to move.
 	moving map[workload]*progress
 	// evicted has the pods that were evicted lately, which the cache may still show as serving.
@@ -71,9 +72,9 @@ type move struct {
 	workload workload
 	// source is the node's evacuation. It is nil if the node stays, and the pod moves to spread its workload.
 	source *source
-	// lastMoment is zero unless the node has a deadline.
-	lastMoment time.Time
-	// stays says that the pod is not evicted before its last moment, although room is made for it.
+	// evictBy is zero unless the node has a deadline.
+	evictBy time.Time
+	// stays says that the pod is not evicted before its eviction deadline, although room is made for it.
 	stays bool
 }
 

@@ -108,17 +108,32 @@ func TestJobsAndBarePodsRunUntilTheLastMoment(t *testing.T) {
 	f.after(1, "a-old", 0)
 }
 
-func TestPodThatToleratesEveryTaintIsNotEvictedOntoItsOwnNode(t *testing.T) {
+func TestPodThatToleratesEveryTaintGoesOnceAndGetsItsGracePeriod(t *testing.T) {
 	f := newFixture(t)
 	f.nodes("a-old", "a-new")
-	f.deploy(1, "a-old", func(pod *corev1.Pod) {
+	tolerant := func(pod *corev1.Pod) {
 		pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
-	})
+		pod.CreationTimestamp, pod.Finalizers = metav1.NewTime(f.clock.Now()), []string{"example.com/slow-to-stop"}
+	}
+	first := &corev1.Pod{}
+	stopping := func(name string) bool {
+		f.must(f.Kube.Get(f.ctx, client.ObjectKey{Namespace: "default", Name: name}, first))
+		return first.DeletionTimestamp != nil
+	}
+	f.deploy(1, "a-old", tolerant)
 	f.notice("a-old")
 	f.after(86, "a-old", 1)
-	f.check(f.claim("a-old").DeletionTimestamp == nil, "the node went before the pod's last moment")
+	f.check(!stopping("app-1"), "the pod went early, and its successor could have landed on the same node")
 	f.after(1, "a-old", 1)
-	f.check(f.claim("a-old").DeletionTimestamp != nil, "the pod holds the node")
+	f.serve(1, "a-old", tolerant)
+	f.after(5, "a-old", 2)
+	f.check(!stopping("app-2"), "the successor was deleted too")
+	f.check(stopping("app-1") && f.claim("a-old").DeletionTimestamp == nil, "the pod does not get its grace period")
+
+	first.Finalizers = nil
+	f.must(f.Kube.Update(f.ctx, first))
+	f.after(1, "a-old", 1)
+	f.check(f.claim("a-old").DeletionTimestamp != nil, "the successor holds the node")
 }
 
 func TestLaterNoticeDoesNotPutADeadlineOff(t *testing.T) {

@@ -43,14 +43,14 @@ func (e *Evacuator) forgetOldEvictions() {
 
 // underWay reports whether the pod no longer waits for every replacement to be ready.
 func (e *Evacuator) underWay(m move) bool {
-	return m.lastMoment.IsZero() || e.moving[m.workload] != nil && e.moving[m.workload].begun
+	return m.evictBy.IsZero() || e.moving[m.workload] != nil && e.moving[m.workload].begun
 }
 
-// forceOverdue deletes the pods whose last moment has come, whatever protects them, and returns the other moves.
+// forceOverdue deletes the pods whose eviction deadline has come, whatever protects them, and returns the other moves.
 func (e *Evacuator) forceOverdue(ctx context.Context, moves []move, owners *workloads) ([]move, error) {
 	now := e.Clock.Now()
 	moves = lo.Filter(moves, func(m move, _ int) bool { return e.evicted[m.pod.UID].IsZero() })
-	overdue, later := lo.FilterReject(moves, func(m move, _ int) bool { return !m.lastMoment.IsZero() && !now.Before(m.lastMoment) })
+	overdue, later := lo.FilterReject(moves, func(m move, _ int) bool { return !m.evictBy.IsZero() && !now.Before(m.evictBy) })
 	budgeted := lo.SliceToMap(overdue, func(m move) (types.UID, bool) {
 		b, err := owners.budgetOf(ctx, m.pod)
 		return m.pod.UID, b != nil || err != nil
@@ -68,7 +68,7 @@ func (e *Evacuator) forceOverdue(ctx context.Context, moves []move, owners *work
 		if errs[i] = e.note(m, errs[i]); e.evicted[m.pod.UID].IsZero() {
 			continue
 		}
-		e.publish(m.pod, corev1.EventTypeWarning, "EvictedAtDeadline", fmt.Sprintf("Stopped at the last moment, because node %s ends at %s (%s)",
+		e.publish(m.pod, corev1.EventTypeWarning, "EvictedAtDeadline", fmt.Sprintf("Stopped at its eviction deadline, because node %s ends at %s (%s)",
 			m.pod.Spec.NodeName, m.source.Deadline.Format(time.RFC3339), m.source.Reason))
 	}
 	return later, errors.Join(errs...)
@@ -131,8 +131,8 @@ func (e *Evacuator) choose(ctx context.Context, w workload, moves []move, owners
 	}
 	// Pods with a deadline go first, the earliest ahead, and one node is emptied before the next.
 	slices.SortFunc(moves, func(a, b move) int {
-		return cmp.Or(cmp.Compare(lo.Ternary(a.lastMoment.IsZero(), 1, 0), lo.Ternary(b.lastMoment.IsZero(), 1, 0)),
-			a.lastMoment.Compare(b.lastMoment), cmp.Compare(a.pod.Spec.NodeName, b.pod.Spec.NodeName), cmp.Compare(a.pod.Name, b.pod.Name))
+		return cmp.Or(cmp.Compare(lo.Ternary(a.evictBy.IsZero(), 1, 0), lo.Ternary(b.evictBy.IsZero(), 1, 0)),
+			a.evictBy.Compare(b.evictBy), cmp.Compare(a.pod.Spec.NodeName, b.pod.Spec.NodeName), cmp.Compare(a.pod.Name, b.pod.Name))
 	})
 	var chosen []move
 	spare := p.spare()
@@ -146,7 +146,7 @@ func (e *Evacuator) choose(ctx context.Context, w workload, moves []move, owners
 			allowed, atOnce = &b.allowed, b.atOnce
 		}
 		// kube-scheduler would fill the first replacement to be ready, so the pods wait for all while there is time.
-		patient := e.launcher.waiting.Has(w) && !e.underWay(m) && !p.pressed(atOnce)
+		patient := e.lastSimulation.waiting.Has(w) && !e.underWay(m) && !p.pressed(atOnce)
 		// A pod that is not serving costs its workload nothing, and neither does a Job's or a bare one.
 		costs := e.serves(m.pod) && (b != nil || !runsOnce(m.pod))
 		if patient || costs && *allowed <= 0 || !e.refused[m.pod.UID].IsZero() || !hasRoom(m) {
@@ -176,8 +176,8 @@ func (e *Evacuator) paceOf(ctx context.Context, w workload, moves []move, owners
 	seen.mostPods = max(seen.mostPods, len(active))
 	p := pace{replicas: cmp.Or(replicas, seen.mostPods), serving: lo.CountBy(active, e.serves), start: startTime(active)}
 	for _, m := range moves {
-		if !m.lastMoment.IsZero() && e.serves(m.pod) {
-			p.timeLeft = append(p.timeLeft, m.lastMoment.Sub(e.Clock.Now()))
+		if !m.evictBy.IsZero() && e.serves(m.pod) {
+			p.timeLeft = append(p.timeLeft, m.evictBy.Sub(e.Clock.Now()))
 		}
 	}
 	return p, nil

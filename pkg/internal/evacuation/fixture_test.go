@@ -184,7 +184,7 @@ func (f *fixture) begin(node string, r Record) {
 	f.Cluster.UpdateNodeClaim(claim)
 }
 
-// notice gives the node two minutes, which puts the last moment of the fixture's pods 87 seconds away.
+// notice gives the node two minutes, which puts the eviction deadline of the fixture's pods 87 seconds away.
 func (f *fixture) notice(node string) {
 	f.begin(node, Record{Reason: "Preempted", Deadline: f.clock.Now().Add(2 * time.Minute)})
 }

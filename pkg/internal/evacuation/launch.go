@@ -39,19 +39,19 @@ type launchState struct {
 func (e *Evacuator) launch(ctx context.Context, moves []move) error {
 	moves = lo.Filter(moves, func(m move, _ int) bool { return m.source.needsCore() })
 	surplus := e.unplacedSurplus()
-	if len(moves)+len(surplus) == 0 || e.Clock.Since(e.launcher.simulated) < simulateInterval {
+	if len(moves)+len(surplus) == 0 || e.Clock.Since(e.lastSimulation.simulated) < simulateInterval {
 		return nil
 	}
 	// While a claim is unlaunched, core's state lacks its node, and the simulation would ask for that node again.
 	synced := e.Cluster.Synced(ctx)
 	view, err := e.simulate(ctx, slices.Concat(podsOf(moves), surplus))
-	e.launcher.simulated, e.launcher.waiting = e.Clock.Now(), sets.New[workload]()
+	e.lastSimulation.simulated, e.lastSimulation.waiting = e.Clock.Now(), sets.New[workload]()
 	if err != nil {
 		return err
 	}
 	for _, m := range moves {
 		if view.waits(m.pod) {
-			e.launcher.waiting.Insert(m.workload)
+			e.lastSimulation.waiting.Insert(m.workload)
 		}
 		// The node may be empty until the pod arrives, and core does not remove a node that is nominated.
 		if node := view.nodes[m.pod.UID]; node != nil {
@@ -59,7 +59,7 @@ func (e *Evacuator) launch(ctx context.Context, moves []move) error {
 		}
 	}
 	e.placeSurplus(view)
-	if !synced || e.Clock.Since(e.launcher.created) < createInterval {
+	if !synced || e.Clock.Since(e.lastSimulation.created) < createInterval {
 		return nil
 	}
 	return e.askForNodes(ctx, moves, view)
@@ -92,8 +92,8 @@ func (e *Evacuator) askForNodes(ctx context.Context, moves []move, view simulati
 	}
 	// Core drops a trigger while its state is not synced, so this is repeated until it has worked. But each trigger
 	// also keeps core's batch open, so repeating it sooner would only delay the launch.
-	if e.Clock.Since(e.launcher.triggered) > options.FromContext(ctx).BatchIdleDuration+simulateInterval {
-		e.launcher.triggered = e.Clock.Now()
+	if e.Clock.Since(e.lastSimulation.triggered) > options.FromContext(ctx).BatchIdleDuration+simulateInterval {
+		e.lastSimulation.triggered = e.Clock.Now()
 		e.Provisioner.TriggerReconcile()
 	}
 	return nil
@@ -113,7 +113,7 @@ func (e *Evacuator) create(ctx context.Context, claims []*scheduling.NodeClaim) 
 	if len(claims) == 0 {
 		return nil
 	}
-	e.launcher.created = e.Clock.Now()
+	e.lastSimulation.created = e.Clock.Now()
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	if _, err := e.Provisioner.CreateNodeClaims(ctx, claims, provisioning.WithReason(coremetrics.ProvisionedReason)); err != nil {

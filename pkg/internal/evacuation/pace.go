@@ -21,8 +21,8 @@ func gracePeriod(pod *corev1.Pod) time.Duration {
 	return time.Duration(lo.FromPtrOr(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second
 }
 
-// lastMoment is the latest that a pod can be deleted and still have its grace period before the deadline.
-func lastMoment(pod *corev1.Pod, deadline time.Time) time.Time {
+// evictBy is the latest that a pod can be deleted and still have its grace period before the deadline.
+func evictBy(pod *corev1.Pod, deadline time.Time) time.Time {
 	return deadline.Add(-gracePeriod(pod) - margin)
 }
 
@@ -32,7 +32,7 @@ type pace struct {
 	replicas, serving int
 	// start is how long a new pod is expected to take to become Ready.
 	start time.Duration
-	// timeLeft has, for each serving pod that must move by a deadline, the time until its last moment.
+	// timeLeft has, for each serving pod that must move by a deadline, the time until its eviction deadline.
 	timeLeft []time.Duration
 }
 
@@ -41,7 +41,7 @@ func (p pace) quarter() int { return max(1, (p.replicas+3)/4) }
 
 // spare returns how many serving pods may be evicted now, if no PodDisruptionBudget says.
 //
-// If a quarter at a time would not finish by the last moment, all that are left would then go together. Waves of
+// If a quarter at a time would not finish by the eviction deadline, all that are left would then go together. Waves of
 // equal size leave more pods serving than that, so the limit is raised just far enough to finish.
 func (p pace) spare() int {
 	limit := p.quarter()

@@ -1,6 +1,6 @@
 // Package evacuation moves pods off nodes without taking their workloads down. It starts the replacement nodes
 // first, evicts each pod once there is room for it and its workload can spare it, and, where the node has a deadline,
-// deletes the rest at the last moment. designs/evacuation.md gives the reasons.
+// deletes the rest at the eviction deadline. designs/evacuation.md gives the reasons.
 //
 // An evacuation is asked for by writing a Record on the NodeClaim. The Evacuator does the rest from that record, so it
 // carries on after a restart.
@@ -46,7 +46,8 @@ func Of(claim *karpv1.NodeClaim) (Record, bool) {
 func (r Record) Voluntary() bool { return r.Deadline.IsZero() }
 
 // Begin writes the record on the claim, and updates the given copy. An earlier deadline that is already there stands.
-// It fails with a conflict if the copy is out of date.
+// It fails with a conflict if the copy is out of date. The next [Evacuator.Round], which pkg/operator/disruption.go
+// runs on a timer, finds the record.
 func Begin(ctx context.Context, kube client.Writer, claim *karpv1.NodeClaim, r Record) error {
 	if old, ok := Of(claim); ok && !old.Voluntary() && (r.Voluntary() || !old.Deadline.After(r.Deadline)) {
 		return nil

@@ -113,19 +113,22 @@ func (e *Evacuator) tend(ctx context.Context, s *source, claims []*karpv1.NodeCl
 	for _, pod := range pods {
 		m := move{pod: pod, source: s}
 		if !s.Voluntary() {
-			m.lastMoment = lastMoment(pod, s.Deadline)
+			m.evictBy = evictBy(pod, s.Deadline)
 			m.stays = runsOnce(pod) || podutils.IsDoNotDisruptActive(pod, e.Clock, nil)
 		}
-		// The successor of a pod that tolerates the taint could land on this very node, so such a pod is never evicted.
-		// It ends with the node, as it does when core drains one.
+		// The successor of a pod that tolerates the taint could land on this very node. So such a pod goes only at its
+		// eviction deadline, and a successor that lands here ends with the node.
 		if podutils.ToleratesDisruptedNoScheduleTaint(pod) {
-			if m.stays = true; !e.Clock.Now().Before(m.lastMoment) {
+			if m.stays = true; s.Voluntary() || !pod.CreationTimestamp.Time.Before(lo.Latest(m.evictBy, s.Since).Truncate(time.Second)) {
 				continue
 			}
 		}
 		s.moves = append(s.moves, m)
 	}
 	if len(s.moves) == 0 {
+		if stopping, err := e.stoppingUnwatched(ctx, s, node); stopping || err != nil {
+			return err
+		}
 		return e.finish(ctx, s)
 	}
 	// No pod is evicted while its successor could still be scheduled here.
@@ -148,6 +151,18 @@ func (e *Evacuator) read(ctx context.Context, claim *karpv1.NodeClaim) (*corev1.
 	}
 	pods, err := nodeutils.GetPods(ctx, e.Kube, node.Name)
 	return node, lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return podutils.IsActive(pod) && podutils.IsReschedulable(pod) }), err
+}
+
+// stoppingUnwatched reports whether a pod that tolerates every taint is still using its grace period. Core's drain
+// overlooks such a pod, and would end the instance under it.
+func (e *Evacuator) stoppingUnwatched(ctx context.Context, s *source, node *corev1.Node) (bool, error) {
+	if node == nil || !e.Clock.Now().Before(s.Deadline) {
+		return false, nil
+	}
+	pods, err := nodeutils.GetPods(ctx, e.Kube, node.Name)
+	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+		return podutils.IsTerminating(pod) && !podutils.IsTerminal(pod) && podutils.ToleratesDisruptedNoScheduleTaint(pod)
+	}), err
 }
 
 // fence keeps new pods off the node, and takes it out of load balancers when its deadline is near.
@@ -196,7 +211,7 @@ func (e *Evacuator) markSources(ctx context.Context) error {
 	nodePools := sets.New[string]()
 	for _, s := range unmarked {
 		e.Cluster.MarkForDeletion(s.claim.Status.ProviderID)
-		s.marked, e.launcher.simulated = true, time.Time{}
+		s.marked, e.lastSimulation.simulated = true, time.Time{}
 		nodePools.Insert(s.claim.Labels[karpv1.NodePoolLabelKey])
 	}
 	return e.refillStatic(ctx, sets.List(nodePools))

@@ -69,6 +69,10 @@ type Listing struct {
 // Err joins the errors of the compartments that could not be read.
 func (l *Listing) Err() error { return l.errWithout(nil) }
 
+// CurrentErr is Err without the compartments that no NodeClass or claim uses any more. The controller's right to read
+// one of those may have been taken away.
+func (l *Listing) CurrentErr() error { return l.errWithout(l.former) }
+
 func (l *Listing) errWithout(compartmentIDs []string) error {
 	var errs []error
 	for _, id := range lo.Without(slices.Sorted(maps.Keys(l.read)), compartmentIDs...) {

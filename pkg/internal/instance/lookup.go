@@ -110,9 +110,7 @@ func (v *Inventory) Live(ctx context.Context) (map[string]oci.Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The controller may have lost permission to read a compartment that it no longer launches into. No claim is in
-	// such a compartment, so its errors are ignored.
-	if err := listing.errWithout(listing.former); err != nil {
+	if err := listing.CurrentErr(); err != nil {
 		return nil, err
 	}
 	live := maps.Clone(listing.Instances)

@@ -47,7 +47,7 @@ type Reclaimer struct {
 }
 
 // Hold keeps launches out of the pool of a spot claim that OCI is reclaiming, and returns a sentence for the claim's
-// event. When several claims are preempted together, call Hold for all of them before GiveUp. Otherwise the first
+// event. When several claims are preempted together, call Hold for all of them before HandleLosses. Otherwise the first
 // replacement could be launched into a pool that is not held yet.
 func (r Reclaimer) Hold(claim *karpv1.NodeClaim, source string) string {
 	shape, zone := claim.Labels[v1alpha1.LabelInstanceShape], claim.Labels[corev1.LabelTopologyZone]
@@ -62,19 +62,19 @@ func (r Reclaimer) Hold(claim *karpv1.NodeClaim, source string) string {
 	return text
 }
 
-// GiveUp begins to evacuate the claims whose loss is announced, and deletes the others, all at once. Core drains a
+// HandleLosses begins to evacuate the claims whose loss is announced, and deletes the others, all at once. Core drains a
 // deleted claim's node and launches for its pods.
-func (r Reclaimer) GiveUp(ctx context.Context, losses []Loss) error {
+func (r Reclaimer) HandleLosses(ctx context.Context, losses []Loss) error {
 	errs := make([]error, len(losses))
 	workqueue.ParallelizeUntil(ctx, 50, len(losses), func(i int) {
-		if err := client.IgnoreNotFound(r.giveUp(ctx, losses[i])); err != nil {
+		if err := client.IgnoreNotFound(r.handle(ctx, losses[i])); err != nil {
 			errs[i] = fmt.Errorf("giving up NodeClaim %s: %w", losses[i].Claim.Name, err)
 		}
 	})
 	return errors.Join(errs...)
 }
 
-func (r Reclaimer) giveUp(ctx context.Context, loss Loss) error {
+func (r Reclaimer) handle(ctx context.Context, loss Loss) error {
 	claim := loss.Claim.DeepCopy()
 	r.Recorder.Publish(events.Event{
 		InvolvedObject: loss.Claim, Type: corev1.EventTypeWarning, Reason: loss.Reason, Message: loss.Message, DedupeValues: []string{string(claim.UID)},

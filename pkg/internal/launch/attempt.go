@@ -70,9 +70,9 @@ func (r *run) attempt(ctx context.Context, p placement.Placement, record placeme
 		// The mark now keeps launches away from the pool, so the shape's other pools need not be slowed.
 		r.oci.ResetLaunchRate(record.Shape)
 		return Result{Outcome: tryNext}
-	case ctx.Err() == nil && (r.markedThrottled(p.Location.Key) || r.short && !r.clock.Now().Before(r.deadline)):
+	case ctx.Err() == nil && (r.markedThrottled(p.Location.Key) || r.metShortage && !r.clock.Now().Before(r.deadline)):
 		// Another claim has marked the pool, or the time is up for a claim that has already met a failure.
-		r.short = true
+		r.metShortage = true
 		return Result{Outcome: tryNext}
 	default:
 		return ended(Waiting, a.failure)
@@ -150,5 +150,5 @@ func (r *run) refused(p placement.Placement, record placement.Record, failure *o
 
 func (r *run) mark(p placement.Placement, record placement.Record, failure *oci.Error) {
 	r.plan.Failed(p)
-	r.failures, r.short = append(r.failures, Failure{record, r.marker.Mark(p.Snapshot.Class, record, failure)}), true
+	r.failures, r.metShortage = append(r.failures, Failure{record, r.marker.Mark(p.Snapshot.Class, record, failure)}), true
 }

@@ -57,8 +57,8 @@ type run struct {
 	plan     *placement.Plan
 	deadline time.Time
 	failures []Failure
-	// short is set once a shortage has been met. Until then waiting is no reason to give up on spot.
-	short bool
+	// metShortage is set once a shortage has been met. Until then waiting is no reason to give up on spot.
+	metShortage bool
 }
 
 // Launch tries the plan's placements until OCI accepts one. It never waits for a boot, and starts no call after the
@@ -69,7 +69,7 @@ func (l *Launcher) Launch(ctx context.Context, order Order, plan *placement.Plan
 	ctx, cancel := context.WithTimeout(ctx, l.timing.LaunchTimeout+l.timing.RequestTimeout)
 	defer cancel()
 	r := &run{Launcher: l, order: order, plan: plan, deadline: l.clock.Now().Add(l.timing.LaunchTimeout)}
-	result := r.resume(ctx)
+	result := r.replay(ctx)
 	for result.Outcome == tryNext {
 		result = r.next(ctx)
 	}
@@ -88,13 +88,13 @@ func (l *Launcher) Launch(ctx context.Context, order Order, plan *placement.Plan
 func (r *run) next(ctx context.Context) Result {
 	now := r.clock.Now()
 	if !now.Before(r.deadline) {
-		if r.short {
+		if r.metShortage {
 			return ended(NoCapacity, fmt.Errorf("%w within %s", errNoOffering, r.timing.LaunchTimeout))
 		}
 		return ended(Waiting, errors.New("earlier launches in the same pool are still waiting for OCI"))
 	}
 	spotEnds := r.deadline.Add(-r.timing.LaunchTimeout / 3)
-	hurry := r.short && !now.Before(spotEnds)
+	hurry := r.metShortage && !now.Before(spotEnds)
 	p, ok, err := r.plan.Next(ctx, hurry)
 	if err != nil {
 		return ended(Interrupted, err)
@@ -104,7 +104,7 @@ func (r *run) next(ctx context.Context) Result {
 	}
 
 	patience := r.deadline
-	if r.short && !hurry && p.Location.CapacityType == karpv1.CapacityTypeSpot {
+	if r.metShortage && !hurry && p.Location.CapacityType == karpv1.CapacityTypeSpot {
 		patience = spotEnds
 	}
 	waiting, cancel := context.WithTimeout(ctx, patience.Sub(now))
@@ -118,14 +118,14 @@ func (r *run) next(ctx context.Context) Result {
 	}
 	defer permit.Leave()
 	if p.Stale(r.cache.View()) {
-		r.short = true
+		r.metShortage = true
 		return Result{Outcome: tryNext}
 	}
 	return r.attempt(ctx, p, p.Record(r.clock.Now()), permit, false)
 }
 
-// resume settles a launch that an earlier call, or an earlier process, asked for without hearing the answer.
-func (r *run) resume(ctx context.Context) Result {
+// replay settles a launch that an earlier call, or an earlier process, asked for without hearing the answer.
+func (r *run) replay(ctx context.Context) Result {
 	record := r.journal.Unanswered(r.order)
 	if record == nil {
 		return Result{Outcome: tryNext}

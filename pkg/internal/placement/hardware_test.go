@@ -114,6 +114,17 @@ func TestCoreIsNotOfferedWhatCreateHasWithheldUnlessAPodNeedsIt(t *testing.T) {
 		t.Fatal("the claim was launched")
 	}
 	offered("after the refusal", false)
+
+	host := f.Claim("1")
+	running := pendingPod("inference", nil, oneGPU)
+	running.Spec.NodeName, running.Status = f.Join(host).Name, corev1.PodStatus{Phase: corev1.PodRunning}
+	f.Must(f.Kube.Create(t.Context(), running))
+	offered("with a GPU pod that has a node", false)
+	host.Annotations = map[string]string{v1alpha1.AnnotationEvacuation: "{}"}
+	f.Must(f.Kube.Update(t.Context(), host))
+	offered("while that node is evacuated", true)
+	f.Must(f.Kube.Delete(t.Context(), running))
+
 	f.Must(f.Kube.Create(t.Context(), pendingPod("training", nil, oneGPU)))
 	offered("with a pod that needs it", true)
 }

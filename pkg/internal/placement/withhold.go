@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +19,7 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
@@ -75,7 +77,7 @@ func (p *Plan) mayBeFor(pod *corev1.Pod) bool {
 
 // withoutUnneededHardware shows a NodePool's special hardware as unavailable once Create has refused to fall back to
 // it. Otherwise core would make that claim again and again, and never reach a lighter NodePool. A type stays available
-// if the NodePool asks for it, or if a pending pod needs it or asks for it.
+// if the NodePool asks for it, or if a pod that is pending or whose node is going needs it or asks for it.
 func (c *Chooser) withoutUnneededHardware(ctx context.Context, pool *karpv1.NodePool, snapshot *offering.Snapshot, offered []*cloudprovider.InstanceType) ([]*cloudprovider.InstanceType, error) {
 	static := pool.Spec.Replicas != nil
 	if _, refused := snapshot.View.Blocked(unavailable.SpecialHardware(pool.Name)); !refused && !static {
@@ -95,11 +97,11 @@ func (c *Chooser) withoutUnneededHardware(ctx context.Context, pool *karpv1.Node
 
 	// A static NodePool launches nothing for pods.
 	if !static {
-		var unscheduled corev1.PodList
-		if err := c.kube.List(ctx, &unscheduled, client.MatchingFields{"spec.nodeName": ""}, client.UnsafeDisableDeepCopy); err != nil {
-			return nil, fmt.Errorf("listing pending pods: %w", err)
+		pods, err := c.podsThatMayNeedANode(ctx)
+		if err != nil {
+			return nil, err
 		}
-		for _, pod := range distinct(unscheduled.Items, podutils.IsProvisionable) {
+		for _, pod := range pods {
 			both := scheduling.NewStrictPodRequirements(pod)
 			if both.Intersects(requirements) == nil {
 				both.Add(requirements.Values()...)
@@ -110,6 +112,34 @@ func (c *Chooser) withoutUnneededHardware(ctx context.Context, pool *karpv1.Node
 	names := lo.MapKeys(withheld, func(_ sets.Empty, e *offering.Entry) string { return e.Name })
 	return offering.Without(offered, func(t *cloudprovider.InstanceType, o *cloudprovider.Offering) bool {
 		return sets.Set[string](names).Has(t.Name) && o.CapacityType() != karpv1.CapacityTypeReserved
+	}), nil
+}
+
+// podsThatMayNeedANode returns the pending pods, and those of nodes that are being evacuated, deleted or replaced.
+func (c *Chooser) podsThatMayNeedANode(ctx context.Context) ([]*corev1.Pod, error) {
+	var claims karpv1.NodeClaimList
+	if err := c.kube.List(ctx, &claims, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing NodeClaims: %w", err)
+	}
+	// The empty name is that of the pending pods' node.
+	nodes := sets.New("")
+	for i := range claims.Items {
+		claim := &claims.Items[i]
+		drifted := slices.ContainsFunc(claim.Status.Conditions, func(c status.Condition) bool { return c.Type == karpv1.ConditionTypeDrifted && c.IsTrue() })
+		if drifted || !claim.DeletionTimestamp.IsZero() || metav1.HasAnnotation(claim.ObjectMeta, v1alpha1.AnnotationEvacuation) {
+			nodes.Insert(claim.Status.NodeName)
+		}
+	}
+	var all []corev1.Pod
+	for node := range nodes {
+		var pods corev1.PodList
+		if err := c.kube.List(ctx, &pods, client.MatchingFields{"spec.nodeName": node}, client.UnsafeDisableDeepCopy); err != nil {
+			return nil, fmt.Errorf("listing pods: %w", err)
+		}
+		all = append(all, pods.Items...)
+	}
+	return distinct(all, func(pod *corev1.Pod) bool {
+		return podutils.IsProvisionable(pod) || podutils.IsScheduled(pod) && podutils.IsReschedulable(pod)
 	}), nil
 }
 

@@ -42,7 +42,7 @@ func Plan(class *resolve.Class, stored []v1alpha1.Rollout, claims []*karpv1.Node
 			current = append(current, claim)
 		// Core drifts only the claims of a NodePool.
 		case claim.DeletionTimestamp.IsZero() && claim.Labels[karpv1.NodePoolLabelKey] != "":
-			hardware := scope(claim, reason)
+			hardware := scope(claim, class)
 			outdated[hardware] = append(outdated[hardware], claim)
 		}
 	}
@@ -99,7 +99,7 @@ func Drift(claim *karpv1.NodeClaim, class *resolve.Class, stored []v1alpha1.Roll
 	if !needsProof(reason) {
 		return reason
 	}
-	r, planned := find(stored, revision(class), scope(claim, reason))
+	r, planned := find(stored, revision(class), scope(claim, class))
 	// The status follows a change by a moment. Until it has, a claim stays as it is.
 	if r.Proven || slices.Contains(r.Canaries, claim.Name) || !planned && driftedFor(claim, reason) {
 		return reason
@@ -114,8 +114,11 @@ func needsProof(reason cloudprovider.DriftReason) bool {
 
 // scope is the hardware on which a change must be proven before the claim drifts, or "" if any will do. Each
 // architecture and make of GPU has its own image, so a node of one says nothing about the new image of another.
-func scope(claim *karpv1.NodeClaim, reason cloudprovider.DriftReason) string {
-	return lo.Ternary(reason == ImageDrifted, hardwareOf(claim), "")
+func scope(claim *karpv1.NodeClaim, class *resolve.Class) string {
+	if r, ok := placement.RecordOf(claim); ok && !class.KeepsImage(r.InstanceType, r.ImageID) {
+		return hardwareOf(claim)
+	}
+	return ""
 }
 
 // hardwareLabels decide which image a node gets.

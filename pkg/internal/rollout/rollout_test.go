@@ -1,6 +1,7 @@
 package rollout_test
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -10,7 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/guard"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
@@ -144,16 +147,21 @@ func TestAFurtherEditMustBeProvenAnewOnTheSameCanaries(t *testing.T) {
 }
 
 func TestANewImageIsProvenForEachArchitecture(t *testing.T) {
-	f := newFleet(t)
-	f.addNodes(4, "arm64")
-	f.Sim.AddOKEImages("1.34.1", time.Now())
-	f.wantDrifted(2 + 2)
-	f.addNodes(1, "amd64")
-	f.wantDrifted(5 + 2)
-	trial := f.wantTrials(time.Minute, 1)[0]
-	f.Must(f.Create(t.Context(), trial))
-	f.Join(trial)
-	f.wantDrifted(5 + 4)
+	for name, edits := range map[string][]string{"alone": nil, "with another change": {largerDisk}} {
+		t.Run(name, func(t *testing.T) {
+			f := newFleet(t)
+			f.addNodes(4, "arm64")
+			f.Sim.AddOKEImages("1.34.1", time.Now())
+			f.Ready(edits...)
+			f.wantDrifted(2 + 2)
+			f.addNodes(1, "amd64")
+			f.wantDrifted(5 + 2)
+			trial := f.wantTrials(time.Minute, 1)[0]
+			f.Must(f.Create(t.Context(), trial))
+			f.Join(trial)
+			f.wantDrifted(5 + 4)
+		})
+	}
 }
 
 func TestATrialProvesAChangeWhoseCanariesLeadToNoLaunch(t *testing.T) {
@@ -189,4 +197,23 @@ func TestATrialGoesIfItNeverWorksOrTheEditIsUndone(t *testing.T) {
 	f.Ready()
 	f.wantTrials(0, 0)
 	f.wantDrifted(0)
+}
+
+// armOnly stands for a distribution that hides some instance types.
+type armOnly struct{ core.CloudProvider }
+
+func (d armOnly) GetInstanceTypes(ctx context.Context, pool *karpv1.NodePool) ([]*core.InstanceType, error) {
+	types, err := d.CloudProvider.GetInstanceTypes(ctx, pool)
+	return lo.Filter(types, func(t *core.InstanceType, _ int) bool { return t.Requirements.Get(corev1.LabelArchStable).Has("arm64") }), err
+}
+
+func TestATrialLaunchesOnlyWhatADecoratorOffers(t *testing.T) {
+	f := newFleet(t)
+	f.Decorated = guard.Decorate(armOnly{f.Provider}, f.Unavailable, f.Time, f.Timing)
+	f.Must(f.Sim.SetCapacity(ocisim.Pool{Shape: "VM.Standard.A1.Flex"}, 0))
+	f.Ready(largerDisk)
+	f.wantTrials(0, 0)
+	if err := f.Create(t.Context(), f.wantTrials(time.Minute, 1)[0]); !core.IsInsufficientCapacityError(err) {
+		t.Errorf("with all that the decorator offers exhausted, the trial gave %v", err)
+	}
 }

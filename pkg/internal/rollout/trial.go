@@ -110,7 +110,10 @@ func (t *Trials) launch(ctx context.Context, nodeClass *v1alpha1.OCINodeClass, r
 		return fmt.Errorf("reading the NodePool of NodeClaim %s for a trial: %w", model.Name, err)
 	}
 	trial := &karpv1.NodeClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{v1alpha1.LabelNodeClass: nodeClass.Name}},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: name, Labels: map[string]string{v1alpha1.LabelNodeClass: nodeClass.Name},
+			Annotations: map[string]string{v1alpha1.AnnotationTrialFor: pool.Name},
+		},
 		Spec: karpv1.NodeClaimSpec{
 			NodeClassRef: model.Spec.NodeClassRef.DeepCopy(), Requirements: trialRequirements(pool, model, r.Hardware),
 			Taints: []corev1.Taint{{Key: v1alpha1.TaintTrial, Effect: corev1.TaintEffectNoSchedule}},

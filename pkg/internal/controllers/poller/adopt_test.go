@@ -225,5 +225,8 @@ func TestDeletingARestoredClaimDrainsItsNodeFirst(t *testing.T) {
 	}
 	claim.StatusConditions().SetTrue(karpv1.ConditionTypeDrained)
 	f.Must(f.Provider.Delete(t.Context(), claim))
+	f.wantTerminations(0)
+	claim.StatusConditions().SetTrue(karpv1.ConditionTypeVolumesDetached)
+	f.Must(f.Provider.Delete(t.Context(), claim))
 	f.wantTerminations(1)
 }

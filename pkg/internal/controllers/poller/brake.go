@@ -28,7 +28,8 @@ func (c *Controller) applyBrake(orphans []orphan, listing *instance.Listing, sys
 	stillHeld := c.braking && (len(held) > 0 || listing.Err() != nil)
 	if c.braking = (len(held) >= manyOrphans || stillHeld) && !c.Clock.Now().Before(until); !c.braking {
 		metrics.OrphansHeld.Set(0)
-		return orphans
+		// While a compartment that is in use cannot be listed, the count may be too low to engage the brake.
+		return lo.Ternary(listing.CurrentErr() == nil, orphans, expendable)
 	}
 	if len(held) > 0 {
 		c.reportHeld(held, system)

@@ -56,9 +56,8 @@ type Controller struct {
 	braking bool
 	// orphanedAt has, by instance, when each orphan was first seen.
 	orphanedAt map[string]time.Time
-	// hadClaim has the instances that have been seen with a claim, and drained those whose Nodes have been seen
-	// draining without one.
-	hadClaim, drained sets.Set[string]
+	// drained has the instances whose Nodes have been seen draining without a claim.
+	drained sets.Set[string]
 }
 
 // progress is how far a claim has been seen to get. After a restart the clocks start again, which only delays.
@@ -69,7 +68,7 @@ type progress struct {
 
 // NewController returns a Controller.
 func NewController(d Dependencies) *Controller {
-	return &Controller{Dependencies: d, progress: map[types.UID]*progress{}, hadClaim: sets.New[string](), drained: sets.New[string]()}
+	return &Controller{Dependencies: d, progress: map[types.UID]*progress{}, drained: sets.New[string]()}
 }
 
 // Register implements controller.Controller.
@@ -160,7 +159,7 @@ func (c *Controller) compare(ctx context.Context, claims []*karpv1.NodeClaim) er
 		}
 	}
 	// Pods go first: core lets a dead node go as soon as its claim is deleted, and would leave them and their volumes.
-	return errors.Join(append(errs, c.freePods(ctx, dead), c.Reclaimer.GiveUp(ctx, losses),
+	return errors.Join(append(errs, c.freePods(ctx, dead), c.Reclaimer.HandleLosses(ctx, losses),
 		c.collectInstances(ctx, listing, claims, refused), c.collectNodes(ctx, listing, claims))...)
 }
 

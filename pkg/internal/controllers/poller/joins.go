@@ -65,7 +65,7 @@ func (c *Controller) followJoins(ctx context.Context, claims []*karpv1.NodeClaim
 				Message: "The instance did not become a node in time. " + why})
 		}
 	}
-	return errors.Join(err, c.Reclaimer.GiveUp(ctx, losses))
+	return errors.Join(err, c.Reclaimer.HandleLosses(ctx, losses))
 }
 
 // lastCall is just before core gives up a claim that has not registered, which would leave no mark.

@@ -48,7 +48,7 @@ func (o orphan) protected() bool {
 // collectInstances removes those that were launched for a claim which has gone, or which has another. One that has a
 // Node is drained, and is terminated in a later round, once core has removed the Node.
 func (c *Controller) collectInstances(ctx context.Context, listing *instance.Listing, cached []*karpv1.NodeClaim, refused refusals) error {
-	c.remember(listing, cached)
+	c.forgetEnded(listing)
 	orphans, err := c.confirmOrphans(ctx, refused, unclaimed(lo.Filter(lo.Values(listing.Instances), func(found oci.Instance, _ int) bool {
 		return !found.State.Ended() && found.Tags[v1alpha1.TagNodeClaim] != "" && listing.Began.Sub(found.Created) > c.Timing.ListLag
 	}), cached))
@@ -76,23 +76,17 @@ func (c *Controller) collectInstances(ctx context.Context, listing *instance.Lis
 	return errors.Join(errs...)
 }
 
-// remember notes which instances have claims, and forgets those that have ended.
-func (c *Controller) remember(listing *instance.Listing, claims []*karpv1.NodeClaim) {
-	for _, claim := range claims {
-		c.hadClaim.Insert(claim.Status.ProviderID)
-	}
-	ended := func(id string, _ sets.Empty) bool {
+func (c *Controller) forgetEnded(listing *instance.Listing) {
+	maps.DeleteFunc(c.drained, func(id string, _ sets.Empty) bool {
 		found, listed := listing.Instances[id]
 		return found.State.Ended() || !listed && listing.Err() == nil
-	}
-	maps.DeleteFunc(c.hadClaim, ended)
-	maps.DeleteFunc(c.drained, ended)
+	})
 }
 
-// justOrphaned gives an instance that was in use a little time. A restore that is under way may still bring back what
-// it lacks. And if many are being orphaned one after another, the brake must get to count them together.
+// justOrphaned gives an instance a little time, since it may be in use. A restore that is under way may still bring
+// back what it lacks. And if many are being orphaned one after another, the brake must get to count them together.
 func (c *Controller) justOrphaned(o orphan) bool {
-	return (o.node != nil || c.hadClaim.Has(o.ID)) && c.Clock.Since(c.orphanedAt[o.ID]) < c.Timing.ListLag
+	return c.Clock.Since(c.orphanedAt[o.ID]) < c.Timing.ListLag
 }
 
 // confirmOrphans asks the API server about the instances for which the cache has no claim. A claim is older than its

@@ -1,6 +1,7 @@
 package poller_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -66,11 +68,30 @@ func TestADoNotDisruptNodeIsNotDrained(t *testing.T) {
 	}
 }
 
-func TestAFewOrphansAreTerminated(t *testing.T) {
+// The controller may have restarted since these had claims, so it cannot know that they are not in use.
+func TestAFewOrphansAreTerminatedOnceARestoreHasHadItsTime(t *testing.T) {
 	f := newFleet(t)
 	f.addOrphans(4)
 	f.poll(1)
+	f.wantTerminations(0)
+	f.poll(1)
 	f.wantTerminations(4)
+}
+
+func TestOrphansAreKeptWhileSomeMayBeUncounted(t *testing.T) {
+	f := newFleet(t)
+	claim, _ := f.addNode()
+	f.edit(claim, func() {
+		record, _ := placement.RecordOf(claim)
+		claim.Annotations[v1alpha1.AnnotationLaunch] = strings.ReplaceAll(claim.Annotations[v1alpha1.AnnotationLaunch], record.CompartmentID, "ocid1.compartment.oc1..unreadable")
+	})
+	f.addOrphans(3)
+	for range 3 {
+		if f.tryPoll() == nil {
+			t.Fatal("the listing did not fail")
+		}
+	}
+	f.wantTerminations(0)
 }
 
 func TestTheBrakeHoldsManyOrphansUntilItIsReleased(t *testing.T) {
@@ -134,6 +155,7 @@ func TestADeniedTerminationIsReported(t *testing.T) {
 	f := newFleet(t)
 	claim, _ := f.addNode()
 	orphan := f.addOrphans(1)[0]
+	f.poll(1)
 	before := valueOf(metrics.TerminationsDenied)
 	for _, step := range []struct {
 		kind   ocisim.FaultKind

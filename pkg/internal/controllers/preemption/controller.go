@@ -5,8 +5,10 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -14,6 +16,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
@@ -39,6 +42,8 @@ type Controller struct {
 	reader *oci.StreamReader
 	// unhandled has been read and not yet acted on. Reading again would commit it.
 	unhandled []notice.Preemption
+	// unclaimed has the notices for nodes that have lost their claims, and may be adopted in time.
+	unclaimed []notice.Preemption
 }
 
 // NewController returns a Controller. Each cluster reads as a group of its own, so several can share a stream.
@@ -85,26 +90,41 @@ func (c *Controller) Poll(ctx context.Context) error {
 
 func (c *Controller) handle(ctx context.Context) error {
 	var losses []instance.Loss
-	now := c.Clock.Now()
-	for _, preemption := range c.unhandled {
+	var unclaimed []notice.Preemption
+	now, all := c.Clock.Now(), slices.Concat(c.unclaimed, c.unhandled)
+	for _, preemption := range all {
+		// A notice whose time has passed is left to the poller, which sees whether the instance really ended.
+		deadline := preemption.Deadline(now, c.Timing.PreemptionNotice)
+		if !deadline.After(now) {
+			continue
+		}
 		claims, err := instance.Claims(ctx, c.Kube, nodeclaimutils.ForProviderID(preemption.InstanceID))
 		if err != nil {
 			return err
 		}
-		// A notice whose time has passed is left to the poller, which sees whether the instance really ended.
-		deadline := preemption.Deadline(now, c.Timing.PreemptionNotice)
-		if len(claims) == 0 || claims[0].Labels[karpv1.CapacityTypeLabelKey] != karpv1.CapacityTypeSpot || !deadline.After(now) {
-			continue
+		switch {
+		case len(claims) == 0:
+			var nodes corev1.NodeList
+			if err := c.Kube.List(ctx, &nodes, client.MatchingFields{"spec.providerID": preemption.InstanceID}); err != nil {
+				return fmt.Errorf("listing Nodes: %w", err)
+			}
+			if slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool { return node.Labels[v1alpha1.LabelNodeClass] != "" }) {
+				// A notice without a time of its own must not get a later deadline in each round.
+				preemption.Sent = deadline.Add(-c.Timing.PreemptionNotice)
+				unclaimed = append(unclaimed, preemption)
+			}
+		case claims[0].Labels[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeSpot:
+			losses = append(losses, instance.Loss{
+				Claim: claims[0], Deadline: deadline, Announced: true, Reason: instance.ReasonPreempted,
+				Message: fmt.Sprintf("OCI ends the instance at %s. %s", deadline.UTC().Format(time.RFC3339), c.Reclaimer.Hold(claims[0], "notice")),
+			})
 		}
-		losses = append(losses, instance.Loss{
-			Claim: claims[0], Deadline: deadline, Announced: true, Reason: instance.ReasonPreempted,
-			Message: fmt.Sprintf("OCI ends the instance at %s. %s", deadline.UTC().Format(time.RFC3339), c.Reclaimer.Hold(claims[0], "notice")),
-		})
 	}
-	if err := c.Reclaimer.GiveUp(ctx, losses); err != nil {
+	if err := c.Reclaimer.HandleLosses(ctx, losses); err != nil {
 		return err
 	}
+	c.unclaimed = unclaimed
 	metrics.StreamMessages.WithLabelValues("handled").Add(float64(len(losses)))
-	metrics.StreamMessages.WithLabelValues("ignored").Add(float64(len(c.unhandled) - len(losses)))
+	metrics.StreamMessages.WithLabelValues("ignored").Add(float64(len(all) - len(losses) - len(unclaimed)))
 	return nil
 }

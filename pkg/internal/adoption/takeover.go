@@ -20,9 +20,9 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
 )
 
-// Resume is asked before each launch. If the claim is a restored or adopted one whose node still runs, it returns
+// TakeOver is asked before each launch. If the claim is a restored or adopted one whose node still runs, it returns
 // what the launch would have, and true. It calls nothing at OCI for such a claim, since all provisioning waits for it.
-func (a Adopter) Resume(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1.NodeClaim, bool, error) {
+func (a Adopter) TakeOver(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1.NodeClaim, bool, error) {
 	var nodes corev1.NodeList
 	if err := a.Kube.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, false, fmt.Errorf("listing Nodes: %w", err)

@@ -1,0 +1,46 @@
+package preemption_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/preemption"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
+)
+
+func TestNoticeWaitsForANodeToGetItsClaimBack(t *testing.T) {
+	for name, c := range map[string]struct {
+		missingFor time.Duration
+		evacuated  bool
+	}{"in time": {30 * time.Second, true}, "after the instance's end": {3 * time.Minute, false}} {
+		t.Run(name, func(t *testing.T) {
+			f := testbed.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes("VM.Standard.E4.Flex")})
+			f.Ready()
+			controller := preemption.NewController(preemption.Dependencies{
+				Kube: f.Kube, Clock: f.Time, Timing: f.Timing, Cloud: f.Cloud, Reclaimer: f.Reclaimer, StreamID: ocisim.StreamID, ClusterID: ocisim.ClusterID,
+			})
+			claim, instance := f.Launch("1", testbed.In(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeSpot))
+			f.Join(claim)
+			f.Must(f.Kube.Delete(t.Context(), claim))
+			f.Must(controller.Poll(t.Context()))
+			lo.Must(f.Sim.Preempt(ocisim.Preemption{InstanceID: instance.ID}))
+			f.Must(controller.Poll(t.Context()))
+			latest := f.Time.Now().Add(f.Timing.PreemptionNotice)
+
+			f.Time.Skip(c.missingFor)
+			claim.ResourceVersion = ""
+			f.Must(f.Kube.Create(t.Context(), claim))
+			f.Must(controller.Poll(t.Context()))
+			f.Must(f.Kube.Get(t.Context(), client.ObjectKeyFromObject(claim), claim))
+			if record, evacuated := evacuation.Of(claim); evacuated != c.evacuated || record.Deadline.After(latest) {
+				t.Errorf("evacuated is %t, with the deadline %s; want %t, and no later than %s", evacuated, record.Deadline, c.evacuated, latest)
+			}
+		})
+	}
+}
