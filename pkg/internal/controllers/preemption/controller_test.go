@@ -29,7 +29,7 @@ func TestNoticeWaitsForANodeToGetItsClaimBack(t *testing.T) {
 			f.Join(claim)
 			f.Must(f.Kube.Delete(t.Context(), claim))
 			f.Must(controller.Poll(t.Context()))
-			lo.Must(f.Sim.Preempt(ocisim.Preemption{InstanceID: instance.ID}))
+			lo.Must(f.Sim.Preempt(ocisim.Preemption{InstanceID: instance.ID, Notice: ocisim.DefaultNotice}))
 			f.Must(controller.Poll(t.Context()))
 			latest := f.Time.Now().Add(f.Timing.PreemptionNotice)
 
