@@ -108,7 +108,7 @@ linters:
             - *notice
             - &offering {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering, desc: imports run one way}
         catalog:
-          files: ["**/pkg/internal/catalog/**", "**/pkg/internal/unavailable/**", "**/pkg/internal/spread/**", "!$test"]
+          files: ["**/pkg/internal/catalog/**", "**/pkg/internal/unavailable/**", "**/pkg/internal/spread/**", "**/pkg/internal/window/**", "**/pkg/internal/deadline/**", "!$test"]
           deny:
             - *operator
             - *cli

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/state/cost"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/cordon"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/deadlines"
 	draingroupcontroller "github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/draingroup"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/maintenance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
@@ -45,7 +46,7 @@ type disruptionDeps struct {
 }
 
 // withDisruption returns core's controllers with a disruption loop that obeys DrainGroups and the Cordon policy,
-// followed by the provider's controllers for those, for maintenance, and for evacuation and spreading.
+// followed by the provider's controllers for those, for maintenance and deadlines, and for evacuation and spreading.
 func withDisruption(ctx context.Context, d disruptionDeps, core []controller.Controller) ([]controller.Controller, error) {
 	all := slices.Clone(core)
 	evacuator, err := newEvacuator(d, all)
@@ -56,9 +57,10 @@ func withDisruption(ctx context.Context, d disruptionDeps, core []controller.Con
 		return nil, fmt.Errorf("cannot enforce DrainGroups with this version of Karpenter; build with the one that the provider requires: %w", err)
 	}
 	kube, clock, recorder := d.Operator.GetClient(), d.Operator.Clock, d.Operator.EventRecorder
+	events := &maintenance.Controller{Kube: kube, Cloud: d.OCI, Compartments: d.Compartments, Clock: clock, Recorder: recorder, Timing: d.Timing}
 	return append(all,
 		&draingroupcontroller.Controller{Kube: kube, Cluster: d.Cluster, Clock: clock, Recorder: recorder, Timing: d.Timing},
-		&maintenance.Controller{Kube: kube, Cloud: d.OCI, Compartments: d.Compartments, Clock: clock, Recorder: recorder, Timing: d.Timing},
+		events, &deadlines.Controller{Kube: kube, Cluster: d.Cluster, Clock: clock, Recorder: recorder, HasPolled: events.HasPolled},
 		&cordon.Controller{Kube: kube, Clock: clock, Recorder: recorder},
 		evacuationController{evacuator}, spreadgroup.NewController(kube, clock),
 	), nil

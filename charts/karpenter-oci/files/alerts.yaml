@@ -68,12 +68,24 @@ groups:
           summary: Losing one spot node or pool would take down every replica of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.workload }}.
           description: Spread its pods over nodes, allow more shapes or zones, or keep some replicas on on-demand. karpenter-oci doctor says which applies.
       - alert: KarpenterOCIDrainGroupStuck
-        expr: max by (draingroup) (karpenter_oci_draingroup_waiting > 0 and changes(karpenter_oci_draingroup_waiting[1h]) == 0)
+        expr: max by (draingroup) (karpenter_oci_draingroup_waiting > 0 and changes(karpenter_oci_draingroup_waiting[1h]) == 0 unless karpenter_oci_draingroup_held == 1)
         for: 2h
         labels: {severity: warning}
         annotations:
           summary: The queue of DrainGroup {{ $labels.draingroup }} has not moved for hours.
           description: kubectl describe draingroup {{ $labels.draingroup }} says what each node waits for.
+      - alert: KarpenterOCIDrainGroupHalted
+        expr: max by (draingroup) (karpenter_oci_draingroup_halted) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: The rollout of DrainGroup {{ $labels.draingroup }} has halted after failed replacements.
+          description: kubectl describe draingroup {{ $labels.draingroup }} says why, and how to resume.
+      - alert: KarpenterOCIDrainGroupDeadlinePressure
+        expr: max by (draingroup) (karpenter_oci_draingroup_deadline_excess) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: To meet its deadlines, DrainGroup {{ $labels.draingroup }} will have {{ $value }} more members down than maxConcurrent.
+          description: Postpone the maintenance, or recover the members that are down. kubectl describe draingroup {{ $labels.draingroup }} gives the times.
       - alert: KarpenterOCIThrottled
         expr: sum(rate(karpenter_oci_api_calls_total{result="throttled"}[10m])) / sum(rate(karpenter_oci_api_calls_total[10m])) > 0.1
         for: 15m

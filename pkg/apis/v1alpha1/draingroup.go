@@ -15,6 +15,8 @@ import (
 // +kubebuilder:printcolumn:name="Waiting",type=integer,JSONPath=`.status.waiting`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Replaced",type=string,JSONPath=`.status.progress`
+// +kubebuilder:printcolumn:name="Waiting For",type=string,JSONPath=`.status.waitingFor`
 type DrainGroup struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -33,7 +35,7 @@ type DrainGroupList struct {
 	Items           []DrainGroup `json:"items"`
 }
 
-// DrainGroupSpec names the members and their limit.
+// DrainGroupSpec names the members, and says how many of them may be disrupted and when.
 type DrainGroupSpec struct {
 	// The nodes that are members. Nodes that Karpenter does not manage count too.
 	NodeSelector NodeSelector `json:"nodeSelector"`
@@ -47,6 +49,51 @@ type DrainGroupSpec struct {
 	// +kubebuilder:validation:Minimum=1
 	// +optional
 	MaxConcurrent *int32 `json:"maxConcurrent,omitempty"`
+	// Starts no voluntary disruption. Repairs and deadlines still go ahead.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
+	// Voluntary disruption starts only inside one of these. With none, it may start at any time.
+	// +kubebuilder:validation:MaxItems=16
+	// +optional
+	Windows []DrainWindow `json:"windows,omitempty"`
+	// `Sequential` finishes one `groupBy` bucket before it starts the next. The default is `Parallel`.
+	// +kubebuilder:validation:Enum=Parallel;Sequential
+	// +optional
+	BucketOrder BucketOrder `json:"bucketOrder,omitempty"`
+	// A member keeps its slot until the pods that moved off it have been Ready for this long, such as `5m`.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(s|m|h)){1,3}$`
+	// +optional
+	SettleFor *metav1.Duration `json:"settleFor,omitempty"`
+	// Halts the rollout when this many replacements in a row fail, or the pods that moved do not become Ready.
+	// +kubebuilder:validation:Minimum=1
+	// +optional
+	HaltAfterFailures *int32 `json:"haltAfterFailures,omitempty"`
+}
+
+// BucketOrder says whether a group's buckets are disrupted together.
+type BucketOrder string
+
+// The orders of buckets.
+const (
+	BucketOrderParallel   BucketOrder = "Parallel"
+	BucketOrderSequential BucketOrder = "Sequential"
+)
+
+// DrainWindow is a recurring time in which voluntary disruption may start.
+type DrainWindow struct {
+	// When the window opens, as five cron fields, such as `0 22 * * 1-5`.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=256
+	Schedule string `json:"schedule"`
+	// How long it stays open, such as `6h`.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(s|m|h)){1,3}$`
+	Duration metav1.Duration `json:"duration"`
+	// The schedule's time zone, as an IANA name such as `Europe/Berlin`. The default is `UTC`.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	TimeZone string `json:"timeZone,omitempty"`
 }
 
 // NodeSelector is a Kubernetes label selector, with the bounds that let the API server check it.
@@ -91,45 +138,3 @@ type LabelKey string
 // +kubebuilder:validation:MaxLength=63
 // +kubebuilder:validation:Pattern=`^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$`
 type LabelValue string
-
-// DrainGroupStatus says who is down and who waits.
-type DrainGroupStatus struct {
-	// How many nodes are members. A new node joins once it is initialized.
-	// +optional
-	Members int32 `json:"members"`
-	// How many members are being replaced, deleting, rebooting or not ready.
-	// +optional
-	Down int32 `json:"down"`
-	// How many members are due to go and have not started.
-	// +optional
-	Waiting int32 `json:"waiting"`
-	// The members that are down: the first 50 by name.
-	// +optional
-	DownNodes []DrainGroupNode `json:"downNodes,omitempty"`
-	// The members that wait: the first 50 by deadline.
-	// +optional
-	WaitingNodes []DrainGroupNode `json:"waitingNodes,omitempty"`
-	// Whether the group is in force.
-	// +listType=map
-	// +listMapKey=type
-	// +optional
-	Conditions []metav1.Condition `json:"conditions,omitempty"`
-}
-
-// DrainGroupNode is a member that is down or waits.
-type DrainGroupNode struct {
-	// The node's name.
-	Name string `json:"name"`
-	// Its values of the `groupBy` labels.
-	// +optional
-	Bucket string `json:"bucket,omitempty"`
-	// Why it is down, or why it is due to go.
-	Reason string `json:"reason"`
-	// When it will be drained whether or not it has a slot.
-	// +optional
-	Deadline *metav1.Time `json:"deadline,omitempty"`
-	// The nodes, at most ten, that hold the slots it needs in this group or another. If there are none, it
-	// is next, or its events say what else holds it.
-	// +optional
-	WaitsFor []string `json:"waitsFor,omitempty"`
-}

@@ -41,7 +41,7 @@ func (a *Advisor) IsDrifted(ctx context.Context, claim *karpv1.NodeClaim) (cloud
 	if _, near := NearExpiry(claim, a.clock.Now(), a.expiryLead); !near || claim.Status.NodeName == "" {
 		return "", nil
 	}
-	groups, err := readGroups(ctx, a.kube)
+	groups, err := ReadGroups(ctx, a.kube)
 	if err != nil || len(groups) == 0 {
 		return "", err
 	}

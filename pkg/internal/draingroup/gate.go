@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
@@ -21,8 +22,8 @@ import (
 
 // Gate makes core's disruption methods obey DrainGroups and the Cordon policy.
 //
-// It needs no lock and stores no slot: core runs one method at a time, and marks a command's nodes in its cluster
-// state before it runs the next.
+// It needs no lock: core runs one method at a time, and marks a command's nodes in its cluster state before it runs
+// the next.
 type Gate struct {
 	Kube     client.Client
 	Cluster  *state.Cluster
@@ -69,10 +70,12 @@ type view struct {
 	unmarked map[string]int
 	// spot holds each NodeClass's settings for spot.
 	spot map[string]v1alpha1.Spot
+	// deadlines is the plan for the nodes that have one.
+	deadlines *Deadlines
 }
 
 func (g *Gate) look(ctx context.Context) (*view, error) {
-	groups, err := readGroups(ctx, g.Kube)
+	groups, err := ReadGroups(ctx, g.Kube)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +97,8 @@ func (g *Gate) look(ctx context.Context) (*view, error) {
 			v.nodes[n.ProviderID()] = node
 		}
 	}
-	return v, nil
+	v.deadlines, err = PlanDeadlines(ctx, g.Kube, groups, policies, lo.Values(v.nodes), g.Clock.Now())
+	return v, err
 }
 
 // begin looks at the cluster for a method that core is about to run. Core does not know of an evacuation whose
@@ -115,10 +119,6 @@ func (v *view) evacuating(c *disruption.Candidate) bool {
 	return evacuating
 }
 
-func (v *view) slots(forRepair bool) *Slots {
-	return CountSlots(v.groups, lo.Values(v.nodes), forRepair)
-}
-
 // claim is newer than the candidate's own copy, which dates from before the method slept.
 func (v *view) claim(c *disruption.Candidate) *karpv1.NodeClaim {
 	return lo.CoalesceOrEmpty(v.claims[c.ProviderID()], c.NodeClaim)
@@ -135,22 +135,37 @@ func (v *view) member(c *disruption.Candidate) bool {
 
 // withRoom returns the candidates of which any one could go.
 func (v *view) withRoom(candidates []*disruption.Candidate, forRepair bool) []*disruption.Candidate {
-	slots := v.slots(forRepair)
-	return keep(candidates, func(c *disruption.Candidate) bool {
-		return !v.member(c) || slots.HasRoom(v.nodes[c.ProviderID()])
-	})
+	mayStart := v.deadlines.Admission().Allows
+	if forRepair {
+		mayStart = CountSlots(v.groups, lo.Values(v.nodes), true).HasRoom
+	}
+	return keep(candidates, func(c *disruption.Candidate) bool { return !v.member(c) || mayStart(v.nodes[c.ProviderID()]) })
 }
 
 // admit returns candidates that could all go together, favouring the first.
 func (v *view) admit(candidates []*disruption.Candidate, allowed func(*disruption.Candidate) bool) []*disruption.Candidate {
-	slots := v.slots(false)
+	admission := v.deadlines.Admission()
 	return keep(candidates, func(c *disruption.Candidate) bool {
 		node, member := v.nodes[c.ProviderID()], v.member(c)
-		if member && !slots.HasRoom(node) || !allowed(c) {
+		if member && !admission.Allows(node) || !allowed(c) {
 			return false
 		}
-		return !member || slots.Take(node)
+		return !member || admission.Take(node)
 	})
+}
+
+// starting notes in the groups' status that the candidates are about to be disrupted. A failure does not call that off,
+// since a command may have reserved a node. The DrainGroup controller then makes the note a moment later.
+func (g *Gate) starting(ctx context.Context, v *view, candidates []*disruption.Candidate) {
+	for _, c := range keep(candidates, v.member) {
+		if err := RecordStart(ctx, g.Kube, v.groups, v.nodes[c.ProviderID()], g.Clock.Now()); err != nil {
+			log.FromContext(ctx).Error(err, "failed recording the start of a disruption", "Node", c.Name())
+		}
+	}
+}
+
+func candidatesOf(commands []disruption.Command) []*disruption.Candidate {
+	return lo.FlatMap(commands, func(c disruption.Command, _ int) []*disruption.Candidate { return c.Candidates })
 }
 
 // spend returns a test that uses up a NodePool's budget, one node for each call.

@@ -5,6 +5,7 @@ package draingroup
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/window"
 )
 
 // Group is a DrainGroup that is ready to match nodes.
@@ -20,6 +22,10 @@ type Group struct {
 	selector labels.Selector
 	groupBy  []v1alpha1.LabelKey
 	limit    int
+	object   *v1alpha1.DrainGroup
+	windows  window.Set
+	// WindowsErr is set if a window is invalid. The group is then never open.
+	WindowsErr error
 }
 
 // Bucket is the part of a group whose members share slots.
@@ -29,7 +35,8 @@ type Bucket struct {
 	Values string
 }
 
-// Compile prepares a DrainGroup. It fails only for one that the CRD's validation should have refused.
+// Compile prepares a DrainGroup. It fails only for one that the CRD's validation should have refused. The Group reads
+// the object's status as it is at the time of each question.
 func Compile(in *v1alpha1.DrainGroup) (Group, error) {
 	plain := metav1.LabelSelector{
 		MatchLabels: lo.MapValues(in.Spec.NodeSelector.MatchLabels, func(v v1alpha1.LabelValue, _ string) string { return string(v) }),
@@ -44,7 +51,46 @@ func Compile(in *v1alpha1.DrainGroup) (Group, error) {
 	if err != nil {
 		return Group{}, fmt.Errorf("no node is disrupted until the nodeSelector of DrainGroup %s is fixed: %w", in.Name, err)
 	}
-	return Group{Name: in.Name, selector: selector, groupBy: in.Spec.GroupBy, limit: int(lo.FromPtrOr(in.Spec.MaxConcurrent, 1))}, nil
+	g := Group{Name: in.Name, selector: selector, groupBy: in.Spec.GroupBy, limit: int(lo.FromPtrOr(in.Spec.MaxConcurrent, 1)), object: in}
+	g.windows, g.WindowsErr = window.Parse(in.Spec.Windows)
+	return g, nil
+}
+
+// Limit is the group's maxConcurrent.
+func (g Group) Limit() int { return g.limit }
+
+// Halted reports whether the group has had as many failures in a row as it allows.
+func (g Group) Halted() bool {
+	return g.object.Spec.HaltAfterFailures != nil && g.object.Status.Failures >= *g.object.Spec.HaltAfterFailures
+}
+
+// FollowsPods reports whether a member's slot is kept until its pods are Ready elsewhere. Halting needs that too, or
+// the rollout would be over before its first failure was known.
+func (g Group) FollowsPods() bool {
+	return g.object.Spec.SettleFor != nil || g.object.Spec.HaltAfterFailures != nil
+}
+
+func (g Group) sequential() bool { return g.object.Spec.BucketOrder == v1alpha1.BucketOrderSequential }
+
+// Closed says, in a few words, what the group waits for before it starts anything voluntary, or "" if it is open.
+func (g Group) Closed(now time.Time) string {
+	switch {
+	case g.Halted():
+		return "Halted: see the status"
+	case g.object.Spec.Paused:
+		return "Paused"
+	case g.WindowsErr != nil:
+		return "Invalid window: see the status"
+	case !g.windows.Open(now):
+		return "Window at " + g.windows.Next(now).UTC().Format(time.RFC3339)
+	default:
+		return ""
+	}
+}
+
+// replacements leaves out those that are still in the status after the spec has stopped asking for them.
+func (g Group) replacements() []v1alpha1.DrainGroupReplacement {
+	return lo.Ternary(g.FollowsPods(), g.object.Status.Replacements, nil)
 }
 
 // Bucket returns the bucket of a node with these labels, if it is a member.
@@ -69,7 +115,8 @@ func (gs Groups) Contain(nodeLabels labels.Set) bool {
 	return lo.SomeBy(gs, func(g Group) bool { return g.selector.Matches(nodeLabels) })
 }
 
-func readGroups(ctx context.Context, kube client.Reader) (Groups, error) {
+// ReadGroups fails if any group has an invalid selector.
+func ReadGroups(ctx context.Context, kube client.Reader) (Groups, error) {
 	var list v1alpha1.DrainGroupList
 	if err := kube.List(ctx, &list); err != nil {
 		return nil, fmt.Errorf("listing DrainGroups: %w", err)

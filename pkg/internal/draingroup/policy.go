@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
@@ -61,14 +63,19 @@ func (p Policies) CordonReason(claim *karpv1.NodeClaim) cloudprovider.DriftReaso
 	return ""
 }
 
-// Deadline is when the claim will be deleted whether or not it has a slot, or zero if no such time is near.
+// Deadline is when the claim stops waiting for budgets, pods and policies, or zero if no such time is near.
 func (p Policies) Deadline(claim *karpv1.NodeClaim) time.Time {
 	deadline := notice.MaintenanceOf(claim).DrainAt(p.Of(claim))
-	expiry, _ := time.Parse(time.RFC3339, claim.Annotations[v1alpha1.AnnotationExpiresAt])
-	if notice.CompareDeadlines(expiry, deadline) < 0 {
+	if expiry := expiryOf(claim); notice.CompareDeadlines(expiry, deadline) < 0 {
 		return expiry
 	}
 	return deadline
+}
+
+// expiryOf is zero unless the claim is a member that has joined the queue.
+func expiryOf(claim *karpv1.NodeClaim) time.Time {
+	expiry, _ := time.Parse(time.RFC3339, claim.Annotations[v1alpha1.AnnotationExpiresAt])
+	return expiry
 }
 
 func (p Policies) replacesForMaintenance(claim *karpv1.NodeClaim) bool {
@@ -77,13 +84,14 @@ func (p Policies) replacesForMaintenance(claim *karpv1.NodeClaim) bool {
 
 // DriftReason returns the reason of the claim's Drifted condition, or "" if it has not drifted.
 func DriftReason(claim *karpv1.NodeClaim) cloudprovider.DriftReason {
-	// StatusConditions would fill in missing conditions, and the claim may be shared.
-	for _, condition := range claim.Status.Conditions {
-		if condition.Type == karpv1.ConditionTypeDrifted && condition.IsTrue() {
-			return cloudprovider.DriftReason(condition.Reason)
-		}
-	}
-	return ""
+	return cloudprovider.DriftReason(trueCondition(claim, karpv1.ConditionTypeDrifted).Reason)
+}
+
+// trueCondition returns the zero value unless the condition is true. It does not use StatusConditions, which would
+// fill in missing conditions on a claim that may be shared.
+func trueCondition(claim *karpv1.NodeClaim, conditionType string) status.Condition {
+	found, _ := lo.Find(claim.Status.Conditions, func(c status.Condition) bool { return c.Type == conditionType && c.IsTrue() })
+	return found
 }
 
 // NearExpiry returns when the claim expires, if that is at most lead, and a quarter of its lifetime, away.

@@ -139,7 +139,7 @@ func (r *replacer) turns(v *view, candidates []*disruption.Candidate) [][]*disru
 
 // confirm has the last word on commands that are about to start.
 func (r *replacer) confirm(ctx context.Context, v *view, commands []disruption.Command) ([]disruption.Command, error) {
-	chosen := lo.FlatMap(commands, func(c disruption.Command, _ int) []*disruption.Candidate { return c.Candidates })
+	chosen := candidatesOf(commands)
 	// Drift's simulations can take a while. The other two have reserved a node or begun a reboot, so theirs must stand.
 	if r.kind == drift {
 		var err error
@@ -150,6 +150,7 @@ func (r *replacer) confirm(ctx context.Context, v *view, commands []disruption.C
 			return nil, nil
 		}
 	}
+	r.gate.starting(ctx, v, chosen)
 	now := r.gate.Clock.Now()
 	for _, c := range chosen {
 		if v.member(c) {

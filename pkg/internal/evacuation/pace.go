@@ -21,8 +21,8 @@ func gracePeriod(pod *corev1.Pod) time.Duration {
 	return time.Duration(lo.FromPtrOr(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second
 }
 
-// evictBy is the latest that a pod can be deleted and still have its grace period before the deadline.
-func evictBy(pod *corev1.Pod, deadline time.Time) time.Time {
+// EvictBy is the latest that a pod can be deleted and still have its grace period before the deadline.
+func EvictBy(pod *corev1.Pod, deadline time.Time) time.Time {
 	return deadline.Add(-gracePeriod(pod) - margin)
 }
 

@@ -27,6 +27,8 @@ type Record struct {
 	// Deadline is when the instance ends. An evacuation without one is voluntary: it forces no pod, and is called off
 	// if it cannot finish.
 	Deadline time.Time `json:"deadline,omitzero"`
+	// ForceFrom, if set, is the earliest that a pod is forced off, even if that cuts its grace period short.
+	ForceFrom time.Time `json:"forceFrom,omitzero"`
 	// Replacements is how many NodeClaims were made for a voluntary evacuation. Each has ID in an annotation.
 	Replacements int    `json:"replacements,omitempty"`
 	ID           string `json:"id,omitempty"`
@@ -53,13 +55,13 @@ func Begin(ctx context.Context, kube client.Writer, claim *karpv1.NodeClaim, r R
 		return nil
 	}
 	stored := claim.DeepCopy()
-	r.Since, r.Deadline = r.Since.UTC(), r.Deadline.UTC()
+	r.Since, r.Deadline, r.ForceFrom = r.Since.UTC(), r.Deadline.UTC(), r.ForceFrom.UTC()
 	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha1.AnnotationEvacuation, string(lo.Must(json.Marshal(r))))
 	return kube.Patch(ctx, claim, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
 }
 
-// forget removes the record. The lock keeps it from removing a deadline that has arrived since the claim was read.
-func forget(ctx context.Context, kube client.Writer, stored *karpv1.NodeClaim) error {
+// Forget removes the record. The lock keeps it from removing a deadline that has arrived since the claim was read.
+func Forget(ctx context.Context, kube client.Writer, stored *karpv1.NodeClaim) error {
 	claim := stored.DeepCopy()
 	delete(claim.Annotations, v1alpha1.AnnotationEvacuation)
 	return kube.Patch(ctx, claim, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))

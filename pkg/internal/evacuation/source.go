@@ -113,7 +113,7 @@ func (e *Evacuator) tend(ctx context.Context, s *source, claims []*karpv1.NodeCl
 	for _, pod := range pods {
 		m := move{pod: pod, source: s}
 		if !s.Voluntary() {
-			m.evictBy = evictBy(pod, s.Deadline)
+			m.evictBy = lo.Latest(EvictBy(pod, s.Deadline), s.ForceFrom)
 			m.stays = runsOnce(pod) || podutils.IsDoNotDisruptActive(pod, e.Clock, nil)
 		}
 		// The successor of a pod that tolerates the taint could land on this very node. So such a pod goes only at its

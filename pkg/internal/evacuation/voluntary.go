@@ -92,7 +92,7 @@ func (e *Evacuator) reviewVoluntary(s *source, node *corev1.Node, pods []*corev1
 
 // callOff leaves the node as it is. Replacements that did come up are removed by core once it finds them empty.
 func (e *Evacuator) callOff(ctx context.Context, s *source, obstacle string) error {
-	if err := forget(ctx, e.Kube, s.claim); err != nil {
+	if err := Forget(ctx, e.Kube, s.claim); err != nil {
 		return fmt.Errorf("calling it off: %w", err)
 	}
 	log.FromContext(ctx).Info("called off an evacuation", "NodeClaim", s.claim.Name, "cause", obstacle)

@@ -1,8 +1,9 @@
-// Package draingroup reports on DrainGroups, in their status, in events and in metrics, and queues members that are
-// about to expire. Nothing that enforces a group reads what it reports.
+// Package draingroup keeps the status of DrainGroups: who is down and who waits, how replacements turned out, and
+// whether deadlines can be met. It also queues members that are about to expire.
 package draingroup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,6 +47,9 @@ var (
 	membersGauge = gauge("draingroup_members", "Members of a DrainGroup.")
 	downGauge    = gauge("draingroup_down", "Members of a DrainGroup that are being replaced, deleting, rebooting or not ready.")
 	waitingGauge = gauge("draingroup_waiting", "Members of a DrainGroup that are due to go and have not started.")
+	heldGauge    = gauge("draingroup_held", "1 while a DrainGroup is paused or outside its windows.")
+	haltedGauge  = gauge("draingroup_halted", "1 while a DrainGroup has halted after failed replacements.")
+	excessGauge  = gauge("draingroup_deadline_excess", "How many more members than maxConcurrent must be down at once to meet their deadlines.")
 )
 
 func gauge(name, help string) *prometheus.GaugeVec {
@@ -62,6 +66,8 @@ type Controller struct {
 
 	// measured is the groups that have gauges.
 	measured sets.Set[string]
+	// began is when this process first looked at the groups.
+	began time.Time
 }
 
 // Register adds the controller to a manager.
@@ -71,6 +77,7 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 
 // Reconcile reports on every group.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
+	c.began = cmp.Or(c.began, c.Clock.Now().Truncate(time.Second))
 	if !c.Cluster.HasSynced() {
 		return reconciler.Result{RequeueAfter: interval}, nil
 	}
@@ -82,7 +89,7 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 		group, err := draingroup.Compile(&in)
 		return group, err == nil
 	})
-	members, err := c.members(ctx, groups)
+	seen, err := c.survey(ctx, groups)
 	if err != nil {
 		return reconciler.Result{}, err
 	}
@@ -90,10 +97,10 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	names := sets.New[string]()
 	for i := range list.Items {
 		names.Insert(list.Items[i].Name)
-		errs = append(errs, c.report(ctx, &list.Items[i], members))
+		errs = append(errs, c.report(ctx, list.Items[i].DeepCopy(), seen))
 	}
 	for name := range c.measured.Difference(names) {
-		for _, gauge := range []*prometheus.GaugeVec{membersGauge, downGauge, waitingGauge} {
+		for _, gauge := range []*prometheus.GaugeVec{membersGauge, downGauge, waitingGauge, heldGauge, haltedGauge, excessGauge} {
 			gauge.DeleteLabelValues(name)
 		}
 	}
@@ -104,17 +111,24 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	return reconciler.Result{RequeueAfter: interval}, nil
 }
 
-func (c *Controller) report(ctx context.Context, object *v1alpha1.DrainGroup, members []member) error {
+func (c *Controller) report(ctx context.Context, object *v1alpha1.DrainGroup, seen survey) error {
 	stored := object.DeepCopy()
 	ready := metav1.Condition{Type: "Ready", Status: metav1.ConditionTrue, Reason: "InForce", ObservedGeneration: object.Generation}
 	var waiting []member
 	if group, err := draingroup.Compile(object); err != nil {
-		object.Status = v1alpha1.DrainGroupStatus{}
+		object.Status = v1alpha1.DrainGroupStatus{Conditions: object.Status.Conditions}
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, "InvalidSelector", err.Error()
-	} else if object.Status, waiting = summarize(group, members); object.Status.Members == 0 {
-		ready.Message = "No node matches the nodeSelector"
+	} else {
+		if waiting, err = c.update(ctx, object, &stored.Status, group, seen); err != nil {
+			return err
+		}
+		if group.WindowsErr != nil {
+			ready.Status, ready.Reason = metav1.ConditionFalse, "InvalidWindow"
+			ready.Message = fmt.Sprintf("No voluntary disruption starts until this is fixed: %v", group.WindowsErr)
+		} else if object.Status.Members == 0 {
+			ready.Message = "No node matches the nodeSelector"
+		}
 	}
-	object.Status.Conditions = stored.DeepCopy().Status.Conditions
 	meta.SetStatusCondition(&object.Status.Conditions, ready)
 
 	membersGauge.WithLabelValues(object.Name).Set(float64(object.Status.Members))
@@ -129,6 +143,24 @@ func (c *Controller) report(ctx context.Context, object *v1alpha1.DrainGroup, me
 		return fmt.Errorf("updating the status of DrainGroup %s: %w", object.Name, err)
 	}
 	return nil
+}
+
+// update works out the status of the object, which the group was compiled from, and returns its waiting members.
+func (c *Controller) update(ctx context.Context, object *v1alpha1.DrainGroup, before *v1alpha1.DrainGroupStatus, group draingroup.Group, seen survey) ([]member, error) {
+	status, now := &object.Status, c.Clock.Now()
+	if err := c.followReplacements(ctx, object, group, seen.nodes); err != nil {
+		return nil, err
+	}
+	if object.Spec.BucketOrder != v1alpha1.BucketOrderSequential || status.CurrentBucket != nil && group.Finished(*status.CurrentBucket, seen.nodes) {
+		status.CurrentBucket = nil
+	}
+	waiting := summarize(status, before, group, seen.members, now)
+	c.countProgress(status, before, group, seen.nodes)
+	status.WaitingFor = waitingFor(status, group, waiting, now)
+	c.reportHalt(object, group)
+	c.reportPressure(object, group, seen.plan)
+	heldGauge.WithLabelValues(object.Name).Set(lo.Ternary(group.Closed(now) != "" && !group.Halted() && group.WindowsErr == nil, 1.0, 0))
+	return waiting, nil
 }
 
 func (c *Controller) announce(group *v1alpha1.DrainGroup, waiting []member) {

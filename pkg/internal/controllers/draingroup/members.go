@@ -9,7 +9,6 @@ import (
 
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
@@ -30,42 +29,58 @@ type member struct {
 	draingroup.Node
 	state *state.StateNode
 	// due is why the node should go, or empty.
-	due      string
-	deadline time.Time
+	due               string
+	cordoned          bool
+	deadline, startBy time.Time
+	// waitsFor has the nodes that hold its slots, and heldBy says what in any of its groups keeps it from starting.
 	waitsFor []string
+	heldBy   string
 }
 
-// members returns the members of all groups, by name.
-func (c *Controller) members(ctx context.Context, groups draingroup.Groups) ([]member, error) {
+// survey is what one round knows of the cluster.
+type survey struct {
+	nodes []draingroup.Node
+	// members has those of all groups, by name.
+	members []member
+	plan    *draingroup.Deadlines
+}
+
+func (c *Controller) survey(ctx context.Context, groups draingroup.Groups) (survey, error) {
+	var s survey
 	if len(groups) == 0 {
-		return nil, nil
+		return s, nil
 	}
 	policies, err := draingroup.ReadPolicies(ctx, c.Kube)
 	if err != nil {
-		return nil, err
+		return s, err
 	}
-	members := lo.FilterMap(c.nodes(), func(n *state.StateNode, _ int) (member, bool) {
-		node, ok := draingroup.NodeFrom(n)
-		return member{Node: node, state: n}, ok && groups.Contain(node.Labels)
-	})
-	slices.SortFunc(members, func(a, b member) int { return cmp.Compare(a.Name, b.Name) })
-	nodes := lo.Map(members, func(m member, _ int) draingroup.Node { return m.Node })
-	slots, repairSlots := draingroup.CountSlots(groups, nodes, false), draingroup.CountSlots(groups, nodes, true)
-	for i := range members {
-		m := &members[i]
-		if m.state.NodeClaim == nil || m.Outage != draingroup.Up && m.Outage != draingroup.NotReady {
+	for _, n := range c.nodes() {
+		if node, ok := draingroup.NodeFrom(n); ok {
+			if s.nodes = append(s.nodes, node); groups.Contain(node.Labels) {
+				s.members = append(s.members, member{Node: node, state: n})
+			}
+		}
+	}
+	slices.SortFunc(s.members, func(a, b member) int { return cmp.Compare(a.Name, b.Name) })
+	if s.plan, err = draingroup.PlanDeadlines(ctx, c.Kube, groups, policies, s.nodes, c.Clock.Now()); err != nil {
+		return s, err
+	}
+	slots, repairSlots, admission := draingroup.CountSlots(groups, s.nodes, false), draingroup.CountSlots(groups, s.nodes, true), s.plan.Admission()
+	for i := range s.members {
+		m := &s.members[i]
+		if m.Claim == nil || m.Outage != draingroup.Up && m.Outage != draingroup.NotReady {
 			continue
 		}
 		if m.due, err = c.due(ctx, m.state, policies); err != nil {
-			return nil, err
+			return s, err
 		}
 		if m.due != "" {
-			m.deadline = policies.Deadline(m.state.NodeClaim)
+			m.deadline, m.startBy, m.cordoned = policies.Deadline(m.Claim), s.plan.StartBy(m.Node), policies.CordonReason(m.Claim) != ""
 			holders := lo.Ternary(m.due == string(karpv1.DisruptionReasonUnhealthy), repairSlots, slots).Holders(m.Node)
-			m.waitsFor = lo.Slice(holders, 0, listedHolders)
+			m.waitsFor, m.heldBy = lo.Slice(holders, 0, listedHolders), admission.WaitsFor(m.Node)
 		}
 	}
-	return members, nil
+	return s, nil
 }
 
 // due says why a node should go. An underutilized node is not due: only core's simulation could tell.
@@ -89,8 +104,8 @@ func (c *Controller) due(ctx context.Context, n *state.StateNode, policies drain
 	return lo.Ternary(len(pods) == 0, string(karpv1.DisruptionReasonEmpty), ""), nil
 }
 
-// summarize returns a group's status without conditions, and its waiting members by deadline.
-func summarize(group draingroup.Group, all []member) (v1alpha1.DrainGroupStatus, []member) {
+// summarize fills in the status's counts and lists of members, and returns the waiting members by deadline.
+func summarize(summary, before *v1alpha1.DrainGroupStatus, group draingroup.Group, all []member, now time.Time) []member {
 	members := lo.Filter(all, func(m member, _ int) bool {
 		_, ok := group.Bucket(m.Labels)
 		return ok
@@ -103,17 +118,19 @@ func summarize(group draingroup.Group, all []member) (v1alpha1.DrainGroupStatus,
 		bucket, _ := group.Bucket(m.Labels)
 		return v1alpha1.DrainGroupNode{Name: m.Name, Bucket: bucket.Values, Reason: reason}
 	}
-	summary := v1alpha1.DrainGroupStatus{Members: int32(len(members)), Down: int32(len(down)), Waiting: int32(len(waiting))}
+	summary.Members, summary.Down, summary.Waiting = int32(len(members)), int32(len(down)), int32(len(waiting))
+	summary.DownNodes, summary.WaitingNodes = nil, nil
 	for _, m := range lo.Slice(down, 0, listedNodes) {
-		summary.DownNodes = append(summary.DownNodes, entry(m, string(m.Outage)))
+		node := entry(m, string(m.Outage))
+		// A claim that is being deleted may no longer show when its replacement was launched.
+		earlier, _ := lo.Find(before.DownNodes, func(n v1alpha1.DrainGroupNode) bool { return n.Name == m.Name && going(n) == going(node) })
+		node.Since = lo.CoalesceOrEmpty(earlier.Since, stamp(cmp.Or(m.DownSince, now)))
+		summary.DownNodes = append(summary.DownNodes, node)
 	}
 	for _, m := range lo.Slice(waiting, 0, listedNodes) {
 		node := entry(m, m.due)
-		node.WaitsFor = m.waitsFor
-		if !m.deadline.IsZero() {
-			node.Deadline = new(metav1.NewTime(m.deadline).Rfc3339Copy())
-		}
+		node.WaitsFor, node.Deadline, node.StartBy = m.waitsFor, stamp(m.deadline), stamp(m.startBy)
 		summary.WaitingNodes = append(summary.WaitingNodes, node)
 	}
-	return summary, waiting
+	return waiting
 }

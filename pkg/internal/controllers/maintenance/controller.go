@@ -1,5 +1,5 @@
-// Package maintenance polls OCI's maintenance events, records them on NodeClaims, postpones them where the policy
-// asks for it, and drains a node whose window is near.
+// Package maintenance polls OCI's maintenance events, records them on NodeClaims, and postpones them where the policy
+// asks for it. Package deadlines acts on what it records.
 package maintenance
 
 import (
@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/awslabs/operatorpkg/reconciler"
@@ -47,7 +48,7 @@ type Cloud interface {
 	RescheduleMaintenance(ctx context.Context, id string, start time.Time) error
 }
 
-// Controller polls and enforces deadlines in one loop, so that each drain follows a fresh look at OCI, also after a restart.
+// Controller keeps the claims' maintenance annotations current.
 type Controller struct {
 	Kube  client.Client
 	Cloud Cloud
@@ -58,8 +59,12 @@ type Controller struct {
 	Timing       settings.Timing
 
 	// moves holds the postponements that OCI accepted, by event.
-	moves map[string]move
+	moves  map[string]move
+	polled atomic.Bool
 }
+
+// HasPolled reports whether the annotations have been brought up to date, as far as OCI allowed, since the process began.
+func (c *Controller) HasPolled() bool { return c.polled.Load() }
 
 // Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
@@ -111,6 +116,7 @@ func (c *Controller) round(ctx context.Context) (wait time.Duration, err error) 
 	for _, policy := range []v1alpha1.Policy{v1alpha1.PolicyReplace, v1alpha1.PolicyCordon, v1alpha1.PolicyIgnore} {
 		nodesDue.WithLabelValues(string(policy)).Set(float64(counts[policy]))
 	}
+	c.polled.Store(true)
 	return wait, errors.Join(errs...)
 }
 
@@ -130,21 +136,13 @@ func (c *Controller) handle(ctx context.Context, claim *karpv1.NodeClaim, m noti
 	if err := c.record(ctx, claim, m, policy); err != nil {
 		return err
 	}
-	if drainAt := m.DrainAt(policy); drainAt.IsZero() || c.Clock.Now().Before(drainAt) {
+	// A drain of core's may be under way, held up by a protected pod. It must be over when the window opens.
+	if drainAt := m.DrainAt(policy); drainAt.IsZero() || c.Clock.Now().Before(drainAt) || claim.DeletionTimestamp.IsZero() {
 		return nil
 	}
-	// This also bounds a drain that is already under way.
 	if err := nodeclaimutils.TightenTerminationTimestampAnnotation(ctx, c.Kube, claim, m.Window); err != nil {
 		return fmt.Errorf("setting its termination time: %w", err)
 	}
-	if !claim.DeletionTimestamp.IsZero() {
-		return nil
-	}
-	if err := c.Kube.Delete(ctx, claim); err != nil {
-		return fmt.Errorf("deleting it: %w", err)
-	}
-	c.publish(ctx, claim, corev1.EventTypeWarning, "MaintenanceDeadline",
-		"Draining ahead of the queue: pods that are left will be deleted in time for the window at "+m.Window.Format(time.RFC3339))
 	return nil
 }
 

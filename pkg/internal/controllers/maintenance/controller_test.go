@@ -23,7 +23,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
-// fixture is one node in the compartment "nodes", and the cloud as the controller sees it.
+// fixture is one node that is being drained, in the compartment "nodes", and the cloud as the controller sees it.
 type fixture struct {
 	*Controller
 	t         *testing.T
@@ -56,7 +56,7 @@ func newFixture(t *testing.T, policy v1alpha1.Disruption) *fixture {
 		Kube: fake.NewClientBuilder().WithObjects(
 			&v1alpha1.OCINodeClass{ObjectMeta: metav1.ObjectMeta{Name: "class"}, Spec: v1alpha1.OCINodeClassSpec{Disruption: policy}},
 			&karpv1.NodeClaim{
-				ObjectMeta: metav1.ObjectMeta{Name: "claim", Finalizers: []string{karpv1.TerminationFinalizer}},
+				ObjectMeta: metav1.ObjectMeta{Name: "claim", DeletionTimestamp: new(metav1.NewTime(f.start)), Finalizers: []string{karpv1.TerminationFinalizer}},
 				Spec:       karpv1.NodeClaimSpec{NodeClassRef: &karpv1.NodeClassReference{Group: v1alpha1.Group, Name: "class"}},
 				Status:     karpv1.NodeClaimStatus{ProviderID: "instance"},
 			},
@@ -76,17 +76,17 @@ func (f *fixture) schedule(window time.Duration) {
 
 // expect runs a round at the given time, checks the claim, and returns the pause that follows. Times are from the
 // start, and a window of 0 is no event.
-func (f *fixture) expect(at, window time.Duration, draining bool) time.Duration {
+func (f *fixture) expect(at, window time.Duration, bounded bool) time.Duration {
 	f.t.Helper()
 	f.clock.SetTime(f.start.Add(at))
 	result := lo.Must(f.Reconcile(log.IntoContext(f.t.Context(), logr.Discard())))
 	claim := &karpv1.NodeClaim{}
 	lo.Must0(f.Kube.Get(f.t.Context(), client.ObjectKey{Name: "claim"}, claim))
 	want := lo.Ternary(window == 0, notice.Maintenance{}, notice.Maintenance{EventID: "event", Window: f.start.Add(window)})
-	if got := notice.MaintenanceOf(claim); !got.Equal(want) || claim.DeletionTimestamp.IsZero() == draining {
-		f.t.Fatalf("at %s: got %v and deletion at %v; want %v and draining %t", at, got, claim.DeletionTimestamp, want, draining)
+	if got := notice.MaintenanceOf(claim); !got.Equal(want) {
+		f.t.Fatalf("at %s: got %v, want %v", at, got, want)
 	}
-	if got := claim.Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey]; got != lo.Ternary(draining, want.Window.Format(time.RFC3339), "") {
+	if got := claim.Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey]; got != lo.Ternary(bounded, want.Window.Format(time.RFC3339), "") {
 		f.t.Fatalf("at %s: the termination time is %q", at, got)
 	}
 	return result.RequeueAfter
@@ -102,7 +102,7 @@ func TestClaimFollowsReschedulesAndCancellations(t *testing.T) {
 	f.expect(3*time.Hour, 0, false)
 }
 
-func TestNodeIsDrainedExactlyAtDrainBefore(t *testing.T) {
+func TestDrainIsBoundedByTheWindowFromDrainBeforeOn(t *testing.T) {
 	for _, policy := range []v1alpha1.Policy{v1alpha1.PolicyReplace, v1alpha1.PolicyCordon} {
 		f := newFixture(t, v1alpha1.Disruption{Maintenance: policy})
 		f.schedule(time.Hour)
@@ -116,7 +116,7 @@ func TestNodeIsDrainedExactlyAtDrainBefore(t *testing.T) {
 	}
 }
 
-func TestIgnoreNeitherPollsNorDrains(t *testing.T) {
+func TestIgnoreNeitherPollsNorBoundsADrain(t *testing.T) {
 	f := newFixture(t, v1alpha1.Disruption{Maintenance: v1alpha1.PolicyIgnore})
 	f.schedule(time.Minute)
 	f.expect(0, 0, false)
@@ -150,7 +150,7 @@ func TestPostponementOutlastsAStaleList(t *testing.T) {
 	}
 }
 
-func TestNodeIsDrainedIfThePostponementDoesNotTake(t *testing.T) {
+func TestWindowStandsIfThePostponementDoesNotTake(t *testing.T) {
 	t.Run("refused", func(t *testing.T) {
 		f := newFixture(t, v1alpha1.Disruption{PostponeMaintenance: true})
 		f.refuse = errors.New("refused")
