@@ -169,7 +169,7 @@ func TestVoluntaryEvacuationWaitsForAllItsReplacementsAndForcesNothing(t *testin
 	f.join("b-new")
 	f.after(1, "a-old", 6)
 	f.after(600, "a-old", 6)
-	f.check(f.marked("a-old"), "core should count the node as going")
+	f.check(f.marked("a-old") && !f.marked("a-new"), "core should count the old node as going, and no other")
 }
 
 func TestVoluntaryEvacuationIsCalledOff(t *testing.T) {

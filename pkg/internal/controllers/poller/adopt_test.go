@@ -179,13 +179,13 @@ func TestAFailedAdoptionDrainsNothing(t *testing.T) {
 	f := newFleet(t)
 	lost, node := f.addNode()
 	f.remove(lost)
-	f.Adopter.Live = noNodePools{f.Kube}
+	f.Poller.Adopter.Live = noNodePools{f.Kube}
 	for range 3 {
 		if f.tryPoll() == nil {
 			t.Fatal("the failure was not reported")
 		}
 	}
-	f.Adopter.Live = f.Kube
+	f.Poller.Adopter.Live = f.Kube
 	f.poll(1)
 	f.wantTakenOver(node)
 }
