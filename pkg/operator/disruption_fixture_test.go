@@ -129,7 +129,7 @@ func newLoop(t *testing.T) *loop {
 		FeatureGates: options.FeatureGates{NodeRepair: true, StaticCapacity: true, NodeOverlay: true, PodDeletionCostManagement: true},
 	})
 	l.kube = fake.NewClientBuilder().
-		WithStatusSubresource(&karpv1.NodeClaim{}).
+		WithStatusSubresource(&karpv1.NodeClaim{}, &v1alpha1.DrainGroup{}).
 		WithIndex(&corev1.Pod{}, "spec.nodeName", func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }).
 		WithInterceptorFuncs(interceptor.Funcs{List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, opts ...client.ListOption) error {
 			if _, ok := list.(*v1alpha1.DrainGroupList); ok && l.groupsErr != nil {

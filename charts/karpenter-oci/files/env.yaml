@@ -24,6 +24,7 @@ OCI_ENDPOINT: settings.ociEndpoint
 OCI_PROFILE: auth.profile
 OCI_QPS: settings.ociQPS
 POD_NETWORK_TIMEOUT: settings.timing.podNetworkTimeout
+POD_READY_TIMEOUT: settings.timing.podReadyTimeout
 POLL_INTERVAL: settings.timing.pollInterval
 PREEMPTION_NOTICE: settings.timing.preemptionNotice
 PRICE_LIST_URL: settings.priceListURL

@@ -53,7 +53,7 @@ func TestLimitIsExceededOnlyAsFarAsTheDeadlineNeeds(t *testing.T) {
 		"time for two waves":            {left: 10 * time.Minute, forecast: 3, most: 3},
 		"time for none":                 {left: time.Minute, forecast: 6, most: 6, late: 6},
 		"a slot that is held for good":  {left: 29 * time.Minute, stuck: within(1, -time.Hour), forecast: 2, most: 2},
-		"a stuck node and a week to go": {left: 168 * time.Hour, stuck: within(1, -time.Hour), forecast: 1, most: 2},
+		"a stuck node and hours to go": {left: 12 * time.Hour, stuck: within(1, -time.Hour), forecast: 1, most: 2},
 	} {
 		o := follow(Queue{Limit: 1, Takes: takes, DownSince: c.stuck, Deadlines: within(6, c.left)}, takes)
 		if o.forecast != c.forecast || o.most != c.most || o.late != c.late {

@@ -224,3 +224,12 @@ func TestEvictionWithNoAnswerCountsAsOneThatWorked(t *testing.T) {
 	f.Kube = answering
 	f.after(1, "a-old", 6)
 }
+
+func TestPodWithALongGracePeriodIsNotForcedOffBeforeItsReplacementHadTime(t *testing.T) {
+	f := newFixture(t)
+	f.nodes("a-old")
+	f.deploy(1, "a-old", func(pod *corev1.Pod) { pod.Spec.TerminationGracePeriodSeconds = new(int64(3600)) })
+	f.begin("a-old", Record{Reason: "MaintenanceDue", Deadline: f.clock.Now().Add(20 * time.Minute), ForceFrom: f.clock.Now().Add(time.Minute)})
+	f.after(59, "a-old", 1)
+	f.after(1, "a-old", 0)
+}

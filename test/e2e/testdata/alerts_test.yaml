@@ -16,6 +16,10 @@ tests:
       - {series: 'karpenter_oci_spot_nodes{nodepool="small"}', values: 1x100}
       - {series: 'karpenter_oci_fallback_extra_hourly_cost_dollars{nodepool="small"}', values: 0x100}
       - {series: 'karpenter_oci_draingroup_waiting{draingroup="moving"}', values: 200-1x100}
+      - {series: 'karpenter_oci_draingroup_waiting{draingroup="paused"}', values: 2x100}
+      - {series: 'karpenter_oci_draingroup_held{draingroup="paused"}', values: 1x100}
+      - {series: 'karpenter_oci_draingroup_halted{draingroup="moving"}', values: 0x100}
+      - {series: 'karpenter_oci_draingroup_deadline_excess{draingroup="moving"}', values: 0x100}
       - {series: 'karpenter_oci_orphans_terminated_total', values: 1x100}
       - {series: 'karpenter_oci_orphans_held', values: 0x100}
       - {series: 'karpenter_oci_terminations_denied_total', values: 3x100}
@@ -38,6 +42,8 @@ tests:
       - {series: 'karpenter_oci_spot_nodes{nodepool="large"}', values: 10x100}
       - {series: 'karpenter_oci_fallback_extra_hourly_cost_dollars{nodepool="large"}', values: 2x100}
       - {series: 'karpenter_oci_draingroup_waiting{draingroup="stuck"}', values: 2x100}
+      - {series: 'karpenter_oci_draingroup_halted{draingroup="stuck"}', values: 1x100}
+      - {series: 'karpenter_oci_draingroup_deadline_excess{draingroup="stuck"}', values: 1x100}
       - {series: 'karpenter_oci_orphans_terminated_total', values: _x80 1x10}
       - {series: 'karpenter_oci_orphans_held', values: 6x100}
       - {series: 'karpenter_oci_terminations_denied_total', values: 0+5x100}
@@ -45,7 +51,7 @@ tests:
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 7h
-        exp_samples: [{labels: "{}", value: 15}]
+        exp_samples: [{labels: "{}", value: 17}]
   - name: an exposed workload is named after half an hour, also if it moves from one node to one pool meanwhile
     interval: 5m
     input_series:

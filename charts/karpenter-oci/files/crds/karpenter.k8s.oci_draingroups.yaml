@@ -35,6 +35,12 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.progress
+      name: Replaced
+      type: string
+    - jsonPath: .status.waitingFor
+      name: Waiting For
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -59,8 +65,16 @@ spec:
           metadata:
             type: object
           spec:
-            description: DrainGroupSpec names the members and their limit.
+            description: DrainGroupSpec names the members, and says how many of them
+              may be disrupted and when.
             properties:
+              bucketOrder:
+                description: '`Sequential` finishes one `groupBy` bucket before it
+                  starts the next. The default is `Parallel`.'
+                enum:
+                - Parallel
+                - Sequential
+                type: string
               groupBy:
                 description: Label keys. Each combination of their values has slots
                   of its own.
@@ -75,6 +89,12 @@ spec:
                 maxItems: 8
                 type: array
                 x-kubernetes-list-type: set
+              haltAfterFailures:
+                description: Halts the rollout when this many replacements in a row
+                  fail, or the pods that moved do not become Ready.
+                format: int32
+                minimum: 1
+                type: integer
               maxConcurrent:
                 default: 1
                 description: No voluntary disruption starts while this many members
@@ -147,14 +167,53 @@ spec:
                     nodes, use the key karpenter.sh/nodepool with the operator Exists
                   rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions)
                     && size(self.matchExpressions) > 0)
+              paused:
+                description: Starts no voluntary disruption. Repairs and deadlines
+                  still go ahead.
+                type: boolean
+              settleFor:
+                description: A member keeps its slot until the pods that moved off
+                  it have been Ready for this long, such as `5m`.
+                pattern: ^([0-9]{1,5}(s|m|h)){1,3}$
+                type: string
+              windows:
+                description: Voluntary disruption starts only inside one of these.
+                  With none, it may start at any time.
+                items:
+                  description: DrainWindow is a recurring time in which voluntary
+                    disruption may start.
+                  properties:
+                    duration:
+                      description: How long it stays open, such as `6h`.
+                      pattern: ^([0-9]{1,5}(s|m|h)){1,3}$
+                      type: string
+                    schedule:
+                      description: When the window opens, as five cron fields, such
+                        as `0 22 * * 1-5`.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    timeZone:
+                      description: The schedule's time zone, as an IANA name such
+                        as `Europe/Berlin`. The default is `UTC`.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - duration
+                  - schedule
+                  type: object
+                maxItems: 16
+                type: array
             required:
             - nodeSelector
             type: object
           status:
-            description: DrainGroupStatus says who is down and who waits.
+            description: DrainGroupStatus says who is down and who waits, and holds
+              what a rollout must remember across a restart.
             properties:
               conditions:
-                description: Whether the group is in force.
+                description: Whether the group is in force, has halted, or will have
+                  to exceed `maxConcurrent`.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -213,6 +272,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              currentBucket:
+                description: 'The bucket that is being finished under `bucketOrder:
+                  Sequential`.'
+                type: string
               down:
                 description: How many members are being replaced, deleting, rebooting
                   or not ready.
@@ -227,8 +290,8 @@ spec:
                       description: Its values of the `groupBy` labels.
                       type: string
                     deadline:
-                      description: When it will be drained whether or not it has a
-                        slot.
+                      description: 'From this time on it waits for nothing but a slot:
+                        `drainBefore` ahead of its maintenance, or its expiry.'
                       format: date-time
                       type: string
                     name:
@@ -237,10 +300,19 @@ spec:
                     reason:
                       description: Why it is down, or why it is due to go.
                       type: string
+                    since:
+                      description: When it went down.
+                      format: date-time
+                      type: string
+                    startBy:
+                      description: When it must start, slot or no slot, for it and
+                        the members behind it to be replaced in time.
+                      format: date-time
+                      type: string
                     waitsFor:
                       description: |-
                         The nodes, at most ten, that hold the slots it needs in this group or another. If there are none, it
-                        is next, or its events say what else holds it.
+                        is next, or the group's `waitingFor` or its own events say what else holds it.
                       items:
                         type: string
                       type: array
@@ -249,15 +321,99 @@ spec:
                   - reason
                   type: object
                 type: array
+              failures:
+                description: How many replacements in a row have failed.
+                format: int32
+                type: integer
+              lastFailure:
+                description: How the last of them failed.
+                type: string
               members:
                 description: How many nodes are members. A new node joins once it
                   is initialized.
                 format: int32
                 type: integer
+              observedResume:
+                description: The value of the annotation karpenter.k8s.oci/resume
+                  that has been acted on.
+                type: string
+              progress:
+                description: The same out of all that are due, such as 2/6.
+                type: string
+              replaced:
+                description: How many members have gone in the present rollout, or
+                  in the last one if none is under way.
+                format: int32
+                type: integer
+              replacementTimes:
+                description: How long the last five replacements took. Deadlines are
+                  planned from these.
+                items:
+                  type: string
+                type: array
+              replacements:
+                description: The replacements whose outcome is not known yet, under
+                  `settleFor` or `haltAfterFailures`. Each holds a slot.
+                items:
+                  description: DrainGroupReplacement is the disruption of one member,
+                    from its start until the pods that moved have settled.
+                  properties:
+                    bucket:
+                      description: Its values of the `groupBy` labels.
+                      type: string
+                    due:
+                      description: Whether the node was due to go. If it was only
+                        being consolidated, its staying is no failure.
+                      type: boolean
+                    failed:
+                      description: Whether it has been counted as a failure.
+                      type: boolean
+                    goneAt:
+                      description: When the old node was found gone.
+                      format: date-time
+                      type: string
+                    node:
+                      description: The name of the old node.
+                      type: string
+                    pods:
+                      description: The pods that were Ready on the old node, by their
+                        owner.
+                      items:
+                        description: MovedPods are those of one ReplicaSet, StatefulSet
+                          or other owner.
+                        properties:
+                          count:
+                            description: How many pods.
+                            format: int32
+                            type: integer
+                          namespace:
+                            description: The pods' namespace.
+                            type: string
+                          owner:
+                            description: The owner's UID.
+                            type: string
+                        required:
+                        - count
+                        - namespace
+                        - owner
+                        type: object
+                      type: array
+                    startedAt:
+                      description: When the disruption began.
+                      format: date-time
+                      type: string
+                  required:
+                  - node
+                  - startedAt
+                  type: object
+                type: array
               waiting:
                 description: How many members are due to go and have not started.
                 format: int32
                 type: integer
+              waitingFor:
+                description: What keeps the next member from starting, in a few words.
+                type: string
               waitingNodes:
                 description: 'The members that wait: the first 50 by deadline.'
                 items:
@@ -267,8 +423,8 @@ spec:
                       description: Its values of the `groupBy` labels.
                       type: string
                     deadline:
-                      description: When it will be drained whether or not it has a
-                        slot.
+                      description: 'From this time on it waits for nothing but a slot:
+                        `drainBefore` ahead of its maintenance, or its expiry.'
                       format: date-time
                       type: string
                     name:
@@ -277,10 +433,19 @@ spec:
                     reason:
                       description: Why it is down, or why it is due to go.
                       type: string
+                    since:
+                      description: When it went down.
+                      format: date-time
+                      type: string
+                    startBy:
+                      description: When it must start, slot or no slot, for it and
+                        the members behind it to be replaced in time.
+                      format: date-time
+                      type: string
                     waitsFor:
                       description: |-
                         The nodes, at most ten, that hold the slots it needs in this group or another. If there are none, it
-                        is next, or its events say what else holds it.
+                        is next, or the group's `waitingFor` or its own events say what else holds it.
                       items:
                         type: string
                       type: array

@@ -2,13 +2,13 @@ package draingroup
 
 import (
 	"fmt"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/record"
@@ -77,14 +77,14 @@ func TestStatusAndEventsSayWhoWaitsForWhom(t *testing.T) {
 
 	got := f.status()
 	want := v1alpha1.DrainGroupStatus{
-		Members: 4, Down: 1, Waiting: 2, Conditions: got.Conditions,
-		DownNodes: []v1alpha1.DrainGroupNode{{Name: "going", Bucket: "shard=x", Reason: "Disrupting"}},
+		Members: 4, Down: 1, Waiting: 2, Progress: "0/3", WaitingFor: "Node next to start: see its events", Conditions: got.Conditions,
+		DownNodes: []v1alpha1.DrainGroupNode{{Name: "going", Bucket: "shard=x", Reason: "Disrupting", Since: stamp(f.Clock.Now())}},
 		WaitingNodes: []v1alpha1.DrainGroupNode{
 			{Name: "next", Bucket: "shard=y", Reason: "Empty"},
 			{Name: "queued", Bucket: "shard=x", Reason: "Drifted", WaitsFor: []string{"going"}},
 		},
 	}
-	if !reflect.DeepEqual(got, want) || !meta.IsStatusConditionTrue(got.Conditions, "Ready") {
+	if !equality.Semantic.DeepEqual(got, want) || !meta.IsStatusConditionTrue(got.Conditions, "Ready") {
 		t.Errorf("got %+v\nwant %+v", got, want)
 	}
 	if len(f.events) == 0 || !strings.HasSuffix(<-f.events, "Node queued (Drifted) of DrainGroup db waits for going") {

@@ -23,7 +23,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
-// fixture is one node that is being drained, in the compartment "nodes", and the cloud as the controller sees it.
+// fixture is one node in the compartment "nodes", and the cloud as the controller sees it.
 type fixture struct {
 	*Controller
 	t         *testing.T
@@ -56,7 +56,7 @@ func newFixture(t *testing.T, policy v1alpha1.Disruption) *fixture {
 		Kube: fake.NewClientBuilder().WithObjects(
 			&v1alpha1.OCINodeClass{ObjectMeta: metav1.ObjectMeta{Name: "class"}, Spec: v1alpha1.OCINodeClassSpec{Disruption: policy}},
 			&karpv1.NodeClaim{
-				ObjectMeta: metav1.ObjectMeta{Name: "claim", DeletionTimestamp: new(metav1.NewTime(f.start)), Finalizers: []string{karpv1.TerminationFinalizer}},
+				ObjectMeta: metav1.ObjectMeta{Name: "claim", Finalizers: []string{karpv1.TerminationFinalizer}},
 				Spec:       karpv1.NodeClaimSpec{NodeClassRef: &karpv1.NodeClassReference{Group: v1alpha1.Group, Name: "class"}},
 				Status:     karpv1.NodeClaimStatus{ProviderID: "instance"},
 			},
@@ -65,6 +65,11 @@ func newFixture(t *testing.T, policy v1alpha1.Disruption) *fixture {
 		Compartments: func(context.Context) ([]string, error) { return []string{"other", "nodes"}, nil },
 	}
 	return f
+}
+
+// drain deletes the claim, as core does.
+func (f *fixture) drain() {
+	lo.Must0(f.Kube.Delete(f.t.Context(), &karpv1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: "claim"}}))
 }
 
 func (f *fixture) schedule(window time.Duration) {
@@ -105,6 +110,7 @@ func TestClaimFollowsReschedulesAndCancellations(t *testing.T) {
 func TestDrainIsBoundedByTheWindowFromDrainBeforeOn(t *testing.T) {
 	for _, policy := range []v1alpha1.Policy{v1alpha1.PolicyReplace, v1alpha1.PolicyCordon} {
 		f := newFixture(t, v1alpha1.Disruption{Maintenance: policy})
+		f.drain()
 		f.schedule(time.Hour)
 		if pause := f.expect(30*time.Minute-time.Second, time.Hour, false); pause != time.Second {
 			t.Errorf("the next round is in %s, which misses the deadline", pause)
@@ -118,6 +124,7 @@ func TestDrainIsBoundedByTheWindowFromDrainBeforeOn(t *testing.T) {
 
 func TestIgnoreNeitherPollsNorBoundsADrain(t *testing.T) {
 	f := newFixture(t, v1alpha1.Disruption{Maintenance: v1alpha1.PolicyIgnore})
+	f.drain()
 	f.schedule(time.Minute)
 	f.expect(0, 0, false)
 	if f.polls != 0 {
@@ -128,6 +135,7 @@ func TestIgnoreNeitherPollsNorBoundsADrain(t *testing.T) {
 func TestFailedPollKeepsTheEventAndItsDeadline(t *testing.T) {
 	f := newFixture(t, v1alpha1.Disruption{})
 	f.schedule(time.Hour)
+	f.drain()
 	f.failing = "other"
 	f.expect(0, time.Hour, false)
 	f.failing = "nodes"
@@ -156,12 +164,12 @@ func TestWindowStandsIfThePostponementDoesNotTake(t *testing.T) {
 		f.refuse = errors.New("refused")
 		f.schedule(32 * time.Minute)
 		f.expect(0, 32*time.Minute, false)
-		f.expect(2*time.Minute, 32*time.Minute, true)
+		f.expect(2*time.Minute, 32*time.Minute, false)
 	})
 	t.Run("accepted and never applied", func(t *testing.T) {
 		f := newFixture(t, v1alpha1.Disruption{PostponeMaintenance: true})
 		f.schedule(30 * time.Minute)
 		f.expect(0, 24*time.Hour+30*time.Minute, false)
-		f.expect(f.Timing.ListLag, 30*time.Minute, true)
+		f.expect(f.Timing.ListLag, 30*time.Minute, false)
 	})
 }
