@@ -55,7 +55,7 @@ conformance: ## Run Karpenter core's own suites; takes FOCUS=regexp and SHARD=2/
 
 test-spot: ## Run the tests of spot with large fleets, every size of workload and real boot times
 	OCILAB_POOL_SIZE=$${OCILAB_POOL_SIZE:-8} go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^(TestOrdinaryWorkload|TestSpreadingAHundred)'
-	OCILAB_POOL_SIZE=1 go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^(TestThreeQuarters|TestWhenTheBootOutlasts|TestHundredClaims|TestConcurrentSpot)'
+	OCILAB_POOL_SIZE=1 go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^(TestThreeQuarters|TestWhenTheBootOutlasts|TestHundredClaims|TestConcurrentSpot|TestGroupWithTooLittle)'
 
 chaos: ## Run seeded faults against a controller built with -race; takes SEEDS='1 2 3'
 	go build -race -o bin/controller-race ./cmd/controller

@@ -9,7 +9,7 @@ spec:
   disruption:
     maintenance: Cordon
     drift: Cordon
-    # Jobs that still run this long before a maintenance window are evicted.
+    # This long before a maintenance window, the node is evacuated. Jobs still run until just before the window.
     drainBefore: 10m
     postponeMaintenance: true
 ---

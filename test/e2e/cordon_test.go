@@ -90,14 +90,12 @@ func TestCordonLetsBarePodsFinish(t *testing.T) {
 	d.await("the node goes once its job has finished", func() bool { return d.deleted(drifted) })
 	t.Logf("the emptied node went after %s", time.Since(began).Round(time.Second))
 
-	// The example's drainBefore is 10m.
-	deadline := time.Now().Add(6 * time.Second).Truncate(time.Second)
-	d.must(d.Sim.RescheduleMaintenance(maintained.Status.ProviderID, deadline.Add(10*time.Minute)))
+	// Once drainBefore has passed the node is evacuated, and a job still runs until its grace period has to begin.
+	const jobLeft = 15 * time.Second
+	began = time.Now()
+	d.must(d.Sim.RescheduleMaintenance(maintained.Status.ProviderID, began.Add(jobLeft+defaultGrace+lastMomentLead)))
 	d.await("the busy node is drained", func() bool { return d.deleted(maintained) })
-	t.Logf("the busy node was drained %s after drainBefore", time.Since(deadline).Round(100*time.Millisecond))
-	if time.Now().Before(deadline) {
-		t.Error("that is early")
-	}
+	d.check(time.Since(began) >= jobLeft, "its job was stopped early")
 	d.await("its job is evicted", func() bool { return len(d.pods("build")) == 0 })
 }
 

@@ -85,7 +85,8 @@ func TestAMemberIsReplacedBeforeItExpires(t *testing.T) {
 	d.await("the member is replaced, and does not expire", func() bool {
 		return claims.ever(func(c *karpv1.NodeClaim) bool {
 			drift := c.StatusConditions().Get(karpv1.ConditionTypeDrifted)
-			return c.DeletionTimestamp == nil && c.StatusConditions().IsTrue(karpv1.ConditionTypeDisruptionReason) && drift.IsTrue() && drift.Reason == "ExpiryDue"
+			replaced := c.StatusConditions().IsTrue(karpv1.ConditionTypeDisruptionReason) && drift.IsTrue() && drift.Reason == "ExpiryDue"
+			return c.DeletionTimestamp == nil && (replaced || strings.Contains(c.Annotations[v1alpha1.AnnotationEvacuation], "ExpiryDue"))
 		})
 	})
 }
@@ -121,11 +122,9 @@ func TestBucketsRunInParallelAndOnlyDeadlinesJumpTheQueue(t *testing.T) {
 	d.must(err)
 	d.await("the preempted node is drained", func() bool { return d.deleted(reclaimed) })
 	t.Logf("a preemption went ahead of the queue in %s", time.Since(began).Round(100*time.Millisecond))
-	began = time.Now()
-	d.maintain(queued, 20*time.Minute)
-	d.await("the node whose window is near is drained", func() bool { return d.deleted(queued) })
-	t.Logf("a near deadline went ahead of the queue in %s", time.Since(began).Round(100*time.Millisecond))
-	d.awaitEventOn(queued.Name, "MaintenanceDeadline", "ahead of the queue")
+	d.maintain(queued, 40*time.Second)
+	d.await("the node that cannot wait for a slot is drained", func() bool { return d.deleted(queued) })
+	d.awaitEventOn(queued.Name, "MaintenanceDeadline", "replacement first")
 	if d.gone(draining[0]) || !d.untouched(stuck) {
 		t.Error("the slot was not taken throughout, or the stuck node was disrupted")
 	}
@@ -146,7 +145,7 @@ func (d *drainLab) expectReport(waiter, holder karpv1.NodeClaim) {
 		table, err := d.Kubectl(d.ctx, "get", "draingroups", "db")
 		d.must(err)
 		const label = `draingroup="db"`
-		return strings.HasPrefix(strings.Join(strings.Fields(table), " "), "NAME MAX MEMBERS DOWN WAITING READY AGE db 1 7 2 3 True") &&
+		return containsAll(strings.Join(strings.Fields(table), " "), "NAME MAX MEMBERS DOWN WAITING READY AGE REPLACED WAITING FOR db 1 7 2 3 True", "0/5 Slot of "+holder.Status.NodeName) &&
 			d.metrics().Sum("karpenter_oci_draingroup_members", label) == 7 && d.metrics().Sum("karpenter_oci_draingroup_down", label) == 2 &&
 			d.metrics().Sum("karpenter_oci_draingroup_waiting", label) == 3
 	})
@@ -156,12 +155,18 @@ func (d *drainLab) expectInvalidGroupsRefused() {
 	d.t.Helper()
 	const valid = "nodeSelector: {matchLabels: {a: b}}, "
 	for spec, want := range map[string]string{
-		"maxConcurrent: 1":                        "spec.nodeSelector: Required",
-		"nodeSelector: {}":                        "give matchLabels or matchExpressions",
-		valid + "maxConcurrent: 0":                "greater than or equal to 1",
-		valid + "groupBy: ['a zone']":             "spec.groupBy[0]",
-		"nodeSelector: {matchLabels: {'a b': c}}": "must be a label key",
-		"nodeSelector: {matchLabels: {a: 'b c'}}": "spec.nodeSelector.matchLabels.a",
+		"maxConcurrent: 1":                                           "spec.nodeSelector: Required",
+		valid + "settleFor: 5 minutes":                               "spec.settleFor",
+		valid + "settleFor: 1d":                                      "spec.settleFor",
+		valid + "haltAfterFailures: 0":                               "greater than or equal to 1",
+		valid + "bucketOrder: OneByOne":                              "Unsupported value",
+		valid + "windows: [{schedule: '0 22 * * *'}]":                "duration: Required",
+		valid + "windows: [{schedule: '0 22 * * *', duration: -6h}]": "spec.windows[0].duration",
+		"nodeSelector: {}":                                           "give matchLabels or matchExpressions",
+		valid + "maxConcurrent: 0":                                   "greater than or equal to 1",
+		valid + "groupBy: ['a zone']":                                "spec.groupBy[0]",
+		"nodeSelector: {matchLabels: {'a b': c}}":                    "must be a label key",
+		"nodeSelector: {matchLabels: {a: 'b c'}}":                    "spec.nodeSelector.matchLabels.a",
 		"nodeSelector: {matchExpressions: [{key: a, operator: Equals, values: [b]}]}": "Unsupported value",
 		"nodeSelector: {matchExpressions: [{key: a, operator: In}]}":                  "In and NotIn need values",
 		"nodeSelector: {matchExpressions: [{key: a, operator: Exists, values: [b]}]}": "take none",

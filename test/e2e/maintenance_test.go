@@ -63,18 +63,15 @@ func TestMaintenanceSparesProtectedPodsUntilItsDeadline(t *testing.T) {
 	d.Sim.ClearFaults()
 	d.await("the cancellation is followed", func() bool { return d.window(budgeted).IsZero() && d.driftReason(budgeted) == "" })
 
-	near := time.Now().Add(14 * time.Second).Truncate(time.Second)
+	near := time.Now().Add(20 * time.Second).Truncate(time.Second)
+	claims, pods := d.watchClaims(), recordAll[*corev1.Pod](d.scenario, &corev1.PodList{}, "app=annotated")
 	d.must(d.Sim.RescheduleMaintenance(annotated.Status.ProviderID, near))
 	d.await("the node is drained", func() bool { return d.deleted(annotated) })
-	drained := time.Now()
-	d.await("the protected pod is deleted", func() bool {
-		return !lo.ContainsBy(d.pods("annotated"), func(p corev1.Pod) bool { return p.UID == pod.UID && p.DeletionTimestamp.IsZero() })
-	})
-	t.Logf("drained %s and forced off %s before the window", near.Sub(drained).Round(100*time.Millisecond), time.Until(near).Round(100*time.Millisecond))
+	began := evacuations(claims)[0].seen
+	forced, _ := lo.Find(pods.changes(), func(c change[*corev1.Pod]) bool { return c.object.UID == pod.UID && c.object.DeletionTimestamp != nil })
+	t.Logf("evacuated %s and forced off %s before the window", near.Sub(began).Round(100*time.Millisecond), near.Sub(forced.seen).Round(100*time.Millisecond))
 	// The pod has one second to stop.
-	if near.Sub(drained) > 10*time.Second || time.Until(near) > time.Second {
-		t.Error("that is early")
-	}
+	d.check(near.Sub(began) <= 10*time.Second && near.Sub(forced.seen) <= time.Second+lastMomentLead, "that is early")
 	if !lo.EveryBy(all[1:], d.untouched) {
 		t.Error("another node was disrupted")
 	}

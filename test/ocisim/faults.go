@@ -44,6 +44,7 @@ const (
 	SubnetFull     FaultKind = "subnet-full"     // likewise
 	NoJoin         FaultKind = "no-join"         // the instance runs, and no node appears
 	PodSubnetFull  FaultKind = "pod-subnet-full" // the node appears, and gets no pod addresses
+	StuckPods      FaultKind = "stuck-pods"      // the node becomes Ready, and no pod on it starts or stops
 )
 
 var anyOperationKinds = []FaultKind{Throttle, Outage, Hang, Denied, Slow, LostReply, ErrorAfterLaunch}
@@ -52,7 +53,7 @@ var anyOperationKinds = []FaultKind{Throttle, Outage, Hang, Denied, Slow, LostRe
 func FaultKinds() []FaultKind {
 	return append([]FaultKind{
 		Limit, ZeroLimit, DailyLimit, Quota, NotPreemptible, ShapeNotFound,
-		LateCapacity, LateLimit, LateQuota, SubnetFull, NoJoin, PodSubnetFull,
+		LateCapacity, LateLimit, LateQuota, SubnetFull, NoJoin, PodSubnetFull, StuckPods,
 	}, anyOperationKinds...)
 }
 

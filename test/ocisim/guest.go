@@ -18,6 +18,8 @@ type Guest struct {
 	DownSince time.Time
 	// CutOff reports that the instance cannot reach the cluster, as without a CLUSTER_JOIN policy.
 	CutOff bool
+	// StuckPods reports that its container runtime hangs, while the kubelet still says that the node is Ready.
+	StuckPods bool
 }
 
 // Guest returns the inside view of an instance.
@@ -29,7 +31,7 @@ func (s *Sim) Guest(id string) (Guest, bool) {
 	}
 	return Guest{
 		Instance: in.Instance, Hardware: in.shape, Image: in.image, VNICs: in.shape.vnics(in.OCPUs),
-		Up: in.booted && !in.silent, DownSince: in.downSince, CutOff: in.noJoin,
+		Up: in.booted && !in.silent, DownSince: in.downSince, CutOff: in.noJoin, StuckPods: in.stuckPods,
 	}, true
 }
 

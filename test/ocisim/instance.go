@@ -94,6 +94,7 @@ type instance struct {
 	silent         bool
 	downSince      time.Time
 	noJoin         bool
+	stuckPods      bool
 	noPodAddresses bool
 	podAddresses   bool
 	reservedSlot   int

@@ -200,6 +200,7 @@ func (s *Sim) accept(c *call, in *instance, late verdict) {
 	work := s.newWorkRequest("LaunchInstance", in)
 	in.WorkRequestID = work.id
 	in.noJoin = late.outcome == "" && s.takeFault(c, NoJoin) != nil
+	in.stuckPods = late.outcome == "" && s.takeFault(c, StuckPods) != nil
 	in.noPodAddresses = late.outcome == "" && s.takeFault(c, PodSubnetFull) != nil
 	boot := s.boot
 	s.after(boot/2, func() {

@@ -306,7 +306,7 @@ type Disruption struct {
 	// +kubebuilder:validation:Enum=Replace;Cordon
 	// +optional
 	Drift Policy `json:"drift,omitempty"`
-	// How long before its maintenance window a node is drained, whatever runs on it. The default is `30m`.
+	// How long before its maintenance window a node is evacuated, whatever runs on it. A DrainGroup's member then waits only for a slot. The default is `30m`.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]+)?(s|m|h)){1,3}$`
 	// +optional

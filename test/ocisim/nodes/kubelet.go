@@ -43,7 +43,7 @@ func (r *Runner) kubelet(ctx context.Context, g ocisim.Guest, m *machine) error 
 	if m.boot != g.Boots {
 		return r.boot(ctx, g, m)
 	}
-	if m.node == nil || m.reported == corev1.ConditionTrue && m.runsPods {
+	if m.node == nil || m.reported == corev1.ConditionTrue && (m.runsPods || g.StuckPods) {
 		return nil
 	}
 	return client.IgnoreNotFound(r.comeUp(ctx, g, m))
@@ -61,7 +61,7 @@ func (r *Runner) boot(ctx context.Context, g ocisim.Guest, m *machine) error {
 	if err != nil {
 		return err
 	}
-	node.Labels[KubeletLabel] = kubeletLabelValue(status == corev1.ConditionTrue)
+	node.Labels[KubeletLabel] = kubeletLabelValue(status == corev1.ConditionTrue && !g.StuckPods)
 	node.Status.Conditions = conditions(status)
 	created, err := r.kube.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
@@ -72,7 +72,7 @@ func (r *Runner) boot(ctx context.Context, g ocisim.Guest, m *machine) error {
 	if err != nil {
 		return fmt.Errorf("registering the node: %w", err)
 	}
-	*m = machine{boot: g.Boots, node: node, reported: status, runsPods: status == corev1.ConditionTrue}
+	*m = machine{boot: g.Boots, node: node, reported: status, runsPods: status == corev1.ConditionTrue && !g.StuckPods}
 	_, err = r.kube.StorageV1().CSINodes().Create(ctx, csiNode(created), metav1.CreateOptions{})
 	return client.IgnoreAlreadyExists(err)
 }
@@ -102,7 +102,7 @@ func (r *Runner) comeUp(ctx context.Context, g ocisim.Guest, m *machine) error {
 	if err := r.report(ctx, m, status); err != nil {
 		return err
 	}
-	return r.setRunsPods(ctx, m, status == corev1.ConditionTrue)
+	return r.setRunsPods(ctx, m, status == corev1.ConditionTrue && !g.StuckPods)
 }
 
 func (r *Runner) goDown(ctx context.Context, g ocisim.Guest, m *machine) error {
