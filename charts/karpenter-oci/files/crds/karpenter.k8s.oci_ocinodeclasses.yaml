@@ -174,7 +174,8 @@ spec:
                 properties:
                   drainBefore:
                     description: How long before its maintenance window a node is
-                      drained, whatever runs on it. The default is `30m`.
+                      evacuated, whatever runs on it. A DrainGroup's member then waits
+                      only for a slot. The default is `30m`.
                     pattern: ^([0-9]{1,5}(\.[0-9]+)?(s|m|h)){1,3}$
                     type: string
                   drift:
