@@ -3,7 +3,6 @@ package cloudprovider
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -29,7 +28,7 @@ func (c *CloudProvider) report(ctx context.Context, claim *karpv1.NodeClaim, res
 			InvolvedObject: claim, Type: corev1.EventTypeWarning, Reason: reason, Message: message, DedupeValues: []string{string(claim.UID)},
 		})
 	}
-	if text := story(result.Failures, plan.SkippedPools(result.Placement.Price)); text != "" {
+	if text := story(result.Failures, plan.SkippedFor(result.Placement)); text != "" {
 		publish("FellBack", fmt.Sprintf("Launched %s. %s", result.Record, text))
 	}
 	if !result.Placement.Entry.Machine.Shape.Priced() {
@@ -38,7 +37,7 @@ func (c *CloudProvider) report(ctx context.Context, claim *karpv1.NodeClaim, res
 }
 
 func whyNothingLaunched(result launch.Result, plan *placement.Plan) error {
-	text := story(result.Failures, plan.SkippedPools(math.Inf(1)))
+	text := story(result.Failures, plan.SkippedPools())
 	if plan.WithheldHardware() {
 		text = strings.TrimSpace("GPU or bare metal shapes are left, but the pods do not need them: to allow them, name them in the NodePool. " + text)
 	}

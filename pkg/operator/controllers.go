@@ -41,7 +41,7 @@ func (o *Operator) Controllers(ctx context.Context, provider corecloudprovider.C
 	cluster := state.NewCluster(core.Clock, core.GetClient(), overlaid, state.WithRepairPolicyMatcher(matcher))
 	all, err := withDrainGroups(ctx,
 		disruptionDeps{Operator: core, Provider: overlaid, Cluster: cluster, OCI: parts.Cloud, Compartments: parts.Inventory.Compartments, Timing: parts.Timing},
-		controllers.NewControllers(ctx, core.Manager, core.Clock, core.GetClient(), core.EventRecorder, overlaid, measured, cluster, core.InstanceTypeStore, core.PredictionStore),
+		controllers.NewControllers(ctx, core.Manager, core.Clock, shortlistingClient{core.GetClient(), overlaid}, core.EventRecorder, overlaid, measured, cluster, core.InstanceTypeStore, core.PredictionStore),
 	)
 	if err != nil {
 		return nil, err

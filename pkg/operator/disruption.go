@@ -98,8 +98,8 @@ func swapDisruption(ctx context.Context, d disruptionDeps, all []controller.Cont
 		return err
 	}
 	provisioner, queue := evacuator.Provisioner, all[q].(*disruption.Queue)
-	gate := &draingroup.Gate{Kube: kube, Cluster: d.Cluster, Clock: clock, Recorder: recorder, Timing: d.Timing, Provisioner: provisioner, Evacuator: evacuator}
 	provider := draingroup.WithUnreadyNodeClasses(d.Provider)
+	gate := &draingroup.Gate{Kube: kube, Cluster: d.Cluster, Clock: clock, Recorder: recorder, Timing: d.Timing, Provisioner: provisioner, Evacuator: evacuator, Provider: provider}
 	methods, err := gate.Wrap(disruption.NewMethods(ctx, clock, d.Cluster, kube, provisioner, provider, recorder, queue))
 	if err != nil {
 		return err

@@ -60,7 +60,7 @@ func (c *loopClock) After(d time.Duration) <-chan time.Time {
 	return time.After(0)
 }
 
-// loopProvider sells a small and a large type. The disruption loop needs nothing else of a cloud.
+// loopProvider sells a small and a large type, unless it is given a real provider. The disruption loop needs nothing else of a cloud.
 type loopProvider struct {
 	cloudprovider.CloudProvider
 	spot bool
@@ -69,7 +69,10 @@ type loopProvider struct {
 	typesErr   error
 }
 
-func (p *loopProvider) GetInstanceTypes(context.Context, *karpv1.NodePool) ([]*cloudprovider.InstanceType, error) {
+func (p *loopProvider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodePool) ([]*cloudprovider.InstanceType, error) {
+	if p.CloudProvider != nil {
+		return p.CloudProvider.GetInstanceTypes(ctx, pool)
+	}
 	if p.typesErr != nil {
 		return nil, p.typesErr
 	}

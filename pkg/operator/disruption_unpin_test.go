@@ -67,17 +67,3 @@ func TestUnpinnedMoveIsScoredAtItsRealPriceAndHidesNoOther(t *testing.T) {
 		t.Error("the declined move was proposed again at once")
 	}
 }
-
-// Core filters a merger's types by price once more after pinning, finds none, and returns nothing to unpin. When this
-// fails, the limit can go from docs/disruption.md.
-func TestMergerIntoANewNodeWaitsForSpot(t *testing.T) {
-	l := newLoop(t)
-	l.addLike(loopNode{consolidatable: true, editPod: anyPool}, "a", "b")
-	l.expectGoing()
-	l.provider.spot = true
-	l.deps.Cluster.MarkUnconsolidated()
-	l.expectGoing("a", "b")
-	if len(l.replacements()) != 1 {
-		t.Error("the two do not share a replacement")
-	}
-}

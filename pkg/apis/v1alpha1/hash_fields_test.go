@@ -70,6 +70,8 @@ var hashDecisions = map[string]hashDecision{
 	"flex.baselines":                               outsideHash,
 
 	// These steer the controller, and leave no trace in an instance.
+	"shapePreference.order":          outsideHash,
+	"shapePreference.moveBack":       outsideHash,
 	"spot.priceTolerancePercent":     outsideHash,
 	"spot.maxPercent":                outsideHash,
 	"spot.maxPoolPercent":            outsideHash,

@@ -99,6 +99,9 @@ type OCINodeClassSpec struct {
 	// Overrides of the image's launch options.
 	// +optional
 	LaunchOptions LaunchOptions `json:"launchOptions,omitzero"`
+	// Shapes to launch ahead of cheaper ones.
+	// +optional
+	ShapePreference ShapePreference `json:"shapePreference,omitzero"`
 	// How spot launches are spread.
 	// +optional
 	Spot Spot `json:"spot,omitzero"`

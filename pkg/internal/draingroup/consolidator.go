@@ -64,7 +64,11 @@ func (m *consolidator) ComputeCommands(ctx context.Context, budgets map[string]i
 	if len(shown) == 0 {
 		return nil, nil
 	}
-	commands, err := m.Method.ComputeCommands(placement.ForConsolidation(ctx), budgets, shown...)
+	orders, err := readShapeOrders(ctx, m.gate.Kube)
+	if err != nil {
+		return nil, err
+	}
+	commands, err := m.Method.ComputeCommands(orders.forCore(placement.ForConsolidation(ctx), shown), budgets, shown...)
 	if noNodePoolReady(err) {
 		return nil, nil
 	}
@@ -83,7 +87,7 @@ func (m *consolidator) ComputeCommands(ctx context.Context, budgets map[string]i
 			return command, len(left) > 0
 		}
 		// The replacement was sized for all of the command's nodes.
-		return command, len(left) == len(command.Candidates) && m.worthwhile(ctx, command)
+		return command, len(left) == len(command.Candidates) && m.worthwhile(ctx, orders, command)
 	})
 	if len(commands) == 1 && v.needsEvacuation(commands[0]) {
 		// A move that has to wait is declined too. The splitter takes it up as soon as it can begin.
@@ -125,19 +129,18 @@ func (m *consolidator) reconsider(all, shown []*disruption.Candidate) {
 	m.hidden = sets.New(lo.Map(all, id)...).Delete(visible...)
 }
 
-// worthwhile frees a command from exhausted spot, and reports whether it still pays.
-func (m *consolidator) worthwhile(ctx context.Context, command disruption.Command) bool {
-	if !pinnedToExhaustedSpot(command) {
-		return true
-	}
-	if unpin(command) {
+// worthwhile frees a command from exhausted spot and keeps it to the order of shapes, and reports whether it still pays.
+func (m *consolidator) worthwhile(ctx context.Context, orders shapeOrders, command disruption.Command) bool {
+	pinned := pinnedToExhaustedSpot(command)
+	pays := (!pinned || unpin(command)) && orders.removeStepsDown(command)
+	if pays && pinned {
 		// Core scored the pinned replacement as free, since it had no offering to price it by.
-		if approved, _ := disruption.EvaluateBalancedMove(ctx, command, m.totals); approved {
-			return true
-		}
+		pays, _ = disruption.EvaluateBalancedMove(ctx, command, m.totals)
 	}
-	m.decline(command)
-	return false
+	if !pays {
+		m.decline(command)
+	}
+	return pays
 }
 
 // decline keeps the command's nodes from core for a while. Core returns the first move that it finds, so this one

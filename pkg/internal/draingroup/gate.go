@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
@@ -32,6 +33,8 @@ type Gate struct {
 	// Provisioner and Evacuator plan and carry out the consolidation that core cannot.
 	Provisioner *provisioning.Provisioner
 	Evacuator   *evacuation.Evacuator
+	// Provider is the one that core's loop was given.
+	Provider cloudprovider.CloudProvider
 }
 
 // Wrap returns the methods that core's loop should run in place of the given ones. It refuses a method that it does
@@ -49,7 +52,7 @@ func (g *Gate) Wrap(methods []disruption.Method) ([]disruption.Method, error) {
 		case *disruption.Emptiness:
 			wrapped = append(wrapped, emptyCordoned{g}, newConsolidator(g, method, emptiness))
 		case *disruption.MultiNodeConsolidation:
-			wrapped = append(wrapped, newConsolidator(g, method, multiNode))
+			wrapped = append(wrapped, newMoveBack(g), newConsolidator(g, method, multiNode), newMerger(g, method))
 		case *disruption.SingleNodeConsolidation:
 			wrapped = append(wrapped, newConsolidator(g, method, singleNode), newSplitter(g, method))
 		default:

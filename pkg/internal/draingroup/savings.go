@@ -83,34 +83,86 @@ const (
 	notNow
 )
 
+// replaceCommand describes the move that a simulation has planned.
+func replaceCommand(candidates []*disruption.Candidate, results scheduling.Results) disruption.Command {
+	replacements := lo.Map(results.NewNodeClaims, func(claim *scheduling.NodeClaim, _ int) *disruption.Replacement {
+		return &disruption.Replacement{NodeClaim: claim}
+	})
+	return disruption.Command{Candidates: candidates, Results: results, Replacements: replacements}
+}
+
+// stillFree looks at the cluster again after simulations, which may have taken a while, and reports whether the
+// candidates can still all go.
+func (g *Gate) stillFree(ctx context.Context, candidates []*disruption.Candidate) (*view, bool, error) {
+	v, err := g.look(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	free := v.admit(candidates, func(c *disruption.Candidate) bool {
+		return !v.cordoned(c) && !v.evacuating(c) && !g.Cluster.IsNodeNominated(c.ProviderID())
+	})
+	return v, len(free) == len(candidates), nil
+}
+
+// evacuateIfStillFree is evacuate for a command that one of the provider's own methods has planned.
+func (g *Gate) evacuateIfStillFree(ctx context.Context, command disruption.Command, totals map[string]disruption.NodePoolTotals) (verdict, error) {
+	v, free, err := g.stillFree(ctx, command.Candidates)
+	if !free {
+		return notNow, err
+	}
+	return g.evacuate(ctx, v, command, totals)
+}
+
 // evacuate carries out a command by evacuation, if it saves money and its workloads can bear it.
 func (g *Gate) evacuate(ctx context.Context, v *view, command disruption.Command, totals map[string]disruption.NodePoolTotals) (verdict, error) {
+	move, saves, err := g.pinToSaving(ctx, v, command, totals)
+	if !saves {
+		return lo.Ternary(err == nil, notWorthwhile, notNow), err
+	}
+	return g.replace(ctx, move, "for a lower price")
+}
+
+// pinToSaving reports whether the command saves enough money. If so, it has pinned the replacements to what does.
+func (g *Gate) pinToSaving(ctx context.Context, v *view, command disruption.Command, totals map[string]disruption.NodePoolTotals) (savings.Move, bool, error) {
+	move, err := g.moveOf(ctx, v, command)
+	if err != nil || !move.Pin() {
+		return move, false, err
+	}
+	approved, _ := disruption.EvaluateBalancedMove(ctx, command, totals)
+	return move, approved, nil
+}
+
+// moveOf gathers what bears on a command. The move shares the command's replacements.
+func (g *Gate) moveOf(ctx context.Context, v *view, command disruption.Command) (savings.Move, error) {
+	orders, err := readShapeOrders(ctx, g.Kube)
+	if err != nil {
+		return savings.Move{}, err
+	}
 	move := savings.Move{
 		Old:   lo.Map(command.Candidates, func(c *disruption.Candidate, _ int) *karpv1.NodeClaim { return v.claim(c).DeepCopy() }),
 		New:   lo.Map(command.Replacements, func(r *disruption.Replacement, _ int) *scheduling.NodeClaim { return r.NodeClaim }),
-		Price: command.SourceCost(), NodePools: map[string]savings.NodePool{},
+		Price: command.SourceCost(), NodePools: map[string]savings.NodePool{}, Standings: orders.standings(command.Candidates),
 	}
 	names := lo.Map(command.Candidates, func(c *disruption.Candidate, _ int) string { return c.NodePool.Name })
 	for _, name := range lo.Union(names, lo.Map(move.New, func(claim *scheduling.NodeClaim, _ int) string { return claim.NodePoolName })) {
 		nodePool := &karpv1.NodePool{}
 		if err := g.Kube.Get(ctx, client.ObjectKey{Name: name}, nodePool); err != nil {
-			return notNow, fmt.Errorf("reading NodePool %s: %w", name, err)
+			return savings.Move{}, fmt.Errorf("reading NodePool %s: %w", name, err)
 		}
 		move.NodePools[name] = savings.NodePool{Shares: v.shares(nodePool), Fleet: v.fleet(name), TolerancePercent: int(*v.spotOf(nodePool).PriceTolerancePercent)}
 	}
-	if !move.Pin() {
-		return notWorthwhile, nil
-	}
-	if approved, _ := disruption.EvaluateBalancedMove(ctx, command, totals); !approved {
-		return notWorthwhile, nil
-	}
-	pods, err := nodeutils.ReschedulablePods(ctx, g.Kube, command.SourceNodeNames()...)
+	return move, nil
+}
+
+// replace begins the evacuation of a pinned move, if its workloads can bear it. Every voluntary evacuation begins here.
+func (g *Gate) replace(ctx context.Context, move savings.Move, purpose string) (verdict, error) {
+	pods, err := nodeutils.ReschedulablePods(ctx, g.Kube, lo.Map(move.Old, func(claim *karpv1.NodeClaim, _ int) string { return claim.Status.NodeName })...)
 	if err != nil {
 		return notNow, fmt.Errorf("listing the pods that would move: %w", err)
 	}
 	if spare, err := g.Evacuator.CanSpare(ctx, pods); !spare {
 		return notNow, err
 	}
-	err = g.Evacuator.Replace(ctx, karpv1.DisruptionReasonUnderutilized, move.Old, move.New)
+	err = g.Evacuator.Replace(ctx, karpv1.DisruptionReasonUnderutilized, purpose, move.Old, move.New)
 	return lo.Ternary(err == nil, begun, notNow), err
 }

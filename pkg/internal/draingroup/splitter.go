@@ -22,14 +22,15 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 )
 
-// splitterTimeout bounds one pass, so that drift and repair get their turn in a large cluster.
-const splitterTimeout = 30 * time.Second
+// passTimeout bounds one pass of a method that simulates, so that drift and repair get their turn in a large cluster.
+const passTimeout = 30 * time.Second
 
 // splitter is the last method of core's loop. It consolidates, by evacuation, the nodes that core has to leave:
 //
 //   - one whose pods, being spread, need several new nodes, where core allows one;
 //   - a spot node that has fewer than the 15 cheaper types which core demands;
 //   - one that core was not shown, or shown no spot for, because of its NodePool's shares;
+//   - one whose own shape core was not shown, because other nodes have a shape that their NodeClass prefers;
 //   - one whose pods fit on nodes that Karpenter does not manage, although those are not in every spread group.
 //
 // It has the candidates, budget and name of core's single-node consolidation. It returns no command, since core would
@@ -58,6 +59,10 @@ func (m *splitter) ComputeCommands(ctx context.Context, budgets map[string]int, 
 	if err != nil {
 		return nil, err
 	}
+	orders, err := readShapeOrders(ctx, m.gate.Kube)
+	if err != nil {
+		return nil, err
+	}
 	maps.DeleteFunc(m.examined, func(id string, _ time.Time) bool { return v.claims[id] == nil })
 	now, began := m.gate.Cluster.ConsolidationState(), m.gate.Clock.Now()
 	candidates = keep(v.withRoom(candidates, false), func(c *disruption.Candidate) bool {
@@ -69,18 +74,18 @@ func (m *splitter) ComputeCommands(ctx context.Context, budgets map[string]int, 
 	})
 	unmanaged := m.unmanagedNodes(ctx)
 	for _, c := range candidates {
-		if m.gate.Clock.Since(began) > splitterTimeout {
+		if m.gate.Clock.Since(began) > passTimeout {
 			break
 		}
 		m.examined[c.ProviderID()] = now
-		command, found, err := m.plan(ctx, v, c, unmanaged)
+		command, found, err := m.plan(ctx, v, orders, c, unmanaged)
 		if err != nil && !noNodePoolReady(err) {
 			log.FromContext(ctx).Error(err, "failed planning a node's replacement", "Node", c.Name())
 		}
 		if !found {
 			continue
 		}
-		outcome, err := m.begin(ctx, command)
+		outcome, err := m.gate.evacuateIfStillFree(ctx, command, m.totals)
 		if outcome != notWorthwhile {
 			delete(m.examined, c.ProviderID())
 		}
@@ -89,16 +94,6 @@ func (m *splitter) ComputeCommands(ctx context.Context, budgets map[string]int, 
 		}
 	}
 	return nil, nil
-}
-
-// begin looks again before it acts, since the simulations may have taken a while.
-func (m *splitter) begin(ctx context.Context, command disruption.Command) (verdict, error) {
-	v, err := m.gate.look(ctx)
-	c := command.Candidates[0]
-	if err != nil || len(v.withRoom(command.Candidates, false)) == 0 || v.cordoned(c) || v.evacuating(c) || m.gate.Cluster.IsNodeNominated(c.ProviderID()) {
-		return notNow, err
-	}
-	return m.gate.evacuate(ctx, v, command, m.totals)
 }
 
 // unmanagedNodes returns none if spreading is off, since core then consolidates onto them by itself.
@@ -115,7 +110,7 @@ func (m *splitter) unmanagedNodes(ctx context.Context) []*state.StateNode {
 }
 
 // plan finds where the candidate's pods could go. Whether that saves money is decided later.
-func (m *splitter) plan(ctx context.Context, v *view, c *disruption.Candidate, unmanaged []*state.StateNode) (disruption.Command, bool, error) {
+func (m *splitter) plan(ctx context.Context, v *view, orders shapeOrders, c *disruption.Candidate, unmanaged []*state.StateNode) (disruption.Command, bool, error) {
 	command := disruption.Command{Candidates: []*disruption.Candidate{c}}
 	if len(unmanaged) > 0 {
 		pods, err := nodeutils.ReschedulablePods(ctx, m.gate.Kube, c.Name())
@@ -130,22 +125,18 @@ func (m *splitter) plan(ctx context.Context, v *view, c *disruption.Candidate, u
 	if fromSpot && !options.FromContext(ctx).FeatureGates.SpotToSpotConsolidation {
 		return command, false, nil
 	}
-	results, err := disruption.SimulateScheduling(ctx, m.gate.Kube, m.gate.Cluster, m.gate.Provisioner, m.gate.Clock, m.gate.Recorder, nil, disruption.SimulationOptions{}, c)
+	results, err := disruption.SimulateScheduling(orders.forReplacing(ctx, c), m.gate.Kube, m.gate.Cluster, m.gate.Provisioner, m.gate.Clock, m.gate.Recorder, nil, disruption.SimulationOptions{}, c)
 	if err != nil || !results.AllNonPendingPodsScheduled() || len(results.NewNodeClaims) == 0 {
 		return command, false, err
 	}
-	coreDecides := len(results.NewNodeClaims) == 1 && !fromSpot && !v.shares(c.NodePool).Bind()
+	coreDecides := len(results.NewNodeClaims) == 1 && !fromSpot && !v.shares(c.NodePool).Bind() && orders.standing(c).Rank() == 0
 	toSpot := !fromSpot && lo.EveryBy(results.NewNodeClaims, offersSpot)
 	// The way back to spot is never left to core. Its own simulation breaks ties at random and may have needed two
 	// nodes, and it would then not look again for five minutes.
 	if !toSpot && (coreDecides || untouchedSinceUpgrade(v.claim(c))) {
 		return command, false, nil
 	}
-	command.Results = results
-	command.Replacements = lo.Map(results.NewNodeClaims, func(claim *scheduling.NodeClaim, _ int) *disruption.Replacement {
-		return &disruption.Replacement{NodeClaim: claim}
-	})
-	return command, true, nil
+	return replaceCommand(command.Candidates, results), true, nil
 }
 
 func offersSpot(claim *scheduling.NodeClaim) bool {

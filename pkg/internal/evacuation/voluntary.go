@@ -32,8 +32,8 @@ const (
 
 // Replace begins the voluntary evacuation of the claims' nodes, and launches the replacements for them. Those must be
 // pinned to what makes the move worthwhile, since nothing else is launched in their place. The claims are updated.
-// It may be called from any goroutine.
-func (e *Evacuator) Replace(ctx context.Context, reason karpv1.DisruptionReason, claims []*karpv1.NodeClaim, replacements []*scheduling.NodeClaim) error {
+// The purpose goes into the event, as in "for a lower price". It may be called from any goroutine.
+func (e *Evacuator) Replace(ctx context.Context, reason karpv1.DisruptionReason, purpose string, claims []*karpv1.NodeClaim, replacements []*scheduling.NodeClaim) error {
 	record := Record{Reason: string(reason), Since: e.Clock.Now(), Replacements: len(replacements), ID: string(uuid.NewUUID())}
 	// The records come first, so that placement does not count these nodes when it chooses pools for the replacements.
 	// If anything fails from here on, replacements are missing, and a later round calls the evacuation off.
@@ -50,9 +50,9 @@ func (e *Evacuator) Replace(ctx context.Context, reason karpv1.DisruptionReason,
 	if err != nil {
 		return fmt.Errorf("launching replacements: %w", err)
 	}
-	message := "Its pods move to nodes that Karpenter does not manage"
+	message := "Its pods move to nodes that are already running, " + purpose
 	if len(names) > 0 {
-		message = fmt.Sprintf("Its pods move to %s, for a lower price, once the new nodes are ready", strings.Join(names, ", "))
+		message = fmt.Sprintf("Its pods move to %s, %s, once the new nodes are ready", strings.Join(names, ", "), purpose)
 	}
 	for _, claim := range claims {
 		log.FromContext(ctx).Info("evacuating node", "NodeClaim", claim.Name, "reason", reason, "replacements", names)

@@ -102,7 +102,10 @@ func (c *Chooser) Offered(ctx context.Context, pool *karpv1.NodePool, class *res
 	if err != nil {
 		return nil, err
 	}
-	return c.withinShares(ctx, pool.Name, SharesOf(class.Spec.Spot, constraints), offered)
+	if offered, err = c.withinShares(ctx, pool.Name, SharesOf(class.Spec.Spot, constraints), offered); err != nil {
+		return nil, err
+	}
+	return withoutHidden(ctx, pool, snapshot.View, offered), nil
 }
 
 // overlay leaves the type as it is if overlays are off, or have not been worked out for the NodePool.

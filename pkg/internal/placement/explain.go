@@ -18,8 +18,26 @@ type SkippedPool struct {
 	unavailable.Obstacle
 }
 
-// SkippedPools lists the unavailable pools that would have cost no more than price, cheapest first.
-func (p *Plan) SkippedPools(price float64) []SkippedPool {
+// SkippedPools lists the unavailable pools that the claim could have used, cheapest first.
+func (p *Plan) SkippedPools() []SkippedPool {
+	return p.skippedPools(func(string, string, float64) bool { return true })
+}
+
+// SkippedFor lists those of the SkippedPools that would have been tried ahead of the placement: the ones that cost no more,
+// unless the NodeClass's order of shapes says otherwise.
+func (p *Plan) SkippedFor(chosen Placement) []SkippedPool {
+	order := p.class.ShapeOrder()
+	return p.skippedPools(func(shape, capacityType string, price float64) bool {
+		own := chosen.Entry.Machine.Shape.Name
+		byOrder := cmp.Or(compareCapacityTypes(capacityType, chosen.Location.CapacityType), cmp.Compare(order.Rank(shape), order.Rank(own)))
+		if byOrder != 0 && (order.Lists(shape) || order.Lists(own)) {
+			return byOrder < 0
+		}
+		return price <= chosen.Price
+	})
+}
+
+func (p *Plan) skippedPools(wanted func(shape, capacityType string, price float64) bool) []SkippedPool {
 	snapshot := p.snapshot()
 	zones := p.requirements.Get(corev1.LabelTopologyZone)
 	var skipped []SkippedPool
@@ -28,7 +46,8 @@ func (p *Plan) SkippedPools(price float64) []SkippedPool {
 		entry := snapshot.Entries[f.index]
 		for j, location := range entry.Locations {
 			cost := f.overlaid.Offerings[j].Price
-			if f.withheld && location.Reservation == nil || snapshot.Types[f.index].Offerings[j].Available || cost > price || seen[location.Key] {
+			if f.withheld && location.Reservation == nil || snapshot.Types[f.index].Offerings[j].Available || seen[location.Key] ||
+				!wanted(entry.Machine.Shape.Name, location.CapacityType, cost) {
 				continue
 			}
 			// Core has already taken from the claim any capacity type that was unavailable, so ask the NodePool.

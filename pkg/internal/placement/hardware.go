@@ -33,6 +33,18 @@ func hardwareOf(e *offering.Entry) hardware {
 	}
 }
 
+// hardwareIn is hardwareOf for the requirements of an instance type, or those made from a node's labels.
+func hardwareIn(machine scheduling.Requirements) hardware {
+	switch {
+	case labelIn(machine, v1alpha1.LabelInstanceGPUCount) != "":
+		return gpu
+	case labelIn(machine, v1alpha1.LabelInstanceBareMetal) == "true":
+		return bareMetal
+	default:
+		return ordinary
+	}
+}
+
 // need is the plainest hardware that some pods could run on if nothing were in short supply.
 type need struct {
 	hardware hardware
@@ -67,8 +79,17 @@ func (n need) covers(snapshot *offering.Snapshot, e *offering.Entry) bool {
 
 // asksFor reports whether requirements name a type, its shape or its kind of hardware. Merely allowing it is not enough.
 func asksFor(requirements scheduling.Requirements, e *offering.Entry) bool {
+	return asksForLabels(requirements, hardwareOf(e), func(key string) string { return e.Labels[key] })
+}
+
+// asksForMachine is asksFor for the requirements of an instance type, or those made from a node's labels.
+func asksForMachine(requirements, machine scheduling.Requirements) bool {
+	return asksForLabels(requirements, hardwareIn(machine), func(key string) string { return labelIn(machine, key) })
+}
+
+func asksForLabels(requirements scheduling.Requirements, kind hardware, label func(key string) string) bool {
 	keys := []string{corev1.LabelInstanceTypeStable, v1alpha1.LabelInstanceShape}
-	switch hardwareOf(e) {
+	switch kind {
 	case gpu:
 		keys = append(keys, v1alpha1.LabelInstanceGPUManufacturer, v1alpha1.LabelInstanceGPUCount)
 	case bareMetal:
@@ -76,7 +97,7 @@ func asksFor(requirements scheduling.Requirements, e *offering.Entry) bool {
 	}
 	return slices.ContainsFunc(keys, func(key string) bool {
 		r, ok := requirements[key]
-		return ok && r.Operator() == corev1.NodeSelectorOpIn && r.Has(e.Labels[key])
+		return ok && r.Operator() == corev1.NodeSelectorOpIn && r.Has(label(key))
 	})
 }
 

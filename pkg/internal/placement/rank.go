@@ -14,9 +14,9 @@ type tier int
 
 const (
 	reserved tier = iota
-	// diversified is spot within the tolerance of the cheapest spot.
+	// diversified is spot of a preferred shape, or within the tolerance of the cheapest spot.
 	diversified
-	// bargain is other spot that is cheaper than any on-demand.
+	// bargain is other spot that is cheaper than the on-demand which would be launched.
 	bargain
 	// plain is on-demand, and spot that saves nothing. A shortage of cheap spot must not buy a spot GPU.
 	plain
@@ -34,14 +34,17 @@ func rank(candidates []Placement, f Fleet, tolerancePercent int32) {
 	}
 	isDoubtful := func(p Placement) bool { return p.Snapshot.View.DidNotJoin(p.Snapshot.Class.Resource(), p.Location.Key) }
 	suspicion := func(p Placement) int { return p.Snapshot.View.Suspicion(p.Snapshot.Class.Resource(), p.Location.Key) }
-	cheapestSpot, cheapestOnDemand := math.Inf(1), math.Inf(1)
+	preference := func(p Placement) int { return p.Snapshot.Class.ShapeOrder().Rank(p.Entry.Machine.Shape.Name) }
+	cheapestSpot, onDemandPrice, onDemandPreference := math.Inf(1), math.Inf(1), math.MaxInt
 	size := math.MaxInt32
 	for _, p := range candidates {
 		size = min(size, p.Entry.Machine.VCPUs())
 		switch {
 		case isDoubtful(p):
 		case p.Location.CapacityType == karpv1.CapacityTypeOnDemand:
-			cheapestOnDemand = min(cheapestOnDemand, p.Price)
+			if cmp.Or(cmp.Compare(preference(p), onDemandPreference), cmp.Compare(p.Price, onDemandPrice)) < 0 {
+				onDemandPrice, onDemandPreference = p.Price, preference(p)
+			}
 		case p.Location.CapacityType == karpv1.CapacityTypeSpot && !isHeld(p):
 			cheapestSpot = min(cheapestSpot, p.Price)
 		}
@@ -54,7 +57,9 @@ func rank(candidates []Placement, f Fleet, tolerancePercent int32) {
 			return doubtful
 		case p.Location.CapacityType == karpv1.CapacityTypeReserved:
 			return reserved
-		case p.Location.CapacityType == karpv1.CapacityTypeOnDemand || p.Price >= cheapestOnDemand:
+		case p.Location.CapacityType == karpv1.CapacityTypeSpot && p.Snapshot.Class.ShapeOrder().Lists(p.Entry.Machine.Shape.Name):
+			return diversified
+		case p.Location.CapacityType == karpv1.CapacityTypeOnDemand || p.Price >= onDemandPrice:
 			return plain
 		case p.Price*100 <= cheapestSpot*float64(100+tolerancePercent)*(1+1e-6):
 			return diversified
@@ -67,6 +72,9 @@ func rank(candidates []Placement, f Fleet, tolerancePercent int32) {
 		// A hook's rank comes before the tiers, apart from the two that are kept as a last resort.
 		if byTier := cmp.Or(cmp.Compare(max(ta, plain), max(tb, plain)), cmp.Compare(a.hookRank, b.hookRank), cmp.Compare(ta, tb)); byTier != 0 {
 			return byTier
+		}
+		if byPreference := cmp.Compare(preference(a), preference(b)); byPreference != 0 {
+			return byPreference
 		}
 		byPrice, byShape := cmp.Compare(a.Price, b.Price), preferShape(a.Entry.Machine.Shape.Name, b.Entry.Machine.Shape.Name)
 		byZone := cmp.Compare(f.byZone[a.Location.Zone.Name], f.byZone[b.Location.Zone.Name])

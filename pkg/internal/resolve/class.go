@@ -39,8 +39,10 @@ type Class struct {
 	YoungImages []string
 	Shapes      []Shape
 	// Skipped are the shapes that OCI lists and the provider does not offer.
-	Skipped      []Skipped
-	Reservations []Reservation
+	Skipped []Skipped
+	// PreferenceWarnings name the parts of shapePreference that have no effect.
+	PreferenceWarnings []string
+	Reservations       []Reservation
 	// ReservationsErr is set if some reservations could not be read. Those are then neither used nor seen as gone.
 	ReservationsErr error
 }

@@ -75,6 +75,7 @@ func (r *Resolver) Resolve(ctx context.Context, nodeClass *v1alpha1.OCINodeClass
 	if c.Shapes, c.Skipped, p.Shapes = r.shapes(ctx, c); p.Shapes != nil {
 		return c, p
 	}
+	c.PreferenceWarnings = checkPreference(c)
 	if c.Reservations, c.ReservationsErr = r.reservations(ctx, c); c.ReservationsErr != nil {
 		c.keepReservations(nodeClass.Status.CapacityReservations)
 	}

@@ -35,6 +35,8 @@ type Move struct {
 	New   []*pscheduling.NodeClaim
 	// NodePools has, by name, those of all these claims.
 	NodePools map[string]NodePool
+	// Standings are those of the old nodes whose NodeClass has an order of shapes.
+	Standings placement.Standings
 }
 
 // offer is one offering of one type.
@@ -57,19 +59,18 @@ func (m Move) Pin() bool {
 	if !ok {
 		return false
 	}
-	least := lo.SumBy(offers, func(own []offer) float64 { return cheapest(own).Price })
+	least := lo.SumBy(offers, func(own []offer) float64 { return m.expected(own).Price })
 	if least >= m.Price || m.fromSpot() && len(m.New) >= len(m.Old) && !m.shrinks(least) {
 		return false
 	}
 	for i, claim := range m.New {
 		// The saving is shared out in proportion, which leaves each claim some dearer pools to spread or fall back to.
-		best := cheapest(offers[i])
+		best := m.expected(offers[i])
 		ceiling := m.Price / float64(len(m.New))
 		if least > 0 {
 			ceiling = m.Price * best.Price / least
 		}
-		claim.Requirements.Add(scheduling.NewRequirement(karpv1.CapacityTypeLabelKey, corev1.NodeSelectorOpIn, best.CapacityType()))
-		claim.InstanceTypeOptions = lo.Uniq(lo.Map(offers[i], func(o offer, _ int) *cloudprovider.InstanceType { return o.instanceType }))
+		restrict(claim, offers[i])
 		// A claim that costs nothing, as one in a reservation may, must keep the types that cost nothing.
 		_, err := claim.RemoveInstanceTypeOptionsByPriceAndMinValues(claim.Requirements, max(ceiling, math.SmallestNonzeroFloat64))
 		if err != nil || len(claim.InstanceTypeOptions) == 0 {
@@ -78,6 +79,30 @@ func (m Move) Pin() bool {
 		claim.InstanceTypeOptions = claim.InstanceTypeOptions.OrderByPrice(claim.Requirements)
 	}
 	return true
+}
+
+// PinAtAnyPrice is Pin for a move that is not made to save money. It only has to keep to the shares.
+func (m Move) PinAtAnyPrice() bool {
+	offers, ok := m.choose()
+	for i := range offers {
+		restrict(m.New[i], offers[i])
+	}
+	return ok
+}
+
+// restrict ties the claim to the offers, which are all of one capacity type.
+func restrict(claim *pscheduling.NodeClaim, offers []offer) {
+	claim.Requirements.Add(scheduling.NewRequirement(karpv1.CapacityTypeLabelKey, corev1.NodeSelectorOpIn, offers[0].CapacityType()))
+	claim.InstanceTypeOptions = lo.Uniq(lo.Map(offers, func(o offer, _ int) *cloudprovider.InstanceType { return o.instanceType }))
+}
+
+// expected returns the offer that a claim is priced by. On the way back to spot, a later shape is a fallback for when the
+// old nodes' own shape has none. If the claim were priced by that cheaper shape, its ceiling could shut the better one out.
+func (m Move) expected(offers []offer) offer {
+	asGood := lo.Filter(offers, func(o offer, _ int) bool {
+		return lo.EveryBy(m.Standings, func(s placement.Standing) bool { return s.MatchedBy(o.instanceType) })
+	})
+	return cheapest(lo.CoalesceSliceOrEmpty(asGood, offers))
 }
 
 func (m Move) fromSpot() bool {

@@ -554,6 +554,23 @@ spec:
                     maxItems: 30
                     type: array
                 type: object
+              shapePreference:
+                description: Shapes to launch ahead of cheaper ones.
+                properties:
+                  moveBack:
+                    description: Replaces a node when a shape that is earlier in the
+                      order has capacity again, even at a higher price.
+                    type: boolean
+                  order:
+                    description: |-
+                      Shapes such as `VM.Standard.E5.Flex`, best first. Within each capacity type, every zone of one is tried before the
+                      next, and shapes that are not listed follow by price. Letter case and surrounding spaces do not matter.
+                    items:
+                      maxLength: 255
+                      type: string
+                    maxItems: 20
+                    type: array
+                type: object
               spot:
                 description: How spot launches are spread.
                 properties:

@@ -52,6 +52,7 @@ func (d *doctor) checkClass(ctx context.Context, nodeClass *v1alpha1.OCINodeClas
 	default:
 		on("images").say(OK, "%s", some(lo.Map(class.Images, func(i resolve.Image, _ int) string { return i.Name })))
 	}
+	on("shapes").warn(class.PreferenceWarnings)
 	switch {
 	case problems.Shapes != nil:
 		on("shapes").refused(Failed, problems.Shapes, class.CompartmentID)

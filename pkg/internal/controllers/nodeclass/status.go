@@ -80,7 +80,7 @@ func (c *Controller) setConditions(conditions status.ConditionSet, r reading, vi
 		conditions.SetTrue(v1alpha1.ConditionNodesJoining)
 	}
 	// Core copies Ready's message to the NodePool, so it must give the cause and not a list of conditions.
-	switch warnings := slices.Concat(r.specWarnings, r.class.ImageWarnings); {
+	switch warnings := slices.Concat(r.specWarnings, r.class.ImageWarnings, r.class.PreferenceWarnings); {
 	case len(messages) > 0:
 		conditions.SetFalse(status.ConditionReady, firstReason, strings.Join(messages, "; "))
 	case len(warnings) > 0:
@@ -96,7 +96,7 @@ func joinWarnings(warnings []string) string {
 }
 
 func shapesNote(class *resolve.Class) string {
-	var notes []string
+	notes := slices.Clone(class.PreferenceWarnings)
 	if class.ReservationsErr != nil {
 		notes = append(notes, "a reservation is not in use: "+oci.Explain(class.ReservationsErr))
 	} else if len(class.Spec.CapacityReservationSelectorTerms) > 0 && len(class.Reservations) == 0 {
