@@ -97,6 +97,7 @@ func (m *consolidator) ComputeCommands(ctx context.Context, budgets map[string]i
 		}
 		return nil, err
 	}
+	m.gate.starting(ctx, v, candidatesOf(commands))
 	return commands, nil
 }
 

@@ -135,7 +135,7 @@ func (m *moveBack) try(ctx context.Context, c *disruption.Candidate, standing pl
 	if !move.PinAtAnyPrice() {
 		return notWorthwhile, nil
 	}
-	outcome, err := m.gate.replace(ctx, move, "for a preferred shape")
+	outcome, err := m.gate.replace(ctx, v, command.Candidates, move, "for a preferred shape")
 	if outcome != begun {
 		return outcome, err
 	}

@@ -119,7 +119,7 @@ func (g *Gate) evacuate(ctx context.Context, v *view, command disruption.Command
 	if !saves {
 		return lo.Ternary(err == nil, notWorthwhile, notNow), err
 	}
-	return g.replace(ctx, move, "for a lower price")
+	return g.replace(ctx, v, command.Candidates, move, "for a lower price")
 }
 
 // pinToSaving reports whether the command saves enough money. If so, it has pinned the replacements to what does.
@@ -155,7 +155,7 @@ func (g *Gate) moveOf(ctx context.Context, v *view, command disruption.Command) 
 }
 
 // replace begins the evacuation of a pinned move, if its workloads can bear it. Every voluntary evacuation begins here.
-func (g *Gate) replace(ctx context.Context, move savings.Move, purpose string) (verdict, error) {
+func (g *Gate) replace(ctx context.Context, v *view, candidates []*disruption.Candidate, move savings.Move, purpose string) (verdict, error) {
 	pods, err := nodeutils.ReschedulablePods(ctx, g.Kube, lo.Map(move.Old, func(claim *karpv1.NodeClaim, _ int) string { return claim.Status.NodeName })...)
 	if err != nil {
 		return notNow, fmt.Errorf("listing the pods that would move: %w", err)
@@ -163,6 +163,7 @@ func (g *Gate) replace(ctx context.Context, move savings.Move, purpose string) (
 	if spare, err := g.Evacuator.CanSpare(ctx, pods); !spare {
 		return notNow, err
 	}
+	g.starting(ctx, v, candidates)
 	err = g.Evacuator.Replace(ctx, karpv1.DisruptionReasonUnderutilized, purpose, move.Old, move.New)
 	return lo.Ternary(err == nil, begun, notNow), err
 }
