@@ -148,7 +148,7 @@ linters:
             - &catalog {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog, desc: imports run one way}
             - &unavailable {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable, desc: imports run one way}
         base:
-          files: ["**/pkg/settings/**", "**/pkg/hooks/**", "**/pkg/internal/metrics/**", "!$test"]
+          files: ["**/pkg/settings/**", "**/pkg/hooks/**", "**/pkg/internal/metrics/**", "**/pkg/internal/iam/**", "!$test"]
           deny:
             - *operator
             - *cli

@@ -25,6 +25,6 @@ spec:
             matchLabels: {app: web}
       containers:
         - name: web
-          image: nginx
+          image: registry.k8s.io/pause:3.10
           resources:
             requests: {cpu: 500m, memory: 256Mi}

@@ -13,7 +13,7 @@ template:
     containers:
       # This never runs. Give it the requests of the pods that need the room.
       - name: room
-        image: none
+        image: registry.k8s.io/pause:3.10
         resources:
           requests: {cpu: 1500m, memory: 1Gi}
 ---

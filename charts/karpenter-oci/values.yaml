@@ -36,8 +36,9 @@ crds:
   enabled: true
 
 image:
-  # The registry and name to which you pushed the controller's image.
-  repository: karpenter-provider-oci
+  # The registry and name to which you pushed the controller's image. OKE's nodes refuse a name without a registry.
+  # No image is published: the default is the name that the archive of `make dist` gets when it is loaded on a node.
+  repository: docker.io/library/karpenter-provider-oci
   # The default is the chart's appVersion.
   tag: ""
   # sha256:...; it takes the place of the tag.
@@ -82,11 +83,18 @@ monitoring:
       grafana_dashboard: "1"
 
 serviceAccount:
+  # Under workload identity, the IAM policy names it.
+  name: karpenter
   annotations: {}
+# Labels for every object and pod. They do not replace the chart's own.
+commonLabels: {}
 podLabels: {}
 podAnnotations: {}
 # Further environment variables of the controller, such as HTTPS_PROXY, as a list of name and value or valueFrom.
 extraEnv: []
+# Further volumes of the pod and mounts of the controller, as Kubernetes writes them: for a proxy's CA, say.
+extraVolumes: []
+extraVolumeMounts: []
 
 nodeSelector:
   kubernetes.io/os: linux

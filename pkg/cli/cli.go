@@ -24,6 +24,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		Version: cmp.Or(version, moduleVersion()), SilenceUsage: true, SilenceErrors: true,
 	}
 	root.AddCommand(doctorCommand(), offeringsCommand(), convertCommand())
+	root.AddCommand(policyCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
@@ -78,10 +79,14 @@ func write[T any](cmd *cobra.Command, f format, key string, items []T, table fun
 		_, err := io.WriteString(cmd.OutOrStdout(), table(items))
 		return err
 	}
+	return writeJSON(cmd, map[string][]T{key: items})
+}
+
+func writeJSON[T any](cmd *cobra.Command, document T) error {
 	encoder := json.NewEncoder(cmd.OutOrStdout())
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(map[string][]T{key: items})
+	return encoder.Encode(document)
 }
 
 // readInput gives read the file, or standard input for "-", and names it in any error.

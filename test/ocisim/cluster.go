@@ -90,8 +90,9 @@ func (s *Sim) getCluster(c *call) reply {
 	return ok(object{
 		"id": c.id, "name": "lab", "compartmentId": CompartmentID, "vcnId": VCNID, "lifecycleState": "ACTIVE",
 		"kubernetesVersion": cluster.Version, "type": cluster.Type, "clusterPodNetworkOptions": []object{{"cniType": cni}},
-		"endpoints": object{"privateEndpoint": cluster.Endpoint + ":6443"},
-		"options":   object{"ipFamilies": families, "kubernetesNetworkConfig": object{"podsCidr": "10.244.0.0/16", "servicesCidr": "10.96.0.0/16"}},
+		"endpointConfig": object{"subnetId": EndpointSubnetID, "nsgIds": []string{EndpointNSGID}, "isPublicIpEnabled": false},
+		"endpoints":      object{"privateEndpoint": cluster.Endpoint + ":6443"},
+		"options":        object{"ipFamilies": families, "kubernetesNetworkConfig": object{"podsCidr": "10.244.0.0/16", "servicesCidr": "10.96.0.0/16"}},
 	})
 }
 

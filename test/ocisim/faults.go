@@ -193,6 +193,9 @@ func (s *Sim) intercept(c *call) (reply, Outcome) {
 	if s.bucket != nil && c.op != GetPriceList && !s.bucket.Allow() {
 		return tooManyRequests(), Outcome(Throttle)
 	}
+	if !s.authorized(c) {
+		return notFound(), Outcome(Denied)
+	}
 	f := s.takeFault(c, Throttle, Outage, Hang, Denied)
 	if f == nil {
 		return pass, ""

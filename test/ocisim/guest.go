@@ -82,6 +82,9 @@ func (s *Sim) AttachPodNetwork(id string, subnetIDs, nsgIDs []string, pods int) 
 		if n == nil {
 			return fmt.Errorf("there is no pod subnet %q", subnetID)
 		}
+		if !s.mayAttachPods(in, subnetID) {
+			return errors.New("NotAuthorizedOrNotFound: Authorization failed or requested resource not found")
+		}
 		if !in.noPodAddresses && admits(n.AD, in.AD) && n.free() >= pods+vnics {
 			n.held[in] += pods + vnics
 			in.subnets, in.podAddresses = append(in.subnets, n), true

@@ -199,7 +199,7 @@ func (s *Sim) accept(c *call, in *instance, late verdict) {
 	s.register(in)
 	work := s.newWorkRequest("LaunchInstance", in)
 	in.WorkRequestID = work.id
-	in.noJoin = late.outcome == "" && s.takeFault(c, NoJoin) != nil
+	in.noJoin = late.outcome == "" && (s.takeFault(c, NoJoin) != nil || !s.mayJoin(in) || !s.reachesAPIServer(in))
 	in.stuckPods = late.outcome == "" && s.takeFault(c, StuckPods) != nil
 	in.noPodAddresses = late.outcome == "" && s.takeFault(c, PodSubnetFull) != nil
 	boot := s.boot

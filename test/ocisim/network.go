@@ -163,7 +163,8 @@ func (n *subnet) wire() object {
 	o := object{
 		"id": n.ID, "displayName": n.Name, "compartmentId": n.CompartmentID, "vcnId": n.VCNID, "lifecycleState": "AVAILABLE",
 		"cidrBlock": n.CIDR, "ipv4CidrBlocks": []string{n.CIDR}, "prohibitPublicIpOnVnic": !n.Public, "prohibitInternetIngress": !n.Public,
-		"routeTableId": "ocid1.routetable.oc1.phx.aaaaaaaasim", "virtualRouterMac": "00:00:17:00:00:01", "virtualRouterIp": n.prefix.Addr().Next(),
+		"routeTableId": n.partID("routetable"), "securityListIds": []string{n.partID("securitylist")},
+		"virtualRouterMac": "00:00:17:00:00:01", "virtualRouterIp": n.prefix.Addr().Next(),
 		"freeformTags": orEmpty(n.FreeformTags), "definedTags": orEmpty(n.DefinedTags),
 	}
 	if n.AD != 0 {

@@ -30,11 +30,15 @@ const (
 	ListInstanceMaintenanceEvents      Operation = "ListInstanceMaintenanceEvents"
 	UpdateInstanceMaintenanceEvent     Operation = "UpdateInstanceMaintenanceEvent"
 	GetResourceAvailability            Operation = "GetResourceAvailability"
+	GetSecurityList                    Operation = "GetSecurityList"
+	GetRouteTable                      Operation = "GetRouteTable"
 	GetCluster                         Operation = "GetCluster"
 	GetNodePoolOptions                 Operation = "GetNodePoolOptions"
 	GetStream                          Operation = "GetStream"
 	CreateGroupCursor                  Operation = "CreateGroupCursor"
 	GetMessages                        Operation = "GetMessages"
+	// ListNetworkSecurityGroupSecurityRules reads the rules of one group.
+	ListNetworkSecurityGroupSecurityRules Operation = "ListNetworkSecurityGroupSecurityRules"
 	// GetPriceList reads the public price list, which needs no signature.
 	GetPriceList Operation = "GetPriceList"
 )
@@ -65,6 +69,9 @@ func routeTable() []route {
 		{GetSubnetCidrUtilization, "GET /20160918/ipInventory/subnets/{id}/cidrs", (*Sim).getSubnetCidrUtilization},
 		{ListNetworkSecurityGroups, "GET /20160918/networkSecurityGroups", (*Sim).listNetworkSecurityGroups},
 		{GetNetworkSecurityGroup, "GET /20160918/networkSecurityGroups/{id}", (*Sim).getNetworkSecurityGroup},
+		{ListNetworkSecurityGroupSecurityRules, "GET /20160918/networkSecurityGroups/{id}/securityRules", (*Sim).listNetworkSecurityGroupSecurityRules},
+		{GetSecurityList, "GET /20160918/securityLists/{id}", (*Sim).getSecurityList},
+		{GetRouteTable, "GET /20160918/routeTables/{id}", (*Sim).getRouteTable},
 		{ListComputeCapacityReservations, "GET /20160918/computeCapacityReservations", (*Sim).listComputeCapacityReservations},
 		{GetComputeCapacityReservation, "GET /20160918/computeCapacityReservations/{id}", (*Sim).getComputeCapacityReservation},
 		{ListInstanceMaintenanceEvents, "GET /20160918/instanceMaintenanceEvents", (*Sim).listInstanceMaintenanceEvents},

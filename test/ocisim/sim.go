@@ -81,6 +81,8 @@ type Sim struct {
 	images        []Image
 	subnets       []*subnet
 	nsgs          []NSG
+	firewalls     firewalls
+	policy        *enforcedPolicy
 	reservations  []Reservation
 	tagNamespaces map[string][]string
 	prices        []price
@@ -129,6 +131,7 @@ func New(o Options) (*Sim, error) {
 		s.shapes = DefaultShapes()
 	}
 	s.addDefaultNetwork()
+	s.addEndpointNetwork()
 	s.addDefaultImages()
 	s.server = &http.Server{Handler: s.routes(), ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = s.server.Serve(listener) }() // Serve ends only through Close.

@@ -3,7 +3,16 @@ app.kubernetes.io/name: {{ .Chart.Name }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
+{{/* The labels of every object. commonLabels cannot replace the chart's own, which selectors rely on. */}}
 {{- define "karpenter.labels" -}}
+{{ merge (include "karpenter.ownLabels" . | fromYaml) (.Values.commonLabels | default dict) | toYaml }}
+{{- end }}
+
+{{- define "karpenter.serviceAccountName" -}}
+{{ .Values.serviceAccount.name | default "karpenter" | quote }}
+{{- end }}
+
+{{- define "karpenter.ownLabels" -}}
 {{ include "karpenter.selectorLabels" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}

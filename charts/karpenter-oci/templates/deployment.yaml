@@ -5,7 +5,8 @@ metadata:
   name: karpenter
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "karpenter.labels" . | nindent 4 }}
+    {{- /* The CLI finds the Deployment by this name. Under an alias, a dependency's .Chart.Name is the alias. */}}
+    {{- merge (dict "app.kubernetes.io/name" "karpenter-oci") (include "karpenter.labels" . | fromYaml) | toYaml | nindent 4 }}
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
@@ -18,13 +19,13 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "karpenter.selectorLabels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- merge (include "karpenter.selectorLabels" . | fromYaml) .Values.podLabels (.Values.commonLabels | default dict) | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: karpenter
+      serviceAccountName: {{ include "karpenter.serviceAccountName" . }}
       priorityClassName: {{ .Values.priorityClassName | quote }}
       dnsPolicy: {{ .Values.dnsPolicy }}
       {{- with .Values.imagePullSecrets }}
@@ -91,15 +92,27 @@ spec:
             timeoutSeconds: 10
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
-          {{- if include "karpenter.usesSecret" . }}
+          {{- if or (include "karpenter.usesSecret" .) .Values.extraVolumeMounts }}
           volumeMounts:
+            {{- if include "karpenter.usesSecret" . }}
             - {name: oci, mountPath: /etc/oci, readOnly: true}
+            {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          {{- end }}
+      {{- if or (include "karpenter.usesSecret" .) .Values.extraVolumes }}
       volumes:
+        {{- if include "karpenter.usesSecret" . }}
         - name: oci
           secret:
             secretName: {{ .Values.auth.secretName | quote }}
             defaultMode: 288 # 0440
-          {{- end }}
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- end }}
       {{- with .Values.nodeSelector }}
       nodeSelector:
         {{- toYaml . | nindent 8 }}

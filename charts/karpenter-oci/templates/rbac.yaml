@@ -1,7 +1,7 @@
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: karpenter
+  name: {{ include "karpenter.serviceAccountName" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "karpenter.labels" . | nindent 4 }}
@@ -91,7 +91,7 @@ metadata:
     {{- include "karpenter.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: karpenter-oci}
 subjects:
-  - {kind: ServiceAccount, name: karpenter, namespace: {{ .Release.Namespace | quote }}}
+  - {kind: ServiceAccount, name: {{ include "karpenter.serviceAccountName" . }}, namespace: {{ .Release.Namespace | quote }}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -119,4 +119,4 @@ metadata:
     {{- include "karpenter.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: karpenter}
 subjects:
-  - {kind: ServiceAccount, name: karpenter, namespace: {{ .Release.Namespace | quote }}}
+  - {kind: ServiceAccount, name: {{ include "karpenter.serviceAccountName" . }}, namespace: {{ .Release.Namespace | quote }}}

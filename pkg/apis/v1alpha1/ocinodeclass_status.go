@@ -5,7 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Conditions of an OCINodeClass. Ready needs all of them but ConditionNodesJoining.
+// Conditions of an OCINodeClass. Ready needs all of them but ConditionNodesJoining and ConditionPermissionsGranted.
 const (
 	// ConditionClusterReady says that the cluster was found and accepts self-managed nodes.
 	ConditionClusterReady = "ClusterReady"
@@ -21,6 +21,9 @@ const (
 	ConditionLaunchesAccepted = "LaunchesAccepted"
 	// ConditionNodesJoining is false while instances keep starting without becoming nodes.
 	ConditionNodesJoining = "NodesJoining"
+	// ConditionPermissionsGranted is false while OCI refuses calls that launches do not depend on, such as those that read
+	// preemption notices or maintenance events.
+	ConditionPermissionsGranted = "PermissionsGranted"
 )
 
 // OCINodeClassStatus is what the selectors found, and what cannot be launched at present.

@@ -32,7 +32,7 @@ func (p *Parts) Controllers(cluster *state.Cluster) []controller.Controller {
 func (p *Parts) NewNodeClassController() *nodeclass.Controller {
 	return nodeclass.NewController(nodeclass.Dependencies{
 		Kube: p.Kube, Recorder: p.Recorder, Clock: p.Clock, Timing: p.Timing, Classes: p.Classes,
-		Resolver: p.Resolver, Unavailable: p.Unavailable, Offerings: p.Offerings, Joins: p.Joins, Inventory: p.Inventory,
+		Resolver: p.Resolver, Unavailable: p.Unavailable, Offerings: p.Offerings, Joins: p.Joins, Inventory: p.Inventory, Denials: p.Cloud.Denials,
 	})
 }
 

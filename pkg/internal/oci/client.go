@@ -21,6 +21,9 @@ import (
 
 // Client calls OCI. It is safe for concurrent use.
 type Client struct {
+	// Denials are the background calls that OCI is refusing.
+	Denials *Denials
+
 	credentials common.ConfigurationProvider
 	region      common.Region
 	timeout     time.Duration
@@ -54,6 +57,7 @@ func NewWithCredentials(credentials common.ConfigurationProvider, s settings.OCI
 		return nil, fmt.Errorf("reading the region of the credentials: %w", err)
 	}
 	c := &Client{
+		Denials:     newDenials(),
 		credentials: credentials,
 		region:      common.StringToRegion(cmp.Or(s.Region, region)),
 		timeout:     timeout,

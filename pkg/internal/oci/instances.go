@@ -87,7 +87,7 @@ func (c *Client) Instances(ctx context.Context, compartmentID, name string) ([]I
 			CompartmentId: &compartmentID, DisplayName: lo.EmptyableToPtr(name), Limit: new(pageSize), Page: page,
 			SortBy: core.ListInstancesSortByTimecreated, SortOrder: core.ListInstancesSortOrderAsc,
 		})
-		return convert(resp.Items, instanceFrom), resp.OpcNextPage, err
+		return convert(resp.Items, instanceFrom), resp.OpcNextPage, c.Denials.observe(activity{"listing instances", compartmentID}, err)
 	})
 }
 

@@ -17,7 +17,6 @@ type MaintenanceEvent struct {
 	Pending bool
 	// Disruptive is false for an event that leaves the instance running.
 	Disruptive bool
-	// Action, Category and Reason are OCI's words, for messages.
 	// WindowStart and HardDue are zero if OCI gives none.
 	WindowStart, HardDue time.Time
 	CanReschedule        bool
@@ -28,7 +27,7 @@ func (c *Client) MaintenanceEvents(ctx context.Context, compartmentID string) ([
 	return list(func(page *string) ([]MaintenanceEvent, *string, error) {
 		resp, err := call(ctx, c, "ListInstanceMaintenanceEvents", c.compute.ListInstanceMaintenanceEvents,
 			core.ListInstanceMaintenanceEventsRequest{CompartmentId: &compartmentID, Limit: new(pageSize), Page: page})
-		return convert(resp.Items, maintenanceFrom), resp.OpcNextPage, err
+		return convert(resp.Items, maintenanceFrom), resp.OpcNextPage, c.Denials.observe(activity{"listing maintenance events", compartmentID}, err)
 	})
 }
 
@@ -53,5 +52,5 @@ func (c *Client) RescheduleMaintenance(ctx context.Context, id string, start tim
 		InstanceMaintenanceEventId:            &id,
 		UpdateInstanceMaintenanceEventDetails: core.UpdateInstanceMaintenanceEventDetails{TimeWindowStart: &common.SDKTime{Time: start.UTC()}},
 	})
-	return err
+	return c.Denials.observe(activity{doing: "postponing maintenance"}, err)
 }

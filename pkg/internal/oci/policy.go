@@ -4,37 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-)
 
-// Grants returns the verbs and resource types of the IAM policy statements that an operation needs.
-func Grants(op string) []string {
-	switch op {
-	case "LaunchInstance":
-		return []string{"manage instance-family", "use volume-family", "use virtual-network-family", "read app-catalog-listing"}
-	case "GetCluster", "GetNodePoolOptions":
-		return []string{"read clusters"}
-	case "ListSubnets", "GetSubnet", "GetSubnetCidrUtilization", "ListNetworkSecurityGroups", "GetNetworkSecurityGroup":
-		return []string{"use virtual-network-family"}
-	case "ListAvailabilityDomains":
-		return []string{"inspect compartments"}
-	case "ListComputeCapacityReservations", "GetComputeCapacityReservation":
-		return []string{"use compute-capacity-reservations"}
-	case "ListWorkRequests":
-		return []string{"inspect work-requests"}
-	case "GetResourceAvailability":
-		return []string{"read resource-availability"}
-	case "GetStream":
-		return []string{"read streams"}
-	case "CreateGroupCursor", "GetMessages":
-		return []string{"use stream-pull"}
-	case "ListInstanceMaintenanceEvents":
-		return []string{"{INSTANCE_MAINTENANCE_EVENT_INSPECT}"}
-	case "UpdateInstanceMaintenanceEvent":
-		return []string{"{INSTANCE_MAINTENANCE_EVENT_UPDATE}"}
-	default:
-		return []string{"manage instance-family"}
-	}
-}
+	"github.com/samber/lo"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/iam"
+)
 
 // Explain is the error's text, followed by what to do about it where its class tells.
 func Explain(err error) string {
@@ -44,8 +18,7 @@ func Explain(err error) string {
 	}
 	switch e.Class {
 	case NotFound:
-		return fmt.Sprintf("%v. Check that what it refers to exists in this region, and that an IAM policy allows the controller to %s in its compartment",
-			err, strings.Join(Grants(e.Op), ", "))
+		return fmt.Sprintf("%v. Check that what it refers to exists in this region, and that an IAM policy allows the controller to %s", err, grantsFor(e.Op))
 	case Unauthenticated:
 		return fmt.Sprintf("%v. Check auth.mode, the credentials and the clock", err)
 	case Uncertain, Throttled:
@@ -53,4 +26,14 @@ func Explain(err error) string {
 	default:
 		return err.Error()
 	}
+}
+
+// grantsFor lists all that an operation may need, because OCI does not say which grant is missing.
+func grantsFor(op string) string {
+	always, sometimes := iam.For(op)
+	text := strings.Join(lo.Map(always, func(g iam.Grant, _ int) string { return g.Access }), ", ") + " in its compartment"
+	if len(sometimes) > 0 {
+		text += ", and to " + strings.Join(lo.Map(sometimes, func(g iam.Grant, _ int) string { return fmt.Sprintf("%s (%s)", g.Access, g.Only) }), ", ")
+	}
+	return text + ". `karpenter-oci policy` prints the statements"
 }

@@ -49,9 +49,9 @@ func (r *StreamReader) Read(ctx context.Context) ([][]byte, error) {
 	if err != nil && !IsPassing(err) && r.cursor != nil {
 		// Which error an expired cursor gives is not documented, so any refusal gets a new one.
 		r.cursor = nil
-		return r.read(ctx)
+		messages, err = r.read(ctx)
 	}
-	return messages, err
+	return messages, r.client.Denials.observe(activity{doing: "reading preemption notices"}, err)
 }
 
 func (r *StreamReader) read(ctx context.Context) ([][]byte, error) {

@@ -21,7 +21,7 @@ func (c *Client) LaunchOutcome(ctx context.Context, instance Instance, workReque
 		resp, err := call(ctx, c, "ListWorkRequests", c.workRequests.ListWorkRequests, workrequests.ListWorkRequestsRequest{
 			CompartmentId: &instance.CompartmentID, ResourceId: &instance.ID,
 		})
-		if err != nil {
+		if c.Denials.observe(activity{"listing work requests", instance.CompartmentID}, err) != nil {
 			return LaunchOutcome{}, err
 		}
 		launch, ok := lo.Find(resp.Items, func(w workrequests.WorkRequestSummary) bool {

@@ -1,13 +1,13 @@
 package doctor
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/samber/lo"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/iam"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 )
 
@@ -60,8 +60,9 @@ func (t topic) refused(status Status, err error, compartments ...string) {
 	case fromOCI && e.Class == oci.NotFound:
 		f := t.say(status, "%v. It does not exist in this region, or you may not read it. The controller needs:", err)
 		for _, compartment := range lo.Uniq(compartments) {
-			f.Policy = append(f.Policy, t.d.allow(compartment, oci.Grants(e.Op)...)...)
+			f.Policy = append(f.Policy, allow(t.d.controller, e.Op, compartment)...)
 		}
+		f.Policy = lo.Union(f.Policy, t.d.plan.Statements(func(g iam.Grant) bool { return g.Only != "" && g.Serves(e.Op) }))
 	case oci.IsPassing(err):
 		t.say(status, "%v. OCI is not answering: check the region and your network, and run this again", err)
 	default:
@@ -69,35 +70,15 @@ func (t topic) refused(status Status, err error, compartments ...string) {
 	}
 }
 
-// allow writes the statements that give the controller the grants.
-func (d *doctor) allow(compartment string, grants ...string) []string {
-	who, condition := "group <controller's group>", ""
-	switch d.in.Settings.OCI.Auth {
-	case "instance-principal":
-		who = "dynamic-group <controller's dynamic group>"
-	case "workload-identity", "":
-		namespace, account := cmp.Or(d.namespace, "kube-system"), "karpenter"
-		if deployment := d.in.Deployment; deployment != nil {
-			namespace, account = deployment.Namespace, deployment.Spec.Template.Spec.ServiceAccountName
-		}
-		who = "any-user"
-		condition = fmt.Sprintf(" where all {request.principal.type='workload', request.principal.namespace='%s', request.principal.service_account='%s', request.principal.cluster_id='%s'}",
-			namespace, account, d.in.Settings.Cluster.ID)
-	}
-	return lo.Map(grants, func(grant string, _ int) string {
-		return fmt.Sprintf("Allow %s to %s in %s%s", who, grant, location(compartment), condition)
-	})
+// allow writes the statements that let a subject make a call in a compartment.
+func allow(who iam.Subject, operation, compartment string) []string {
+	grants, _ := iam.For(operation)
+	return lo.Map(grants, func(g iam.Grant, _ int) string { return who.Allow(g, iam.Target{Compartment: compartment}) })
 }
 
-func location(compartment string) string {
-	switch {
-	case strings.HasPrefix(compartment, "ocid1.tenancy"):
-		return "tenancy"
-	case compartment == "":
-		return "compartment <its compartment>"
-	default:
-		return "compartment id " + compartment
-	}
+// forCaller writes the statements for an operation that only the doctor makes.
+func forCaller(operation, compartment string) []string {
+	return allow(iam.UnknownGroup(iam.UserGroup, "your group"), operation, compartment)
 }
 
 // some joins the first few names.

@@ -43,6 +43,7 @@ func (d *doctor) checkClass(ctx context.Context, nodeClass *v1alpha1.OCINodeClas
 	} else {
 		d.checkAddresses(ctx, on("subnets"), class.Nodes.Subnets, searched(class, spec.SubnetSelectorTerms))
 		d.checkAddresses(ctx, on("pod-subnets"), class.Pods.Subnets, searched(class, spec.PodNetwork.SubnetSelectorTerms))
+		d.checkPaths(ctx, on("network"), class)
 	}
 	switch {
 	case problems.Images != nil:
@@ -83,7 +84,8 @@ func (d *doctor) checkAddresses(ctx context.Context, t topic, subnets []oci.Subn
 			t.say(Unchecked, "the free addresses of %q: %v. For this check, you need:", subnet.Name, err).Policy = forCaller("GetSubnetCidrUtilization", compartments[0])
 			continue
 		}
-		about := fmt.Sprintf("%q (%s) has about %d free addresses", subnet.Name, subnet.CIDR, freeAddresses(subnet.CIDR, used))
+		d.freeAddresses[subnet.ID] = freeAddresses(subnet.CIDR, used)
+		about := fmt.Sprintf("%q (%s) has about %d free addresses", subnet.Name, subnet.CIDR, d.freeAddresses[subnet.ID])
 		switch {
 		case used >= 100:
 			full = append(full, t.say(Warning, "%q (%s) is full: %s", subnet.Name, subnet.CIDR, fix))
@@ -98,13 +100,6 @@ func (d *doctor) checkAddresses(ctx context.Context, t topic, subnets []oci.Subn
 			f.Status = Failed
 		}
 	}
-}
-
-// forCaller writes the statements for an operation that only the doctor makes.
-func forCaller(op, compartment string) []string {
-	return lo.Map(oci.Grants(op), func(grant string, _ int) string {
-		return fmt.Sprintf("Allow group <your group> to %s in %s", grant, location(compartment))
-	})
 }
 
 // freeAddresses leaves out the three addresses that OCI keeps in every subnet.
@@ -128,7 +123,7 @@ func (d *doctor) checkConditions(class *v1alpha1.OCINodeClass) {
 	}
 	failing := lo.Filter(class.Status.Conditions, func(c status.Condition, _ int) bool { return c.IsFalse() && c.Type != status.ConditionReady })
 	for _, c := range failing {
-		t.say(Failed, "%s is false: %s", c.Type, c.Message)
+		t.say(lo.Ternary(c.Type == v1alpha1.ConditionPermissionsGranted, Warning, Failed), "%s is false: %s", c.Type, c.Message)
 	}
 	if len(failing) == 0 {
 		t.say(OK, "ready")

@@ -98,6 +98,11 @@ func controllerOf(containers []corev1.Container) corev1.Container {
 	return lo.FindOrElse(containers, containers[0], func(c corev1.Container) bool { return c.Name == "controller" })
 }
 
+// Image returns the installed controller's image. There must be a Deployment.
+func (in *Installation) Image() string {
+	return controllerOf(in.Deployment.Spec.Template.Spec.Containers).Image
+}
+
 // MemoryLimitMiB returns the controller's memory limit, or the chart's default if no controller was found. A
 // controller without a limit may use all of its node's memory, which is not known here and so counts as boundless.
 func (in *Installation) MemoryLimitMiB() int64 {

@@ -31,6 +31,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/rollout"
@@ -53,6 +54,7 @@ type Dependencies struct {
 	Offerings   *offering.Builder
 	Joins       *launch.Joins
 	Inventory   *instance.Inventory
+	Denials     *oci.Denials
 }
 
 // Controller reconciles OCINodeClasses.
@@ -102,9 +104,10 @@ func (c *Controller) followCache(ctx context.Context, queue workqueue.TypedRateL
 			case <-ctx.Done():
 				return
 			case <-c.Unavailable.Changed():
-				for _, class := range c.Classes.All() {
-					queue.AddAfter(reconcile.Request{NamespacedName: client.ObjectKey{Name: class.Name}}, settle)
-				}
+			case <-c.Denials.Changed():
+			}
+			for _, class := range c.Classes.All() {
+				queue.AddAfter(reconcile.Request{NamespacedName: client.ObjectKey{Name: class.Name}}, settle)
 			}
 		}
 	}()

@@ -79,8 +79,14 @@ func (c *Controller) setConditions(conditions status.ConditionSet, r reading, vi
 	} else {
 		conditions.SetTrue(v1alpha1.ConditionNodesJoining)
 	}
+	denials := c.Denials.Explain()
+	if len(denials) > 0 {
+		conditions.SetFalse(v1alpha1.ConditionPermissionsGranted, "CallsRefused", joinWarnings(denials))
+	} else {
+		conditions.SetTrue(v1alpha1.ConditionPermissionsGranted)
+	}
 	// Core copies Ready's message to the NodePool, so it must give the cause and not a list of conditions.
-	switch warnings := slices.Concat(r.specWarnings, r.class.ImageWarnings, r.class.PreferenceWarnings); {
+	switch warnings := slices.Concat(r.specWarnings, r.class.ImageWarnings, r.class.PreferenceWarnings, denials); {
 	case len(messages) > 0:
 		conditions.SetFalse(status.ConditionReady, firstReason, strings.Join(messages, "; "))
 	case len(warnings) > 0:
