@@ -94,9 +94,12 @@ func TestALastingSilenceGivesUpTheClaimAndCollectsItsInstance(t *testing.T) {
 	equal(t, "cause", f.Refresh().Status.UnavailableOfferings[0].Cause, "NoAnswer")
 
 	f.Sim.SetBehaviours(ocisim.Behaviours{ListLag: ocisim.None})
-	f.Time.Skip(2 * time.Minute)
-	f.Must(f.Poller.Poll(t.Context()))
-	equal(t, "live instances", len(f.Sim.State().Live()), 0)
+	// One poll finds the orphan, and a later one ends it.
+	for _, live := range []int{1, 0} {
+		f.Time.Skip(2 * time.Minute)
+		f.Must(f.Poller.Poll(t.Context()))
+		equal(t, "live instances", len(f.Sim.State().Live()), live)
+	}
 }
 
 func TestAfterASilenceTheNextClaimAvoidsItsZoneAndShape(t *testing.T) {
