@@ -14,10 +14,10 @@ import (
 func (in *OCINodeClassSpec) WithDefaults() *OCINodeClassSpec {
 	out := in.DeepCopy()
 	out.Image.Family = cmp.Or(out.Image.Family, ImageFamilyOracleLinux)
-	if len(out.Flex.OCPUs) == 0 {
+	if len(out.Flex.OCPUs) == 0 && len(out.Flex.Sizes) == 0 {
 		out.Flex.OCPUs = []int32{1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64}
 	}
-	if len(out.Flex.MemoryPerVCPU) == 0 {
+	if len(out.Flex.MemoryPerVCPU) == 0 && len(out.Flex.Sizes) == 0 {
 		out.Flex.MemoryPerVCPU = []int32{2, 4, 8, 16}
 	}
 	out.BootVolume.Size = cmp.Or(out.BootVolume.Size, new(resource.MustParse("50Gi")))

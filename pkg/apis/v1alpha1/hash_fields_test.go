@@ -68,6 +68,9 @@ var hashDecisions = map[string]hashDecision{
 	"flex.ocpus":                                   outsideHash,
 	"flex.memoryPerVCPU":                           outsideHash,
 	"flex.baselines":                               outsideHash,
+	"flex.sizes.ocpus":                             outsideHash,
+	"flex.sizes.memoryGB":                          outsideHash,
+	"flex.sizes.baseline":                          outsideHash,
 
 	// These steer the controller, and leave no trace in an instance.
 	"shapePreference.order":          outsideHash,

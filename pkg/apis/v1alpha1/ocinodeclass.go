@@ -190,7 +190,7 @@ const (
 	BaselineHalf   Baseline = "BASELINE_1_2"
 )
 
-// Flex is a grid of sizes. Each shape offers the part of it that lies within its limits.
+// Flex is a grid of sizes, or a list of them. Each shape offers those that lie within its limits.
 type Flex struct {
 	// The OCPU counts. The default is 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48 and 64.
 	// +kubebuilder:validation:MaxItems=32
@@ -208,6 +208,25 @@ type Flex struct {
 	// +kubebuilder:validation:MaxItems=2
 	// +optional
 	Baselines []Baseline `json:"baselines,omitempty"`
+	// The only sizes to offer, in place of a grid. Leave the other fields of `flex` out.
+	// +kubebuilder:validation:MaxItems=768
+	// +optional
+	Sizes []FlexSize `json:"sizes,omitempty"`
+}
+
+// FlexSize is one size of a flexible shape.
+type FlexSize struct {
+	// The number of OCPUs.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=1024
+	OCPUs int32 `json:"ocpus"`
+	// The memory in GB.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=65536
+	MemoryGB int32 `json:"memoryGB"`
+	// Makes the size burstable, and so on-demand only.
+	// +optional
+	Baseline Baseline `json:"baseline,omitempty"`
 }
 
 // BootVolume describes a node's boot volume.

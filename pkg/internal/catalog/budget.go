@@ -39,7 +39,7 @@ func (b *SizeBudget) Observe(stored []v1alpha1.OCINodeClass) {
 		class := &stored[i]
 		sizes, known := b.given[class.Name]
 		if !known && wasAccepted(class) {
-			sizes = gridSizes(class)
+			sizes = countSizes(class)
 		}
 		if sizes > 0 {
 			given[class.Name] = sizes
@@ -55,18 +55,21 @@ func wasAccepted(class *v1alpha1.OCINodeClass) bool {
 	})
 }
 
-// Admit gives a NodeClass the sizes of its grid, or says why there is no room for them.
+// Admit gives a NodeClass its flex sizes, or says why there is no room for them.
 func (b *SizeBudget) Admit(class *v1alpha1.OCINodeClass) error {
-	sizes, own := gridSizes(class), b.given[class.Name]
+	sizes, own := countSizes(class), b.given[class.Name]
 	if others := lo.Sum(lo.Values(b.given)) - own; sizes > own && others+sizes > b.limit {
-		return fmt.Errorf("flex makes %d sizes, other OCINodeClasses have %d, and the controller's memory has room for %d in all: list fewer ocpus, memoryPerVCPU or baselines here or in the others, or raise the chart's resources.limits.memory",
+		return fmt.Errorf("flex makes %d sizes, other OCINodeClasses have %d, and the controller's memory has room for %d in all: list fewer sizes, ocpus, memoryPerVCPU or baselines here or in the others, or raise the chart's resources.limits.memory",
 			sizes, others, b.limit)
 	}
 	b.given[class.Name] = sizes
 	return nil
 }
 
-func gridSizes(class *v1alpha1.OCINodeClass) int {
+func countSizes(class *v1alpha1.OCINodeClass) int {
+	if listed := class.Spec.Flex.Sizes; len(listed) > 0 {
+		return len(lo.Uniq(listed))
+	}
 	grid := (&v1alpha1.OCINodeClassSpec{Flex: class.Spec.Flex}).WithDefaults().Flex
 	return len(lo.Uniq(grid.OCPUs)) * len(lo.Uniq(grid.MemoryPerVCPU)) * (1 + len(lo.Uniq(grid.Baselines)))
 }

@@ -32,30 +32,41 @@ var denseSizes = map[string][]denseSize{
 	"VM.DenseIO.E5.Flex": {{8, 96, 1}, {16, 192, 2}, {24, 288, 3}, {32, 384, 4}, {40, 480, 5}, {48, 576, 6}},
 }
 
-// Machines returns the sizes of the shape: those of the grid that are within its limits, or else its fixed ones.
-func (s *Shape) Machines(grid v1alpha1.Flex) []Machine {
+// Machines returns the sizes of the shape: those of the list or the grid that are within its limits, or else its fixed ones.
+func (s *Shape) Machines(flex v1alpha1.Flex) []Machine {
 	if s.Flex == nil {
 		return []Machine{{Shape: s, OCPUs: s.OCPUs, MemoryGB: s.MemoryGB}}
 	}
 	if s.denseIO() {
 		return lo.FilterMap(denseSizes[s.Name], func(d denseSize, _ int) (Machine, bool) { return s.Sized(d.ocpus, d.memoryGB) })
 	}
-	var machines []Machine
-	for _, ocpus := range grid.OCPUs {
-		for _, perVCPU := range grid.MemoryPerVCPU {
-			m, ok := s.Sized(int(ocpus), int(ocpus*perVCPU)*s.VCPUsPerOCPU)
-			if !ok {
-				continue
-			}
-			machines = append(machines, m)
-			for _, baseline := range grid.Baselines {
-				if m.canBurst(baseline) {
-					machines = append(machines, Machine{Shape: s, OCPUs: m.OCPUs, MemoryGB: m.MemoryGB, Baseline: baseline})
-				}
+	sizes := flex.Sizes
+	if len(sizes) == 0 {
+		sizes = s.grid(flex)
+	}
+	return lo.Uniq(lo.FilterMap(sizes, func(size v1alpha1.FlexSize, _ int) (Machine, bool) {
+		return s.SizedWithBaseline(int(size.OCPUs), int(size.MemoryGB), size.Baseline)
+	}))
+}
+
+// grid returns every size of the grid, whether or not OCI sells the shape in it.
+func (s *Shape) grid(flex v1alpha1.Flex) []v1alpha1.FlexSize {
+	var sizes []v1alpha1.FlexSize
+	for _, ocpus := range flex.OCPUs {
+		for _, perVCPU := range flex.MemoryPerVCPU {
+			for _, baseline := range append([]v1alpha1.Baseline{""}, flex.Baselines...) {
+				sizes = append(sizes, v1alpha1.FlexSize{OCPUs: ocpus, MemoryGB: ocpus * perVCPU * int32(s.VCPUsPerOCPU), Baseline: baseline})
 			}
 		}
 	}
-	return lo.Uniq(machines)
+	return sizes
+}
+
+// SizedWithBaseline is Sized for a size that is burstable, unless the baseline is empty.
+func (s *Shape) SizedWithBaseline(ocpus, memoryGB int, baseline v1alpha1.Baseline) (Machine, bool) {
+	m, sold := s.Sized(ocpus, memoryGB)
+	m.Baseline = baseline
+	return m, sold && (baseline == "" || m.canBurst(baseline))
 }
 
 // Sized returns the shape in one size, if OCI sells that. A fixed shape ignores the arguments.

@@ -29,7 +29,7 @@ func whyNotLaunchable(c *Class, written string) string {
 	for _, shape := range c.Shapes {
 		switch named := catalog.NamesShape(written, shape.Name); {
 		case named && len(shape.Machines) == 0:
-			return "flex makes no size of it: add one to flex.ocpus or flex.memoryPerVCPU"
+			return "flex makes no size of it: add one to flex.sizes, flex.ocpus or flex.memoryPerVCPU"
 		case named:
 			return ""
 		case strings.HasPrefix(strings.ToLower(strings.TrimSpace(written)), strings.ToLower(shape.Name)+"-"):

@@ -79,7 +79,7 @@ func (r *Resolver) Resolve(ctx context.Context, nodeClass *v1alpha1.OCINodeClass
 	if c.Reservations, c.ReservationsErr = r.reservations(ctx, c); c.ReservationsErr != nil {
 		c.keepReservations(nodeClass.Status.CapacityReservations)
 	}
-	p.Spec = errors.Join(p.Spec, checkGrid(nodeClass.Spec.Flex, c))
+	p.Spec = errors.Join(p.Spec, checkFlex(nodeClass.Spec.Flex, c))
 	if p.Images == nil && !c.anyImageFits() {
 		p.Images = errors.New("no selected image runs on any shape on offer: check the images' compatible shapes in OCI")
 		if len(c.UnreadableImages) > 0 {

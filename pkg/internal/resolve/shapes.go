@@ -9,7 +9,6 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
@@ -47,11 +46,6 @@ func (r *Resolver) shapes(ctx context.Context, c *Class) ([]Shape, []Skipped, er
 		}
 	}
 
-	grid := c.Spec.Flex
-	if networkType := c.Spec.LaunchOptions.NetworkType; networkType != "" && networkType != "PARAVIRTUALIZED" {
-		// Burstable instances have only paravirtualized networking.
-		grid.Baselines = nil
-	}
 	var shapes []Shape
 	var skipped []Skipped
 	for _, name := range slices.Sorted(maps.Keys(listed)) {
@@ -63,7 +57,8 @@ func (r *Resolver) shapes(ctx context.Context, c *Class) ([]Shape, []Skipped, er
 			skipped = append(skipped, Skipped{name, err})
 			continue
 		}
-		shapes = append(shapes, Shape{Shape: shape, Zones: where[name], Machines: shape.Machines(grid)})
+		machines := lo.Filter(shape.Machines(c.Spec.Flex), func(m catalog.Machine, _ int) bool { return m.Baseline == "" || c.allowsBurstable() })
+		shapes = append(shapes, Shape{Shape: shape, Zones: where[name], Machines: machines})
 	}
 	if len(shapes) == 0 {
 		return nil, skipped, fmt.Errorf("OCI offers no usable shape in compartment %s: check the tenancy's service limits", c.CompartmentID)
@@ -71,20 +66,8 @@ func (r *Resolver) shapes(ctx context.Context, c *Class) ([]Shape, []Skipped, er
 	return shapes, skipped, nil
 }
 
-// checkGrid reports each value that the user wrote and that makes no size of any shape.
-func checkGrid(written v1alpha1.Flex, c *Class) error {
-	machines := lo.FlatMap(c.Shapes, func(s Shape, _ int) []catalog.Machine { return s.Machines })
-	machines = lo.Filter(machines, func(m catalog.Machine, _ int) bool { return m.Shape.Flex != nil && m.NVMes == 0 })
-	var errs []error
-	for _, ocpus := range written.OCPUs {
-		if !slices.ContainsFunc(machines, func(m catalog.Machine) bool { return m.OCPUs == int(ocpus) }) {
-			errs = append(errs, fmt.Errorf("flex.ocpus has %d, and no shape on offer comes with that many OCPUs and any of flex.memoryPerVCPU: remove it", ocpus))
-		}
-	}
-	for _, perVCPU := range written.MemoryPerVCPU {
-		if !slices.ContainsFunc(machines, func(m catalog.Machine) bool { return m.MemoryGB == int(perVCPU)*m.VCPUs() }) {
-			errs = append(errs, fmt.Errorf("flex.memoryPerVCPU has %d, and no shape on offer comes with that many GB for each vCPU: remove it (OCI allows 1 to 64 GB for each OCPU)", perVCPU))
-		}
-	}
-	return errors.Join(errs...)
+// allowsBurstable is false if the class asks for a kind of network interface that burstable instances do not have.
+func (c *Class) allowsBurstable() bool {
+	networkType := c.Spec.LaunchOptions.NetworkType
+	return networkType == "" || networkType == "PARAVIRTUALIZED"
 }

@@ -231,6 +231,37 @@ spec:
                       type: integer
                     maxItems: 32
                     type: array
+                  sizes:
+                    description: The only sizes to offer, in place of a grid. Leave
+                      the other fields of `flex` out.
+                    items:
+                      description: FlexSize is one size of a flexible shape.
+                      properties:
+                        baseline:
+                          description: Makes the size burstable, and so on-demand
+                            only.
+                          enum:
+                          - BASELINE_1_8
+                          - BASELINE_1_2
+                          type: string
+                        memoryGB:
+                          description: The memory in GB.
+                          format: int32
+                          maximum: 65536
+                          minimum: 1
+                          type: integer
+                        ocpus:
+                          description: The number of OCPUs.
+                          format: int32
+                          maximum: 1024
+                          minimum: 1
+                          type: integer
+                      required:
+                      - memoryGB
+                      - ocpus
+                      type: object
+                    maxItems: 768
+                    type: array
                 type: object
               freeformTags:
                 additionalProperties:

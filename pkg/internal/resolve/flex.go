@@ -1,0 +1,63 @@
+package resolve
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
+)
+
+// checkFlex reports the mistakes in flex, as the user wrote it.
+func checkFlex(written v1alpha1.Flex, c *Class) error {
+	machines := lo.FlatMap(c.Shapes, func(s Shape, _ int) []catalog.Machine { return s.Machines })
+	switch {
+	case len(written.Sizes) == 0:
+		return checkGrid(written, machines)
+	case len(written.OCPUs)+len(written.MemoryPerVCPU)+len(written.Baselines) > 0:
+		return errors.New("flex.sizes takes the place of the grid: remove it, or else flex.ocpus, flex.memoryPerVCPU and flex.baselines")
+	default:
+		return checkSizes(written.Sizes, machines)
+	}
+}
+
+// checkGrid reports each value that the user wrote and that makes no size of any shape.
+func checkGrid(written v1alpha1.Flex, machines []catalog.Machine) error {
+	machines = lo.Filter(machines, func(m catalog.Machine, _ int) bool { return m.Shape.Flex != nil && m.NVMes == 0 })
+	var errs []error
+	for _, ocpus := range written.OCPUs {
+		if !slices.ContainsFunc(machines, func(m catalog.Machine) bool { return m.OCPUs == int(ocpus) }) {
+			errs = append(errs, fmt.Errorf("flex.ocpus has %d, and no shape on offer comes with that many OCPUs and any of flex.memoryPerVCPU: remove it", ocpus))
+		}
+	}
+	for _, perVCPU := range written.MemoryPerVCPU {
+		if !slices.ContainsFunc(machines, func(m catalog.Machine) bool { return m.MemoryGB == int(perVCPU)*m.VCPUs() }) {
+			errs = append(errs, fmt.Errorf("flex.memoryPerVCPU has %d, and no shape on offer comes with that many GB for each vCPU: remove it (OCI allows 1 to 64 GB for each OCPU)", perVCPU))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// checkSizes reports each listed size that no shape comes in.
+func checkSizes(written []v1alpha1.FlexSize, machines []catalog.Machine) error {
+	offered := map[v1alpha1.FlexSize]bool{}
+	for _, m := range machines {
+		if m.Shape.Flex != nil {
+			offered[v1alpha1.FlexSize{OCPUs: int32(m.OCPUs), MemoryGB: int32(m.MemoryGB), Baseline: m.Baseline}] = true
+		}
+	}
+	var errs []error
+	for _, size := range lo.Uniq(written) {
+		switch {
+		case offered[size]:
+		case size.Baseline == "":
+			errs = append(errs, fmt.Errorf("flex.sizes has %d OCPUs with %d GB, and no shape on offer comes in that size: correct or remove it (OCI allows 1 to 64 GB for each OCPU)", size.OCPUs, size.MemoryGB))
+		default:
+			errs = append(errs, fmt.Errorf("flex.sizes has %d OCPUs with %d GB at %s, and no shape on offer is burstable in that size: correct or remove it (a burstable size also needs launchOptions.networkType to be PARAVIRTUALIZED or unset)", size.OCPUs, size.MemoryGB, size.Baseline))
+		}
+	}
+	return errors.Join(errs...)
+}
