@@ -60,6 +60,7 @@ var hashDecisions = map[string]hashDecision{
 	"podNetwork.networkSecurityGroupSelectorTerms": outsideHash,
 	"capacityReservationSelectorTerms":             outsideHash,
 	"image.selectorTerms":                          outsideHash,
+	"image.osVersion":                              outsideHash,
 	"image.minAge":                                 outsideHash,
 	"SelectorTerm.id":                              outsideHash,
 	"SelectorTerm.name":                            outsideHash,

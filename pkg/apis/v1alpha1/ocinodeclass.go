@@ -168,6 +168,11 @@ type Image struct {
 	// How the node is joined to the cluster. The default is `OracleLinux`.
 	// +optional
 	Family ImageFamily `json:"family,omitempty"`
+	// The release of the operating system whose OKE images nodes follow, such as `"9"` for Oracle Linux or `"22.04"`
+	// for Ubuntu. The default is Oracle Linux 8, or the newest Ubuntu. It does not apply to selectorTerms.
+	// +kubebuilder:validation:MaxLength=32
+	// +optional
+	OSVersion string `json:"osVersion,omitempty"`
 	// The images to use. Without any, nodes follow the newest OKE image for the cluster's version.
 	// +kubebuilder:validation:MaxItems=30
 	// +optional

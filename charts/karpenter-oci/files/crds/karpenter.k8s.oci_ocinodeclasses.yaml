@@ -254,6 +254,12 @@ spec:
                       as `168h`. It does not apply to an image selected by id.
                     pattern: ^([0-9]{1,5}(\.[0-9]+)?(s|m|h)){1,3}$
                     type: string
+                  osVersion:
+                    description: |-
+                      The release of the operating system whose OKE images nodes follow, such as `"9"` for Oracle Linux or `"22.04"`
+                      for Ubuntu. The default is Oracle Linux 8, or the newest Ubuntu. It does not apply to selectorTerms.
+                    maxLength: 32
+                    type: string
                   selectorTerms:
                     description: The images to use. Without any, nodes follow the
                       newest OKE image for the cluster's version.
