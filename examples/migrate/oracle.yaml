@@ -6,7 +6,7 @@ metadata:
 spec:
   shapeConfigs:
     - {ocpus: 2, memoryInGbs: 32}
-    - {ocpus: 4, memoryInGbs: 32}
+    - {ocpus: 5, memoryInGbs: 30}
   volumeConfig:
     bootVolumeConfig:
       sizeInGBs: 100

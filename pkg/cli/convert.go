@@ -50,6 +50,6 @@ is written.`, manifest.MaxSize>>20, manifest.MaxValues),
 		},
 	}
 	cmd.Flags().StringArrayVarP(&paths, "filename", "f", nil, "the `file` to convert, or - for standard input")
-	cmd.Flags().StringVar(&suffix, "nodepool-suffix", "", "add this to the names of converted NodePools, so that they can run beside the old ones")
+	cmd.Flags().StringVar(&suffix, "nodepool-suffix", "", "add this to the names of converted NodePools and NodeOverlays, so that they can run beside the old ones")
 	return cmd
 }

@@ -70,8 +70,8 @@ func definedTags(v value) map[string]map[string]string {
 	return lo.SliceToMap(v.entries(), func(e entry) (string, map[string]string) { return e.key, e.textMap() })
 }
 
-func agentPlugins(v value) []v1alpha1.AgentPlugin {
-	names := lo.Uniq(lo.Compact(v.texts()))
+func agentPlugins(lists ...value) []v1alpha1.AgentPlugin {
+	names := lo.Uniq(lo.Compact(lo.FlatMap(lists, func(list value, _ int) []string { return list.texts() })))
 	return lo.Map(names, func(name string, _ int) v1alpha1.AgentPlugin { return v1alpha1.AgentPlugin{Name: name} })
 }
 

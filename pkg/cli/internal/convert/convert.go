@@ -1,4 +1,4 @@
-// Package convert turns the NodeClasses and NodePools of Oracle's and Zoom's Karpenter providers into this provider's.
+// Package convert turns the NodeClasses, NodePools and NodeOverlays of Oracle's and Zoom's Karpenter providers into this provider's.
 package convert
 
 import (
@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
@@ -42,25 +43,15 @@ type Result struct {
 }
 
 // Convert reads manifests and returns them converted, in the same order. The suffix is added to the name of each
-// NodePool that is converted. An error in the input is a *manifest.Error.
+// NodePool and NodeOverlay that is converted. An error in the input is a *manifest.Error.
 func Convert(r io.Reader, poolSuffix string) (Result, error) {
 	read, err := manifest.Read(r)
 	if err != nil {
 		return Result{}, err
 	}
-	objects := make([]*object, len(read))
-	classes := map[string]*v1alpha1.OCINodeClassSpec{}
-	for i, in := range read {
-		o := &object{Object: in, seen: map[*yaml.Node]usage{}}
-		if objects[i] = o; o.convert(poolSuffix) != nil {
-			return Result{}, o.err
-		}
-		if o.class != nil {
-			classes[o.Name] = o.class
-		}
-	}
-	for _, o := range objects {
-		o.offerSizes(classes[o.className])
+	objects := lo.Map(read, func(in manifest.Object, _ int) *object { return &object{Object: in, seen: map[*yaml.Node]usage{}} })
+	if err := convertAll(objects, poolSuffix); err != nil {
+		return Result{}, err
 	}
 
 	var result Result
@@ -76,6 +67,30 @@ func Convert(r io.Reader, poolSuffix string) (Result, error) {
 	return result, nil
 }
 
+// convertAll takes NodeClasses, then NodePools, and then NodeOverlays, since each depends on those before it.
+func convertAll(objects []*object, suffix string) error {
+	classes, convertedPools := map[string]*object{}, map[string]bool{}
+	for _, o := range objects {
+		if o.convertUnlessCore(); o.class != nil {
+			classes[o.Name] = o
+		}
+	}
+	for _, o := range objects {
+		if o.isCore("NodePool") {
+			convertedPools[o.Name] = o.convertPool(o.root(), suffix, classes)
+		}
+	}
+	for _, o := range objects {
+		if o.isCore("NodeOverlay") {
+			o.convertOverlay(o.root(), suffix, convertedPools)
+		}
+		if o.err != nil {
+			return o.err
+		}
+	}
+	return nil
+}
+
 // object is one object under conversion.
 type object struct {
 	manifest.Object
@@ -84,15 +99,19 @@ type object struct {
 	// err is the first mistake. Reading goes on after it with zero values, which spares a check at every field.
 	err error
 
-	// class is set for a NodeClass.
-	class *v1alpha1.OCINodeClassSpec
-	// className and sizes are the NodeClass of a NodePool, and the flexible sizes that it names.
+	// class is set for a NodeClass. listsSizes says that the old one had its own list of flexible sizes.
+	class      *v1alpha1.OCINodeClassSpec
+	listsSizes bool
+	// These are a NodePool's NodeClass, which is nil if the input lacks it, and the flexible sizes that the NodePool names.
 	className string
+	nodeClass *object
 	sizes     []size
 }
 
-func (o *object) convert(poolSuffix string) error {
-	root := value{o: o, node: o.Node, line: o.Node.Line}
+func (o *object) root() value { return value{o: o, node: o.Node, line: o.Node.Line} }
+
+func (o *object) convertUnlessCore() {
+	root := o.root()
 	group, _, _ := strings.Cut(strings.ToLower(o.APIVersion), "/")
 	switch isClass := strings.EqualFold(o.Kind, classKind); {
 	case isClass && group == oracleGroup:
@@ -103,12 +122,9 @@ func (o *object) convert(poolSuffix string) error {
 		root.get("apiVersion").fail("is %+.60q, which is no known provider's: use %s/v1beta1 or %s/v1alpha1", o.APIVersion, oracleGroup, zoomGroup)
 	case group == oracleGroup, group == zoomGroup:
 		root.get("kind").note("is not %s, so the object passes through unchanged", classKind)
-	case strings.EqualFold(o.Kind, "NodePool") && group == "karpenter.sh":
-		o.convertPool(root, poolSuffix)
-	default:
+	case !o.isCore("NodePool") && !o.isCore("NodeOverlay"):
 		root.noteOldLabels()
 	}
-	return o.err
 }
 
 func (o *object) convertClass(root value, from func(value) *v1alpha1.OCINodeClassSpec) {
@@ -117,6 +133,7 @@ func (o *object) convertClass(root value, from func(value) *v1alpha1.OCINodeClas
 	root.set("kind", manifest.Text(classKind))
 	spec := root.need("spec")
 	o.class = from(spec)
+	o.listsSizes = len(o.class.Flex.Sizes) > 0
 	spec.noteUnread()
 }
 
@@ -146,7 +163,7 @@ func (o *object) render() ([]byte, error) {
 		if err != nil {
 			return nil, &manifest.Error{Line: o.Node.Line, Message: fmt.Sprintf("%s %s cannot be written: %v", o.Kind, o.Name, err)}
 		}
-		value{o: o, node: o.Node}.set("spec", spec)
+		o.root().set("spec", spec)
 	}
 	return o.YAML()
 }

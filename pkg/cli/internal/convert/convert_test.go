@@ -4,12 +4,12 @@ import (
 	"encoding/base64"
 	"fmt"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	overlayv1alpha1 "sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
@@ -72,7 +72,7 @@ func TestEveryFieldOfANodeClassIsCarriedOrNamed(t *testing.T) {
 	}{
 		"Oracle": {
 			oracleClass("nodeCompartmentId: ocid1.compartment.a", "sshAuthorizedKeys: [one]", "metadata: {a: 1, ssh_authorized_keys: two, oke-max-pods: '9'}",
-				"freeformTags: {a: 'no'}", "definedTags: {ns: {k: v}}", "agentPlugins: [Bastion]", "preBootstrapInitScript: "+encoded("echo hi\r\n"),
+				"freeformTags: {a: 'no'}", "definedTags: {ns: {k: v}}", "agentList: [Bastion]", "preBootstrapInitScript: "+encoded("echo hi\r\n"),
 				"shapeConfigs: [{ocpus: 2, memoryInGbs: 16, baselineOcpuUtilization: BASELINE_1_8}, {ocpus: 1, memoryInGbs: 3, baselineOcpuUtilization: BASELINE_1_1}]",
 				"volumeConfig: {bootVolumeConfig: {sizeInGBs: 1024, vpusPerGB: 0, pvEncryptionInTransit: true, kmsKeyConfig: {kmsKeyId: ocid1.key.a},",
 				"  imageConfig: {imageType: OKEImage, imageFilter: {osFilter: Canonical Ubuntu, osVersionFilter: '24', definedTags: {ns: {k: v}}}}}}",
@@ -83,13 +83,19 @@ func TestEveryFieldOfANodeClassIsCarriedOrNamed(t *testing.T) {
 				"launchOptions: {networkType: vfio, consistentVolumeNamingEnabled: false}", "kubeletConfig: {maxPods: 0, podsPerCore: 8, extraArgs: --v=2, maxPod: 3}"),
 			[]string{
 				"compartmentID: ocid1.compartment.a", "sshAuthorizedKeys: [one, two]", "metadata: {a: '1'}", "freeformTags: {a: 'no'}", "definedTags: {ns: {k: v}}",
-				"agentPlugins: [{name: Bastion}]", `userData: "#!/usr/bin/env bash\necho hi\n"`, "flex: {ocpus: [1, 2], memoryPerVCPU: [2, 4], baselines: [BASELINE_1_8]}",
+				"agentPlugins: [{name: Bastion}]", `userData: "#!/usr/bin/env bash\necho hi\n"`, "flex: {sizes: [{ocpus: 2, memoryGB: 16, baseline: BASELINE_1_8}, {ocpus: 1, memoryGB: 3}]}",
 				"bootVolume: {size: 1Ti, encryptInTransit: true, kmsKeyID: ocid1.key.a}", "image: {family: Ubuntu, selectorTerms: [{tags: {ns.k: v}}]}",
 				"assignPublicIP: true", "subnetSelectorTerms: [{name: w, compartmentID: ocid1.compartment.n}]", "networkSecurityGroupSelectorTerms: [{id: ocid1.nsg.a}]",
 				"podNetwork: {subnetSelectorTerms: [{tags: {role: pods}}]}", "capacityReservationSelectorTerms: [{name: r}]",
 				"launchOptions: {networkType: VFIO, consistentVolumeNaming: false}", "kubelet: {podsPerCore: 8}",
 			},
 			[]string{"oke-max-pods", "vpusPerGB", "osVersionFilter", "assignIpV6Ip", "freeformTags", "ipCount", "computeClusterConfig", "extraArgs", "maxPod"},
+		},
+		"Oracle on one release, with a size that names no memory": {
+			oracleClass(oracleSubnet, "volumeConfig: {bootVolumeConfig: {imageConfig: {imageFilter: {osFilter: Oracle Linux, osVersionFilter: 9}}}}",
+				"shapeConfigs: [{ocpus: 2}, {ocpus: 2, baselineOcpuUtilization: BASELINE_1_8}]"),
+			[]string{ourSubnet, "image: {family: OracleLinux, osVersion: '9'}", "flex: {sizes: [{ocpus: 2, memoryGB: 32}, {ocpus: 2, memoryGB: 4, baseline: BASELINE_1_8}]}"},
+			nil,
 		},
 		"Oracle with its own bootstrap": {
 			oracleClass(oracleSubnet, "volumeConfig: {bootVolumeConfig: {imageConfig: {imageId: ocid1.image.a}}}", "metadata: {user_data: "+encoded("#!/bin/sh\n{{x")+"}", "postBootstrapInitScript: aGk="),
@@ -137,6 +143,9 @@ func TestNodePoolsSelectWhatTheyDid(t *testing.T) {
 		{oracleGroup, "", both, "{" + byType + ", operator: NotIn, values: [E.Flex.2o.32g.1_1b, A.Flex]}", "instance-type NotIn [E.Flex-2-32]; instance-shape NotIn [A.Flex]"},
 		{oracleGroup, "oci.oraclecloud.com/gpu-shape: 'true'", both, "", "instance-gpu-count Exists []"},
 		{oracleGroup, "", both, "{key: oci.oraclecloud.com/baremetal-shape, operator: NotIn, values: ['true']}", "instance-bare-metal In [false]"},
+		{zoomGroup, "", "", "{key: karpenter.sh/capacity-type, operator: In, values: [on-demand, spot]}", "capacity-type In [on-demand]"},
+		{oracleGroup, "", "{key: nvidia.com/gpu}", "{key: karpenter.sh/capacity-type, operator: In, values: [spot, on-demand]}", "capacity-type In [spot on-demand]; capacity-type NotIn [spot]"},
+		{oracleGroup, "", "{key: oci.oraclecloud.com/oke-is-preemptible}", "{" + byType + ", operator: In, values: [VM.GPU3.1, VM.Standard2.4]}", "instance-type In [VM.GPU3.1 VM.Standard2.4]; instance-gpu-count DoesNotExist []"},
 		{oracleGroup, "", "", "", "capacity-type NotIn [spot]; instance-gpu-count DoesNotExist []"},
 	} {
 		_, objects := run(t, nodePool(c.group, c.labels, c.taints, c.requirements))
@@ -149,18 +158,6 @@ func TestNodePoolsSelectWhatTheyDid(t *testing.T) {
 		if got != c.want || *template.Spec.NodeClassRef != ref || len(template.Labels) != strings.Count(c.labels, "tier") || len(template.Spec.Taints) != strings.Count(c.taints, "key") {
 			t.Errorf("%+v gave %q in %+v", c, got, template)
 		}
-	}
-}
-
-func TestNodeClassOffersTheSizesThatItsNodePoolNames(t *testing.T) {
-	pool := nodePool(oracleGroup, "", "", "{key: node.kubernetes.io/instance-type, operator: In, values: [E.Flex.5o.30g.1_8b]}")
-	_, objects := run(t, pool+"---\n"+oracleClass(oracleSubnet))
-	flex := decode[v1alpha1.OCINodeClass](t, objects[1]).Spec.Flex
-	if !lo.Every(flex.OCPUs, []int32{1, 5, 64}) || !slices.Equal(flex.MemoryPerVCPU, []int32{2, 3, 4, 8, 16}) || len(flex.Baselines) != 1 {
-		t.Errorf("want the default grid and the named size, got %+v", flex)
-	}
-	if alone, _ := run(t, pool); !strings.Contains(fmt.Sprint(alone.Notes), "offers E.Flex-5-30-1_8") {
-		t.Errorf("without its class, the size is not mentioned: %v", alone.Notes)
 	}
 }
 
@@ -184,6 +181,34 @@ func TestOtherKindsPassThroughInOrder(t *testing.T) {
 	}
 	if note := result.Notes[0]; note.Line != 4 || !strings.Contains(note.Message, "use "+v1alpha1.LabelInstanceShape) {
 		t.Errorf("the pod's old label is not named: %v", result.Notes)
+	}
+}
+
+func TestBareFlexShapeInAWorkloadIsPointedAt(t *testing.T) {
+	result, _ := run(t, "apiVersion: v1\nkind: Pod\nmetadata: {labels: {shape: C.Flex}}\nspec:\n  nodeSelector: {beta.kubernetes.io/instance-type: A.Flex}\n"+
+		"  terms: [{key: node.kubernetes.io/instance-type, values: [VM.Standard2.4, B.Flex]}]\n")
+	if notes := result.Notes; len(notes) != 2 || !strings.Contains(notes[0].Message, "A.Flex: select it with") || !strings.Contains(notes[1].Message, "B.Flex") {
+		t.Errorf("got the notes %v", notes)
+	}
+}
+
+func TestNodeOverlaySelectsWhatItDid(t *testing.T) {
+	overlay := func(name, requirements string) string {
+		return "---\napiVersion: karpenter.sh/v1alpha1\nkind: NodeOverlay\nmetadata: {name: " + name + "}\nspec: {priceAdjustment: -10%, requirements: [" + requirements + "]}\n"
+	}
+	for old, want := range map[string]string{
+		"{key: node.kubernetes.io/instance-type, operator: In, values: [E.Flex]}":             "o-v2 karpenter.k8s.oci/instance-shape [E.Flex]",
+		"{key: node.kubernetes.io/instance-type, operator: In, values: [E.Flex.5o.35g.1_1b]}": "o-v2 node.kubernetes.io/instance-type [E.Flex-5-35]",
+		"{key: oci.oraclecloud.com/instance-shape, operator: In, values: [E.Flex]}":           "o-v2 karpenter.k8s.oci/instance-shape [E.Flex]",
+		"{key: karpenter.sh/nodepool, operator: In, values: [p, another]}":                    "o-v2 karpenter.sh/nodepool [p-v2 another]",
+		"{key: kubernetes.io/arch, operator: In, values: [arm64]}":                            "o kubernetes.io/arch [arm64]",
+		"{key: karpenter.sh/capacity-type, operator: Exists}":                                 "o karpenter.sh/capacity-type []",
+	} {
+		result := lo.Must(Convert(strings.NewReader(overlay("o", old)+"---\n"+nodePool(oracleGroup, "", "", "")), "-v2"))
+		got := decode[overlayv1alpha1.NodeOverlay](t, lo.Must(manifest.Read(strings.NewReader(string(result.YAML))))[0])
+		if r := got.Spec.Requirements[0]; fmt.Sprint(got.Name, " ", r.Key, " ", r.Values) != want || *got.Spec.PriceAdjustment != "-10%" {
+			t.Errorf("%s became\n%s", old, result.YAML)
+		}
 	}
 }
 

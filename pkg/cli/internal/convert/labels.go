@@ -11,6 +11,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/manifest"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
 )
 
@@ -53,6 +54,7 @@ func (v value) noteOldLabels() {
 	case v.node.Kind == yaml.MappingNode:
 		for _, e := range v.entries() {
 			e.noteOldWord(e.key)
+			v.noteBareFlexShapes(e)
 			e.noteOldLabels()
 		}
 	case v.node.Kind == yaml.SequenceNode:
@@ -63,6 +65,25 @@ func (v value) noteOldLabels() {
 		v.noteOldWord(v.text())
 	}
 }
+
+// noteBareFlexShapes looks at an entry of a node selector, or at the key of an expression with its values.
+func (v value) noteBareFlexShapes(e entry) {
+	if !e.present() || e.node.Kind != yaml.ScalarNode {
+		return
+	}
+	key, names := e.key, []*yaml.Node{e.node}
+	if values := manifest.Field(v.node, "values"); e.key == "key" && values != nil {
+		key, names = e.node.Value, values.Content
+	}
+	for _, name := range lo.Ternary(normalized(key) == corev1.LabelInstanceTypeStable, names, nil) {
+		if isBareFlexShape(name.Value) {
+			e.note("left as it is, but no new node has the instance type %.80s: select it with %s", name.Value, v1alpha1.LabelInstanceShape)
+		}
+	}
+}
+
+// normalized turns a deprecated label into the one that Karpenter reads it as.
+func normalized(key string) string { return lo.CoalesceOrEmpty(karpv1.NormalizedLabels[key], key) }
 
 func (v value) noteOldWord(word string) {
 	fix, old := OldLabel(word)
@@ -79,7 +100,7 @@ func (v value) noteOldWord(word string) {
 // translate returns what stands for a requirement here. It is empty if nothing can.
 func (o *object) translate(at value, r requirement) []requirement {
 	ours, old := oldLabels[r.Key]
-	switch key := lo.CoalesceOrEmpty(karpv1.NormalizedLabels[r.Key], r.Key); {
+	switch key := normalized(r.Key); {
 	case key == karpv1.CapacityTypeLabelKey:
 		r.Values = lo.Uniq(lo.Map(r.Values, func(v string, _ int) string {
 			return strings.Replace(strings.ToLower(v), "preemptible", karpv1.CapacityTypeSpot, 1)
@@ -90,9 +111,9 @@ func (o *object) translate(at value, r requirement) []requirement {
 		return o.translateTypes(at, r)
 	case !old:
 	case ours == "":
-		at.drop("%s has no counterpart, so the NodePool allows more shapes than before: name them with %s", r.Key, v1alpha1.LabelInstanceShape)
+		at.drop("%s has no counterpart, so more shapes are selected than before: name them with %s", r.Key, v1alpha1.LabelInstanceShape)
 		return nil
-	case ours == v1alpha1.LabelNodeClass:
+	case ours == v1alpha1.LabelNodeClass && o.isCore("NodePool"):
 		at.drop("nodeClassRef says the same")
 		return nil
 	case key == zoomGroup+"/instance-gpu":
@@ -142,7 +163,7 @@ func (o *object) translateTypes(at value, r requirement) []requirement {
 	for _, name := range r.Values {
 		if s, sized := parseSize(at, name); sized {
 			types, shapes, sizes = append(types, s.name()), append(shapes, s.shape), append(sizes, s)
-		} else if shapes = append(shapes, name); strings.HasSuffix(name, ".Flex") {
+		} else if shapes = append(shapes, name); isBareFlexShape(name) {
 			flexShapes = append(flexShapes, name)
 		} else {
 			types = append(types, name)
@@ -151,14 +172,14 @@ func (o *object) translateTypes(at value, r requirement) []requirement {
 	with := func(key string, values []string) requirement {
 		return requirement{Key: key, Operator: r.Operator, Values: lo.Uniq(values), MinValues: r.MinValues}
 	}
-	switch in := r.Operator == corev1.NodeSelectorOpIn; {
-	case len(flexShapes) == 0:
+	switch in, expanded := r.Operator == corev1.NodeSelectorOpIn, lo.FlatMap(flexShapes, func(shape string, _ int) []string { return o.namesOf(shape) }); {
+	case len(flexShapes) == 0, in && len(sizes) > 0 && len(expanded) > 0:
 		o.sizes = append(o.sizes, lo.Ternary(in, sizes, nil)...)
-		return []requirement{with(r.Key, types)}
+		return []requirement{with(r.Key, append(types, expanded...))}
 	case !in && len(sizes) > 0:
 		return []requirement{with(r.Key, types), with(v1alpha1.LabelInstanceShape, flexShapes)}
 	case len(sizes) > 0:
-		at.note("mixes sizes and whole shapes, so it now allows every size of each shape")
+		at.note("mixes sizes and whole shapes, so it now selects every size of each shape")
 	}
 	return []requirement{with(v1alpha1.LabelInstanceShape, shapes)}
 }

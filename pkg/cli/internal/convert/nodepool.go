@@ -18,8 +18,9 @@ import (
 // mostLabels is the limit in core's CRD.
 const mostLabels = 100
 
-// convertPool edits a NodePool in place, so the fields that are core's stay as they were written.
-func (o *object) convertPool(root value, suffix string) {
+// convertPool edits a NodePool in place, so the fields that are core's stay as they were written. It reports false
+// for a NodePool of any other provider.
+func (o *object) convertPool(root value, suffix string, classes map[string]*object) bool {
 	if !strings.EqualFold(o.APIVersion, "karpenter.sh/v1") {
 		root.get("apiVersion").fail("is %.60q: upgrade the NodePool to karpenter.sh/v1 first", o.APIVersion)
 	}
@@ -31,10 +32,11 @@ func (o *object) convertPool(root value, suffix string) {
 		if group != v1alpha1.Group && strings.EqualFold(ref.get("kind").text(), classKind) {
 			ref.get("group").fail("is %+.60q, which is no known provider's: use %s or %s", group, oracleGroup, zoomGroup)
 		}
-		return
+		return false
 	}
 	o.clean(root)
 	o.className = ref.need("name").text()
+	o.nodeClass = classes[o.className]
 	ref.set("group", manifest.Text(v1alpha1.Group))
 	ref.set("kind", manifest.Text(classKind))
 	if suffix == "" {
@@ -45,13 +47,34 @@ func (o *object) convertPool(root value, suffix string) {
 
 	var list requirementList
 	for _, item := range spec.get("requirements").items() {
-		list.carry(item)
+		list.carry(item, withoutIdleCapacityType(item, readRequirement(item), group))
 	}
 	list.carryLabels(template.get("metadata").get("labels"))
 	if group == oracleGroup {
 		list.carryTaints(spec)
 	}
 	spec.set("requirements", &yaml.Node{Kind: yaml.SequenceNode, Content: list.nodes})
+	o.offerSizes()
+	return true
+}
+
+// withoutIdleCapacityType handles a NodePool that lists the other provider's word for spot. That matched nothing, and
+// would now launch spot nodes.
+func withoutIdleCapacityType(at value, r requirement, group string) requirement {
+	idle, own := "preemptible", karpv1.CapacityTypeSpot
+	if group == zoomGroup {
+		idle, own = own, idle
+	}
+	if r.Key != karpv1.CapacityTypeLabelKey || r.Operator != corev1.NodeSelectorOpIn || !slices.Contains(r.Values, idle) || slices.Contains(r.Values, own) {
+		return r
+	}
+	if others := lo.Without(r.Values, idle); len(others) > 0 {
+		r.Values = others
+		at.note("%s matched nothing in the old provider, and is left out: add spot if you want it", idle)
+	} else {
+		at.note("%s matched nothing in the old provider, so the NodePool launched nothing: it will now launch spot nodes", idle)
+	}
+	return r
 }
 
 // requirementList holds the new requirements, both as values and as they will be written.
@@ -70,7 +93,7 @@ func (l *requirementList) has(keys ...string) bool {
 	return slices.ContainsFunc(l.all, func(r requirement) bool { return slices.Contains(keys, r.Key) })
 }
 
-func (l *requirementList) carry(item value) {
+func readRequirement(item value) requirement {
 	old := requirement{
 		Key: item.need("key").text(), Values: item.get("values").texts(),
 		Operator: corev1.NodeSelectorOperator(item.need("operator").oneOf("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", "Gte", "Lte")),
@@ -79,6 +102,10 @@ func (l *requirementList) carry(item value) {
 		old.MinValues = new(int(*n))
 	}
 	item.noteUnread()
+	return old
+}
+
+func (l *requirementList) carry(item value, old requirement) {
 	first := len(l.nodes)
 	l.add(item.o.translate(item, old)...)
 	if len(l.nodes) > first {
@@ -110,17 +137,22 @@ func (l *requirementList) carryTaints(spec value) {
 	at := spec.get("requirements")
 	if taint, tainted := taints[v1alpha1.TaintPreemptible]; tainted {
 		taint.note("kept, but spot does not need this taint: remove it if any pod may run on this NodePool")
-	} else if !l.has(karpv1.CapacityTypeLabelKey) {
-		l.add(requirement{Key: karpv1.CapacityTypeLabelKey, Operator: corev1.NodeSelectorOpNotIn, Values: []string{karpv1.CapacityTypeSpot}})
-		at.note("spot is now excluded, as the lack of the taint %s did before", v1alpha1.TaintPreemptible)
-	} else if (offering.Constraints{Requirements: l.all}).Allows(karpv1.CapacityTypeSpot) {
-		at.note("spot is allowed, and will now be launched although the NodePool lacks the taint %s", v1alpha1.TaintPreemptible)
+	} else if allowed := (offering.Constraints{Requirements: l.all}); allowed.Allows(karpv1.CapacityTypeSpot) {
+		if allowed.Allows(karpv1.CapacityTypeOnDemand) || allowed.Allows(karpv1.CapacityTypeReserved) {
+			l.add(requirement{Key: karpv1.CapacityTypeLabelKey, Operator: corev1.NodeSelectorOpNotIn, Values: []string{karpv1.CapacityTypeSpot}})
+			at.note("spot is now excluded, as the lack of the taint %s did before", v1alpha1.TaintPreemptible)
+		} else {
+			at.note("only spot is allowed, so without the taint %s the NodePool launched nothing: it will now launch spot nodes", v1alpha1.TaintPreemptible)
+		}
 	}
 
-	namesShapes := slices.ContainsFunc(l.all, func(r requirement) bool {
-		return r.Operator == corev1.NodeSelectorOpIn && (r.Key == v1alpha1.LabelInstanceShape || r.Key == corev1.LabelInstanceTypeStable)
+	// A NodePool that names only GPU shapes would be left with nothing, and one that names none needs no exclusion.
+	settled := slices.ContainsFunc(l.all, func(r requirement) bool {
+		gpus := lo.CountBy(r.Values, func(name string) bool { return strings.Contains(name, ".GPU") })
+		namesShapes := r.Operator == corev1.NodeSelectorOpIn && (r.Key == v1alpha1.LabelInstanceShape || r.Key == corev1.LabelInstanceTypeStable)
+		return namesShapes && (gpus == 0 || gpus == len(r.Values))
 	})
-	if !taints[catalog.NVIDIA.Resource()].present() && !taints[catalog.AMD.Resource()].present() && !namesShapes && !l.has(v1alpha1.LabelInstanceGPUCount) {
+	if !taints[catalog.NVIDIA.Resource()].present() && !taints[catalog.AMD.Resource()].present() && !settled && !l.has(v1alpha1.LabelInstanceGPUCount) {
 		l.add(presence(v1alpha1.LabelInstanceGPUCount, false))
 		at.note("GPU shapes are now excluded, as the lack of a GPU taint did before")
 	}

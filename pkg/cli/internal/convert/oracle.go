@@ -13,20 +13,23 @@ func fromOracle(v value) *v1alpha1.OCINodeClassSpec {
 	spec := &v1alpha1.OCINodeClassSpec{
 		CompartmentID:                    v.get("nodeCompartmentId").ocid(),
 		Image:                            oracleImage(boot.get("imageConfig")),
-		Flex:                             oracleFlex(v.get("shapeConfigs")),
+		Flex:                             v1alpha1.Flex{Sizes: oracleSizes(v.get("shapeConfigs"))},
 		BootVolume:                       bootVolume(boot.get("sizeInGBs"), boot.get("vpusPerGB")),
 		CapacityReservationSelectorTerms: oracleTerms(v.get("capacityReservationConfigs"), "capacityReservation"),
 		Kubelet:                          kubelet(v.get("kubeletConfig")),
 		SSHAuthorizedKeys:                v.get("sshAuthorizedKeys").texts(),
 		FreeformTags:                     freeformTags(v.get("freeformTags")),
 		DefinedTags:                      definedTags(v.get("definedTags")),
-		AgentPlugins:                     agentPlugins(v.get("agentPlugins")),
+		AgentPlugins:                     agentPlugins(v.get("agentList"), v.get("agentPlugins")),
 		LaunchOptions:                    launchOptions(v.get("launchOptions"), "consistentVolumeNamingEnabled"),
 	}
 	spec.BootVolume.KMSKeyID = boot.get("kmsKeyConfig").get("kmsKeyId").ocid()
 	spec.BootVolume.EncryptInTransit = lo.FromPtr(boot.get("pvEncryptionInTransit").flag())
 	oracleNetwork(spec, v.need("networkConfig"))
 	oracleBootstrap(spec, v)
+	if len(spec.Flex.Sizes) == 0 {
+		v.note("has no shapeConfigs, so flexible shapes get the sizes that its NodePools name, or else the default ones: copy settings.flexibleShapeConfigs from the old chart's values to flex.sizes")
+	}
 	v.get("clusterPlacementGroupConfigs").drop("cluster placement groups are not supported")
 	v.get("computeClusterConfig").drop("compute clusters are not supported")
 	return spec
@@ -112,30 +115,14 @@ func oracleImage(v value) v1alpha1.Image {
 	default:
 		os.drop("the image families are OracleLinux, Ubuntu and Custom")
 	}
-	filter.get("osVersionFilter").drop("nodes get the newest release of the operating system that OKE offers; to stay on one, name an image in image.selectorTerms")
 	if tags := filterTags(filter); len(tags) > 0 {
 		image.SelectorTerms = []v1alpha1.SelectorTerm{{Tags: tags, CompartmentID: filter.get("compartmentId").ocid()}}
+		filter.get("osVersionFilter").drop("the tags alone select the image, so check that only images of this release have them")
 	} else {
+		image.OSVersion = filter.get("osVersionFilter").text()
 		filter.get("compartmentId").drop("without tags, nodes follow OKE's own images; to use yours, name them in image.selectorTerms")
 	}
 	return image
-}
-
-func oracleFlex(list value) v1alpha1.Flex {
-	var flex v1alpha1.Flex
-	for _, config := range list.items() {
-		s := size{at: config, ocpus: lo.FromPtr(config.need("ocpus").number(1024)), memoryGB: lo.FromPtr(config.get("memoryInGbs").number(1 << 14)), vcpusPerOCPU: 2}
-		s.baseline = strings.TrimPrefix(config.get("baselineOcpuUtilization").oneOf("BASELINE_1_1", "BASELINE_1_2", "BASELINE_1_8"), "BASELINE_")
-		if s.ocpus == 0 {
-			config.fail("needs at least 1 in ocpus")
-			return flex
-		}
-		s.addTo(&flex)
-	}
-	if len(flex.OCPUs) > 0 {
-		list.note("became flex, which offers every combination of these OCPUs and amounts of memory for each vCPU; A1 has one vCPU for each OCPU, and so gets half the memory")
-	}
-	return flex
 }
 
 func oracleBootstrap(spec *v1alpha1.OCINodeClassSpec, v value) {

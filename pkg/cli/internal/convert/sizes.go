@@ -14,11 +14,9 @@ import (
 
 // size is one size of a flexible shape.
 type size struct {
-	at                            value
-	shape                         string
-	ocpus, memoryGB, vcpusPerOCPU int32
-	// baseline is 1_8, 1_2, 1_1 or empty.
-	baseline string
+	v1alpha1.FlexSize
+	at    value
+	shape string
 }
 
 var oracleTypeName = regexp.MustCompile(`(?i)^(.+\.Flex)\.([1-9]\d{0,2})o\.([1-9]\d{0,3})g(?:\.(1_[128])b)?$`)
@@ -29,63 +27,60 @@ func parseSize(at value, name string) (size, bool) {
 	if m == nil {
 		return size{}, false
 	}
-	return size{
-		at: at, shape: m[1], ocpus: int32(lo.Must(strconv.Atoi(m[2]))), memoryGB: int32(lo.Must(strconv.Atoi(m[3]))),
-		vcpusPerOCPU: lo.Ternary[int32](strings.Contains(m[1], ".A1."), 1, 2), baseline: m[4],
-	}, true
+	return size{at: at, shape: m[1], FlexSize: v1alpha1.FlexSize{
+		OCPUs: int32(lo.Must(strconv.Atoi(m[2]))), MemoryGB: int32(lo.Must(strconv.Atoi(m[3]))), Baseline: baselineOf(m[4]),
+	}}, true
 }
 
-func (s size) burstable() bool { return s.baseline != "" && s.baseline != "1_1" }
-
-// perVCPU is rounded up, since the grid has only whole GB for each vCPU.
-func (s size) perVCPU() int32 {
-	vcpus := s.ocpus * s.vcpusPerOCPU
-	return (s.memoryGB + vcpus - 1) / vcpus
+// baselineOf turns a share such as 1_8 into a baseline. A full share is not burstable, and has none.
+func baselineOf(share string) v1alpha1.Baseline {
+	return v1alpha1.Baseline(lo.Ternary(share == "" || share == "1_1", "", "BASELINE_"+share))
 }
 
-// dense sizes are fixed by OCI, and no part of the grid.
-func (s size) dense() bool { return strings.Contains(s.shape, ".DenseIO.") }
-
-func (s size) offeredGB() int32 {
-	return lo.Ternary(s.dense(), s.memoryGB, s.perVCPU()*s.ocpus*s.vcpusPerOCPU)
-}
+// isBareFlexShape finds a flexible shape's name without a size. The other providers' nodes have that as their instance type.
+func isBareFlexShape(name string) bool { return strings.HasSuffix(name, ".Flex") }
 
 func (s size) name() string {
-	return fmt.Sprintf("%s-%d-%d%s", s.shape, s.ocpus, s.offeredGB(), lo.Ternary(s.burstable(), "-"+s.baseline, ""))
+	return fmt.Sprintf("%s-%d-%d%s", s.shape, s.OCPUs, s.MemoryGB, strings.Replace(string(s.Baseline), "BASELINE_", "-", 1))
 }
 
-func (s size) addTo(flex *v1alpha1.Flex) {
-	if s.dense() {
-		return
-	}
-	if s.offeredGB() != s.memoryGB {
-		s.at.note("%d GB became %d GB, since sizes have a whole number of GB for each vCPU", s.memoryGB, s.offeredGB())
-	}
-	flex.OCPUs = insert(flex.OCPUs, s.ocpus)
-	if s.memoryGB > 0 {
-		flex.MemoryPerVCPU = insert(flex.MemoryPerVCPU, s.perVCPU())
-	}
-	if s.burstable() {
-		flex.Baselines = insert(flex.Baselines, v1alpha1.Baseline("BASELINE_"+s.baseline))
-	}
+// usualGBPerOCPU is what OCI gives E3, E4 and Standard3 when a launch names no memory.
+const usualGBPerOCPU = 16
+
+func oracleSizes(list value) []v1alpha1.FlexSize {
+	return lo.Uniq(lo.Map(list.items(), func(config value, _ int) v1alpha1.FlexSize {
+		share := strings.TrimPrefix(config.get("baselineOcpuUtilization").oneOf("BASELINE_1_1", "BASELINE_1_2", "BASELINE_1_8"), "BASELINE_")
+		s := v1alpha1.FlexSize{OCPUs: lo.FromPtr(config.need("ocpus").number(1024)), MemoryGB: lo.FromPtr(config.get("memoryInGbs").number(1 << 14)), Baseline: baselineOf(share)}
+		if s.OCPUs == 0 {
+			config.fail("needs at least 1 in ocpus")
+		}
+		if s.MemoryGB == 0 {
+			// Oracle's provider takes the shape's default, and scales it down by the baseline.
+			s.MemoryGB = s.OCPUs * usualGBPerOCPU / lo.ValueOr(map[string]int32{"1_2": 2, "1_8": 8}, share, 1)
+			config.note("has no memoryInGbs, so each shape had its own default. All now get %d GB, as E4 did: correct flex.sizes if you use others", s.MemoryGB)
+		}
+		return s
+	}))
 }
 
-func insert[T int32 | v1alpha1.Baseline](sorted []T, item T) []T {
-	if i, found := slices.BinarySearch(sorted, item); !found {
-		return slices.Insert(sorted, i, item)
+// namesOf returns the instance types that a bare flexible shape stands for. It is empty if the sizes are not known.
+func (o *object) namesOf(shape string) []string {
+	if o.nodeClass == nil || !o.nodeClass.listsSizes {
+		return nil
 	}
-	return sorted
+	return lo.Map(o.nodeClass.class.Flex.Sizes, func(s v1alpha1.FlexSize, _ int) string { return size{FlexSize: s, shape: shape}.name() })
 }
 
-// offerSizes makes a NodePool's NodeClass offer the sizes that the NodePool names. The class is nil if the input lacks it.
-func (o *object) offerSizes(class *v1alpha1.OCINodeClassSpec) {
-	flex := &v1alpha1.Flex{}
-	if class != nil && len(o.sizes) > 0 {
-		class.Flex, flex = class.WithDefaults().Flex, &class.Flex
-	}
+// offerSizes has a NodePool's NodeClass offer the sizes that the NodePool names, if the old one can have offered them.
+func (o *object) offerSizes() {
 	for _, s := range o.sizes {
-		if s.addTo(flex); class == nil {
+		switch class := o.nodeClass; {
+		case class == nil:
 			s.at.note("check that the flex of OCINodeClass %.253s offers %s, or convert both together", o.className, s.name())
+		case !class.listsSizes:
+			class.class.Flex.Sizes = lo.Union(class.class.Flex.Sizes, []v1alpha1.FlexSize{s.FlexSize})
+		case !slices.Contains(class.class.Flex.Sizes, s.FlexSize):
+			s.at.note("%s is not among the shapeConfigs of OCINodeClass %.253s, so it was not offered, and still is not: add it to flex.sizes if you want it", s.name(), o.className)
 		}
 	}
 }
