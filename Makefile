@@ -32,7 +32,7 @@ SEEDS ?= $(shell seq 20)
 BENCH ?= .
 PROFILES := $(CURDIR)/profiles
 
-.PHONY: dist test-dist released apidiff
+.PHONY: dist test-dist test-terraform released apidiff
 .PHONY: help build test test-unit test-e2e test-spot conformance chaos bench demo generate verify lint vet checkers
 
 help: ## List the targets
@@ -77,6 +77,10 @@ dist: ## Build a release into dist/: static binaries, the chart and image archiv
 
 test-dist: dist ## Check the release's files, and provision a node with its image and chart
 	DIST="$(CURDIR)/dist" go test -count=1 -timeout 30m $(TESTFLAGS) -run TestRelease ./test/e2e
+
+test-terraform: ## Check examples/terraform with OpenTofu, against mocks of the OCI provider
+	go build -o bin/ ./cmd/karpenter-oci
+	hack/test-terraform.sh bin/karpenter-oci "$(CACHE)/opentofu"
 
 released: $(RELEASED_DIR)/bin/controller ## Build the last release, and print the folder that holds its source and bin/controller
 	@echo "$(RELEASED_DIR)"
