@@ -30,16 +30,17 @@ func TestABadEditCordonsTwoNodesAndAGoodOneAll(t *testing.T) {
 	s.fault(ocisim.Fault{Kind: ocisim.Denied, Operation: ocisim.LaunchInstance})
 	edit(`{"kmsKeyID": "ocid1.key.oc1..wrong"}`)
 	s.eventually(func() error {
+		// The trial tries several offerings. It must have been given up, or a later one would launch once the fault has gone.
 		refused := s.Sim.State().Calls[ocisim.LaunchInstance] - fleet
-		return expect(cordoned() >= 2 && refused > 0, "%d nodes are cordoned, and %d launches were refused", cordoned(), refused)
+		return expect(cordoned() >= 2 && refused > 0 && len(s.claims()) == fleet, "%d nodes are cordoned, and %d launches were refused", cordoned(), refused)
 	})
 	s.awaitEvent("TrialLaunched")
 	if most := history.tally(isCordoned).most; most != 2 {
 		t.Fatalf("%d nodes were cordoned, want 2", most)
 	}
 
-	s.Sim.ClearFaults()
 	edit(`{"kmsKeyID": null, "size": "60Gi"}`)
+	s.Sim.ClearFaults()
 	s.eventually(func() error {
 		launched, live := len(s.Sim.State().Instances), len(s.Sim.State().Live())
 		return expect(cordoned() == fleet && launched == fleet+1 && live == fleet, "%d nodes are cordoned, and %d of %d instances run", cordoned(), live, launched)
