@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+
 	// The controller's image has no time zone files.
 	_ "time/tzdata"
 
