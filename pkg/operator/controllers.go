@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/node"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/guard"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/watchdog"
@@ -41,7 +42,8 @@ func (o *Operator) Controllers(ctx context.Context, provider corecloudprovider.C
 	cluster := state.NewCluster(core.Clock, core.GetClient(), overlaid, state.WithRepairPolicyMatcher(matcher))
 	all, err := withDisruption(ctx,
 		disruptionDeps{Operator: core, Provider: overlaid, Cluster: cluster, OCI: parts.Cloud, Compartments: parts.Inventory.Compartments, Timing: parts.Timing},
-		controllers.NewControllers(ctx, core.Manager, core.Clock, shortlistingClient{core.GetClient(), overlaid}, core.EventRecorder, overlaid, measured, cluster, core.InstanceTypeStore, core.PredictionStore),
+		controllers.NewControllers(ctx, core.Manager, core.Clock, shortlistingClient{core.GetClient(), overlaid}, core.EventRecorder, overlaid, measured, cluster, core.InstanceTypeStore, core.PredictionStore,
+			controllers.WithRegistrationHook(node.RegistrationHook{Controller: parts.NewNodeController()})),
 	)
 	if err != nil {
 		return nil, err

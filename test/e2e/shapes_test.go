@@ -61,7 +61,7 @@ func TestEachKindOfMachineRunsThePodThatAsksForIt(t *testing.T) {
 			s.nodePool(*c.pool)
 		}
 	}
-	claims := s.watchClaims()
+	claims, nodes := s.watchClaims(), recordAll[*corev1.Node](s, &corev1.NodeList{}, "")
 	for _, c := range cases {
 		c.selector = map[string]string{karpv1.NodePoolLabelKey: c.name}
 		s.deploy(c.workload)
@@ -73,6 +73,9 @@ func TestEachKindOfMachineRunsThePodThatAsksForIt(t *testing.T) {
 		})
 	}
 	s.must(claims.still(len(cases))())
+	s.check(!nodes.ever(func(node *corev1.Node) bool {
+		return node.Labels[karpv1.NodeRegisteredLabelKey] == "true" && nodeTainted(node, "amd.com/gpu")
+	}), "a node was registered with OKE's taint, so core could have launched a second")
 	for name, key := range map[string]string{"gpu": "nvidia.com/gpu", "tainted": v1alpha1.TaintPreemptible} {
 		s.check(slices.ContainsFunc(s.workingNodes(name)[0].Spec.Taints, func(t corev1.Taint) bool { return t.Key == key }), "the declared taint %s was lifted", key)
 	}

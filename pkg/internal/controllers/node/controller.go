@@ -99,14 +99,18 @@ func restoreLabelsAndTaints(node *corev1.Node, claim *karpv1.NodeClaim) {
 		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelInstanceType, name)
 	}
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-		declared := func(t corev1.Taint) bool { return t.MatchTaint(&taint) }
 		if taint.MatchTaint(&evacuation.Taint) {
 			_, evacuating := evacuation.Of(claim)
 			return !evacuating
 		}
-		return slices.Contains(okeTaints, taint.Key) && taint.Effect == corev1.TaintEffectNoSchedule &&
-			!slices.ContainsFunc(claim.Spec.Taints, declared) && !slices.ContainsFunc(claim.Spec.StartupTaints, declared)
+		return addedByOKE(taint, claim)
 	})
+}
+
+func addedByOKE(taint corev1.Taint, claim *karpv1.NodeClaim) bool {
+	declared := func(t corev1.Taint) bool { return t.MatchTaint(&taint) }
+	return slices.Contains(okeTaints, taint.Key) && taint.Effect == corev1.TaintEffectNoSchedule &&
+		!slices.ContainsFunc(claim.Spec.Taints, declared) && !slices.ContainsFunc(claim.Spec.StartupTaints, declared)
 }
 
 func observe(node *corev1.Node, claim *karpv1.NodeClaim) (offering.Observation, bool) {
