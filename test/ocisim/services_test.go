@@ -50,7 +50,7 @@ func TestClusterNetworkAndIdentityDecodeInTheSDK(t *testing.T) {
 	c.equal(len(options.Sources), "4") // Three builds and a platform image.
 	c.equal(len(get(iam.ListAvailabilityDomains(ctx, identity.ListAvailabilityDomainsRequest{CompartmentId: compartment})).Items), "1")
 	c.equal(*get(network.ListSubnets(ctx, core.ListSubnetsRequest{CompartmentId: compartment, DisplayName: new("pods")})).Items[0].Id, ocisim.PodsSubnetID)
-	c.equal(len(get(network.ListNetworkSecurityGroups(ctx, core.ListNetworkSecurityGroupsRequest{CompartmentId: compartment})).Items), "2")
+	c.equal(len(get(network.ListNetworkSecurityGroups(ctx, core.ListNetworkSecurityGroupsRequest{CompartmentId: compartment})).Items), "3")
 	check(c.SetFreeAddresses(ocisim.PodsSubnetID, 0))
 	use := get(network.GetSubnetCidrUtilization(ctx, core.GetSubnetCidrUtilizationRequest{SubnetId: new(ocisim.PodsSubnetID)}))
 	c.equal(*use.IpInventoryCidrUtilizationSummary[0].Utilization, "100")
