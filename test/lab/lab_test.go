@@ -219,13 +219,14 @@ func TestNodeWaitsForPodAddresses(t *testing.T) {
 		must(t, l.Client.List(t.Context(), list))
 		return fmt.Sprint(list.Items[0].Object["status"])
 	}
-	if got := status(); got != "map[reason:FailedToCreatePrivateIP state:BACKOFF]" || !nodeReady(t, l, in, corev1.ConditionFalse)() {
-		t.Fatalf("pod network = %s, want BACKOFF and a node that is not ready", got)
+	eventually(t, "a back-off", func() bool { return status() == "map[reason:FailedToCreatePrivateIP state:BACKOFF]" })
+	if !nodeReady(t, l, in, corev1.ConditionFalse)() {
+		t.Fatal("the node is ready without pod addresses")
 	}
 	must(t, l.Sim.SetFreeAddresses(ocisim.PodsSubnetID, 100))
 	eventually(t, "the node ready", nodeReady(t, l, in, corev1.ConditionTrue))
-	if free := l.Sim.FreeAddresses(ocisim.PodsSubnetID); free != 68 {
-		t.Errorf("free addresses = %d, want 68", free)
+	if free := l.Sim.FreeAddresses(ocisim.PodsSubnetID); free != 67 {
+		t.Errorf("free addresses = %d, want 67", free)
 	}
 }
 

@@ -13,6 +13,9 @@ const None time.Duration = -1
 type Behaviours struct {
 	// PageSize is the most items in one page, whatever limit is asked for. The default is 20.
 	PageSize int
+	// MaxLimit is the largest limit that a list accepts. The default is 1000, which only ListInstances is known to
+	// accept, so that call always does.
+	MaxLimit int
 	// ListLag is how long a new instance is missing from lists. The default is 500 ms.
 	ListLag time.Duration
 	// GetLag is how long GetInstance answers 404 for a new instance.
@@ -51,6 +54,15 @@ type Behaviours struct {
 	// NewestConsumerWins hands the stream to a consumer as it joins. By default the
 	// previous one keeps it until it has been silent for its timeout.
 	NewestConsumerWins bool
+
+	// BareMetalDelay is how much longer than a VM a bare metal instance stays PROVISIONING.
+	BareMetalDelay time.Duration
+	// OracleLinux9CannotJoin admits only the releases of Oracle Linux that are documented for self-managed nodes.
+	OracleLinux9CannotJoin bool
+	// UbuntuNeedsFiles makes `oke bootstrap` fail without the two files that Oracle's instructions write before it.
+	UbuntuNeedsFiles bool
+	// FirstJoinFails makes OKE's installer fail once, as it may while a new instance has no identity yet.
+	FirstJoinFails bool
 
 	// CCMKeepsInstanceType leaves the instance-type labels that a kubelet registered with.
 	CCMKeepsInstanceType bool
@@ -92,6 +104,7 @@ func (s *Sim) SetBehaviours(b Behaviours) {
 func (s *Sim) behave() Behaviours {
 	b := s.behaviours
 	b.PageSize = cmp.Or(b.PageSize, 20)
+	b.MaxLimit = cmp.Or(b.MaxLimit, 1000)
 	b.ListLag = cmp.Or(b.ListLag, 500*time.Millisecond)
 	b.TerminateDelay = cmp.Or(b.TerminateDelay, 200*time.Millisecond)
 	b.TerminateAgainStatus = cmp.Or(b.TerminateAgainStatus, 204)

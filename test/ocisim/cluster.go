@@ -2,6 +2,7 @@ package ocisim
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -33,6 +34,8 @@ type Cluster struct {
 	CNI  CNI
 	// DualStack adds IPv6 to the cluster and to the first two subnets.
 	DualStack bool
+	// IPv6Only makes the cluster report IPv6 as its only family.
+	IPv6Only bool
 	// Endpoint is the private IP of the API server, and DNS that of the cluster's DNS. Nothing dials them.
 	Endpoint, DNS string
 	// CA is the PEM certificate that a node must trust to join. The default is a throw-away one.
@@ -87,6 +90,9 @@ func (s *Sim) getCluster(c *call) reply {
 	if cluster.DualStack {
 		families = append(families, "IPv6")
 	}
+	if cluster.IPv6Only {
+		families = []string{"IPv6"}
+	}
 	return ok(object{
 		"id": c.id, "name": "lab", "compartmentId": CompartmentID, "vcnId": VCNID, "lifecycleState": "ACTIVE",
 		"kubernetesVersion": cluster.Version, "type": cluster.Type, "clusterPodNetworkOptions": []object{{"cniType": cni}},
@@ -117,7 +123,7 @@ func (s *Sim) getNodePoolOptions(c *call) reply {
 }
 
 func wantsImage(c *call, im Image) bool {
-	os, arch := "OL8", "X86_64"
+	os, arch := fmt.Sprint("OL", im.OracleLinux()), "X86_64"
 	if im.Ubuntu() {
 		os = "UBUNTU"
 	}

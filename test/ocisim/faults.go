@@ -32,19 +32,20 @@ const (
 
 // These faults strike launches only.
 const (
-	Limit          FaultKind = "limit"           // 400 LimitExceeded
-	ZeroLimit      FaultKind = "zero-limit"      // 400 "Valid ratio range: 0 - 0"
-	DailyLimit     FaultKind = "daily-limit"     // 400 LimitExceeded, naming no limit
-	Quota          FaultKind = "quota"           // 400 QuotaExceeded
-	NotPreemptible FaultKind = "not-preemptible" // 400 for a preemptible launch
-	ShapeNotFound  FaultKind = "shape-not-found" // 404 for a shape that is listed
-	LateCapacity   FaultKind = "late-capacity"   // accepted, then the work request fails
-	LateLimit      FaultKind = "late-limit"      // likewise
-	LateQuota      FaultKind = "late-quota"      // likewise
-	SubnetFull     FaultKind = "subnet-full"     // likewise
-	NoJoin         FaultKind = "no-join"         // the instance runs, and no node appears
-	PodSubnetFull  FaultKind = "pod-subnet-full" // the node appears, and gets no pod addresses
-	StuckPods      FaultKind = "stuck-pods"      // the node becomes Ready, and no pod on it starts or stops
+	Limit            FaultKind = "limit"              // 400 LimitExceeded
+	ZeroLimit        FaultKind = "zero-limit"         // 400 "Valid ratio range: 0 - 0"
+	DailyLimit       FaultKind = "daily-limit"        // 400 LimitExceeded, naming no limit
+	Quota            FaultKind = "quota"              // 400 QuotaExceeded
+	NotPreemptible   FaultKind = "not-preemptible"    // 400 for a preemptible launch
+	ShapeNotFound    FaultKind = "shape-not-found"    // 404 for a shape that is listed
+	LateCapacity     FaultKind = "late-capacity"      // accepted, then the work request fails
+	LateLimit        FaultKind = "late-limit"         // likewise
+	LateQuota        FaultKind = "late-quota"         // likewise
+	SubnetFull       FaultKind = "subnet-full"        // likewise
+	NoJoin           FaultKind = "no-join"            // the instance runs, and no node appears
+	PodSubnetFull    FaultKind = "pod-subnet-full"    // the node appears, and gets no pod addresses
+	PodNetworkDenied FaultKind = "pod-network-denied" // likewise, because the cluster lacks a policy
+	StuckPods        FaultKind = "stuck-pods"         // the node becomes Ready, and no pod on it starts or stops
 )
 
 var anyOperationKinds = []FaultKind{Throttle, Outage, Hang, Denied, Slow, LostReply, ErrorAfterLaunch}
@@ -53,7 +54,7 @@ var anyOperationKinds = []FaultKind{Throttle, Outage, Hang, Denied, Slow, LostRe
 func FaultKinds() []FaultKind {
 	return append([]FaultKind{
 		Limit, ZeroLimit, DailyLimit, Quota, NotPreemptible, ShapeNotFound,
-		LateCapacity, LateLimit, LateQuota, SubnetFull, NoJoin, PodSubnetFull, StuckPods,
+		LateCapacity, LateLimit, LateQuota, SubnetFull, NoJoin, PodSubnetFull, PodNetworkDenied, StuckPods,
 	}, anyOperationKinds...)
 }
 

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // Guest is an instance as its own operating system sees it. Package nodes turns it into a Node.
@@ -52,13 +54,16 @@ func (s *Sim) ReportJoin(id, node string, problem error) {
 	}
 }
 
-// ErrNoPodAddresses means that no pod subnet has room for a node's pods.
+// ErrNoPodAddresses means that the pod subnet has no room for a node's pods. OCI's wording is not known.
 var ErrNoPodAddresses = errors.New("the pod subnet has too few free addresses")
+
+// ErrPodNetworkDenied is OCI's answer to a cluster that has no policy for the compartment of the node or its network.
+var ErrPodNetworkDenied = errors.New("404 NotAuthorizedOrNotFound: Authorization failed or requested resource not found")
 
 const podsPerVNIC = 31
 
-// AttachPodNetwork takes the addresses for a node's pods, and one for each VNIC that carries them,
-// from the first of the subnets that has room. They return when the instance is terminated.
+// AttachPodNetwork takes the addresses for a node's pods, and two for each VNIC that carries them. Like OKE, it uses
+// only the first of the subnets. The addresses return when the instance is terminated.
 func (s *Sim) AttachPodNetwork(id string, subnetIDs, nsgIDs []string, pods int) error {
 	defer s.lock()()
 	in := s.byID[id]
@@ -67,6 +72,9 @@ func (s *Sim) AttachPodNetwork(id string, subnetIDs, nsgIDs []string, pods int) 
 	}
 	if in.podAddresses {
 		return nil
+	}
+	if in.podNetworkDenied {
+		return ErrPodNetworkDenied
 	}
 	vnics := (pods + podsPerVNIC - 1) / podsPerVNIC
 	if limit := in.shape.vnics(in.OCPUs); vnics >= limit {
@@ -77,16 +85,14 @@ func (s *Sim) AttachPodNetwork(id string, subnetIDs, nsgIDs []string, pods int) 
 			return fmt.Errorf("there is no network security group %q", nsg)
 		}
 	}
-	for _, subnetID := range subnetIDs {
-		n := s.subnet(subnetID)
-		if n == nil {
-			return fmt.Errorf("there is no pod subnet %q", subnetID)
-		}
-		if !in.noPodAddresses && admits(n.AD, in.AD) && n.free() >= pods+vnics {
-			n.held[in] += pods + vnics
-			in.subnets, in.podAddresses = append(in.subnets, n), true
-			return nil
-		}
+	n, addresses := s.subnet(lo.FirstOrEmpty(subnetIDs)), pods+2*vnics
+	switch {
+	case n == nil:
+		return fmt.Errorf("there is no pod subnet %q", lo.FirstOrEmpty(subnetIDs))
+	case in.noPodAddresses || n.IPv6Only != HasIPv4 || !admits(n.AD, in.AD) || n.free() < addresses:
+		return ErrNoPodAddresses
 	}
-	return ErrNoPodAddresses
+	n.held[in] += addresses
+	in.subnets, in.podAddresses = append(in.subnets, n), true
+	return nil
 }

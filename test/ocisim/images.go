@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -52,6 +53,19 @@ func (im Image) KubernetesVersion() string {
 // Ubuntu reports whether the image is Ubuntu rather than Oracle Linux.
 func (im Image) Ubuntu() bool { return strings.Contains(strings.ToLower(im.origin), "ubuntu") }
 
+var oracleLinuxRelease = regexp.MustCompile(`^Oracle-Linux-(\d+)`)
+
+// OracleLinux returns the major release of Oracle Linux: 8 unless the name gives another, and 0 for Ubuntu.
+func (im Image) OracleLinux() int {
+	if im.Ubuntu() {
+		return 0
+	}
+	if m := oracleLinuxRelease.FindStringSubmatch(im.origin); m != nil {
+		return lo.Must(strconv.Atoi(m[1]))
+	}
+	return 8
+}
+
 // Arch returns amd64 or arm64.
 func (im Image) Arch() string {
 	if strings.Contains(im.origin, "aarch64") || strings.Contains(im.origin, "arm64") {
@@ -85,6 +99,7 @@ func (s *Sim) addDefaultImages() {
 	s.AddOKEImages(version(minor, patch), daysAgo(40))
 	s.AddOKEImages(version(minor+1, 1), daysAgo(2))
 	s.AddOKEImages(version(minor, patch), daysAgo(5))
+	s.AddOracleLinuxImages("9.7", version(minor, patch), daysAgo(5))
 	s.AddOKEImages(version(minor-1, 1), daysAgo(3))
 	old := len(s.images)
 	s.AddOKEImages(version(minor, patch), daysAgo(200))
@@ -101,18 +116,24 @@ func (s *Sim) addDefaultImages() {
 }
 
 // AddOKEImages publishes one build of every variant of the OKE image for a Kubernetes version, and returns
-// their OCIDs: Oracle Linux for x86, Arm, NVIDIA and AMD, then Ubuntu for x86 and Arm.
+// their OCIDs: Oracle Linux 8 for x86, Arm, NVIDIA and AMD, then Ubuntu for x86 and Arm.
 func (s *Sim) AddOKEImages(version string, built time.Time) []string {
 	version = strings.TrimPrefix(version, "v")
 	built = built.UTC()
+	ids := s.AddOracleLinuxImages("8.10", version, built)
+	for _, arch := range []string{"amd64", "arm64"} {
+		name := fmt.Sprintf("ubuntu-%s-minimal-24.04-noble-v%s.1-OKE-%s", arch, built.Format("20060102"), version)
+		ids = append(ids, s.AddImage(Image{Name: name, Created: built}))
+	}
+	return ids
+}
+
+// AddOracleLinuxImages is AddOKEImages for one release of Oracle Linux, such as 9.7, and without Ubuntu.
+func (s *Sim) AddOracleLinuxImages(release, version string, built time.Time) []string {
 	var ids []string
 	for _, variant := range []string{"", "-aarch64", "-Gen2-GPU", "-Gen2-AMD-GPU"} {
 		build := built.Unix()/86400 - 19400
-		name := fmt.Sprintf("Oracle-Linux-8.10%s-%s-0-OKE-%s-%d", variant, built.Format("2006.01.02"), version, build)
-		ids = append(ids, s.AddImage(Image{Name: name, Created: built}))
-	}
-	for _, arch := range []string{"amd64", "arm64"} {
-		name := fmt.Sprintf("ubuntu-%s-minimal-24.04-noble-v%s.1-OKE-%s", arch, built.Format("20060102"), version)
+		name := fmt.Sprintf("Oracle-Linux-%s%s-%s-0-OKE-%s-%d", release, variant, built.UTC().Format("2006.01.02"), strings.TrimPrefix(version, "v"), build)
 		ids = append(ids, s.AddImage(Image{Name: name, Created: built}))
 	}
 	return ids
@@ -160,7 +181,7 @@ func (im Image) os() (name, version string) {
 	case im.Ubuntu():
 		return "Custom", "Custom"
 	}
-	return "Oracle Linux", "8"
+	return "Oracle Linux", strconv.Itoa(im.OracleLinux())
 }
 
 func (im Image) wire() object {

@@ -89,15 +89,16 @@ type instance struct {
 	rebootDue time.Time
 	version   int
 	// power counts changes of power, so that the timers of an earlier boot do nothing.
-	power          int
-	booted         bool
-	silent         bool
-	downSince      time.Time
-	noJoin         bool
-	stuckPods      bool
-	noPodAddresses bool
-	podAddresses   bool
-	reservedSlot   int
+	power            int
+	booted           bool
+	silent           bool
+	downSince        time.Time
+	noJoin           bool
+	stuckPods        bool
+	noPodAddresses   bool
+	podNetworkDenied bool
+	podAddresses     bool
+	reservedSlot     int
 }
 
 func (s *Sim) register(in *instance) {

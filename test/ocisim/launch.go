@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -199,11 +200,15 @@ func (s *Sim) accept(c *call, in *instance, late verdict) {
 	s.register(in)
 	work := s.newWorkRequest("LaunchInstance", in)
 	in.WorkRequestID = work.id
-	in.noJoin = late.outcome == "" && s.takeFault(c, NoJoin) != nil
+	in.noJoin = late.outcome == "" && (s.takeFault(c, NoJoin) != nil || s.subnet(in.SubnetID).IPv6Only != HasIPv4)
 	in.stuckPods = late.outcome == "" && s.takeFault(c, StuckPods) != nil
 	in.noPodAddresses = late.outcome == "" && s.takeFault(c, PodSubnetFull) != nil
-	boot := s.boot
-	s.after(boot/2, func() {
+	in.podNetworkDenied = late.outcome == "" && s.takeFault(c, PodNetworkDenied) != nil
+	boot, provisioning := s.boot, s.boot/2
+	if strings.HasPrefix(in.Shape, "BM.") {
+		provisioning += s.behaviours.BareMetalDelay
+	}
+	s.after(provisioning, func() {
 		switch {
 		case in.State != Provisioning:
 			work.finish("CANCELED")

@@ -24,6 +24,8 @@ type Subnet struct {
 	// CIDR defaults to a /24 of its own. The first two addresses and the last cannot be used.
 	CIDR     string
 	IPv6CIDR string
+	// IPv6Only takes IPv4 from the subnet. Its instances cannot reach the cluster's endpoint.
+	IPv6Only MissingCIDR
 	// AD confines the subnet to one availability domain. Zero is regional.
 	AD int
 	// Used is the number of addresses that others hold.
@@ -32,6 +34,17 @@ type Subnet struct {
 	FreeformTags map[string]string
 	DefinedTags  DefinedTags
 }
+
+// MissingCIDR is how the API shows that a subnet has no IPv4 block. Oracle's own code expects each of these.
+type MissingCIDR int
+
+// The values of [Subnet.IPv6Only].
+const (
+	HasIPv4 MissingCIDR = iota
+	CIDRAbsent
+	CIDREmpty
+	CIDRSaysNull
+)
 
 // NSG describes a network security group. Fields left empty get defaults.
 type NSG struct {
@@ -168,6 +181,9 @@ func (n *subnet) wire() object {
 	}
 	if n.AD != 0 {
 		o["availabilityDomain"] = ADName(n.AD)
+	}
+	if n.IPv6Only != HasIPv4 {
+		o["cidrBlock"], o["ipv4CidrBlocks"] = map[MissingCIDR]*string{CIDREmpty: new(""), CIDRSaysNull: new("<null>")}[n.IPv6Only], []string{}
 	}
 	if n.IPv6CIDR != "" {
 		o["ipv6CidrBlock"], o["ipv6CidrBlocks"] = n.IPv6CIDR, []string{n.IPv6CIDR}

@@ -177,8 +177,12 @@ func (s *Sim) window(c *call) (start, size int, r reply) {
 	size = s.behave().PageSize
 	if c.query.Has("limit") {
 		limit, err := strconv.Atoi(c.query.Get("limit"))
-		if err != nil || limit < 1 || limit > 1000 {
-			return 0, 0, invalid("limit must be between 1 and 1000")
+		most := s.behave().MaxLimit
+		if c.op == ListInstances {
+			most = 1000
+		}
+		if err != nil || limit < 1 || limit > most {
+			return 0, 0, invalid("limit must be between 1 and %d", most)
 		}
 		size = min(size, limit)
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,8 +39,12 @@ func Boot(sim *ocisim.Sim, instanceID string) (*corev1.Node, error) {
 		return nil, errors.New("only an enhanced cluster admits self-managed nodes")
 	case g.Image.KubernetesVersion() == "":
 		return nil, fmt.Errorf("the image %s is no OKE image, so it has no installer", g.Image.Name)
+	case strings.HasSuffix(g.Image.Name, "-878"):
+		return nil, fmt.Errorf("OKE rules out the image %s for self-managed nodes", g.Image.Name)
+	case g.Image.OracleLinux() >= 9 && sim.Behaviours().OracleLinux9CannotJoin:
+		return nil, errors.New("self-managed nodes must run Oracle Linux 7 or 8")
 	}
-	in, err := install(g)
+	in, err := install(g, sim.Behaviours())
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +73,7 @@ func register(g ocisim.Guest, in installation, b ocisim.Behaviours) (*corev1.Nod
 	arch := g.Hardware.Arch()
 	maps.Copy(labels, map[string]string{
 		corev1.LabelHostname: g.PrivateIP, corev1.LabelOSStable: "linux", betaOS: "linux", corev1.LabelArchStable: arch, betaArch: arch,
-		"oci.oraclecloud.com/node.info.byon": "true",
+		"oci.oraclecloud.com/node.info.byon": "true", proxymuxKey: "true",
 	})
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: g.PrivateIP, Labels: labels},
@@ -119,7 +124,7 @@ func networkedPods(g ocisim.Guest) int {
 }
 
 func systemInfo(g ocisim.Guest) corev1.NodeSystemInfo {
-	os := "Oracle Linux Server 8.10"
+	os := fmt.Sprint("Oracle Linux Server ", g.Image.OracleLinux())
 	if g.Image.Ubuntu() {
 		os = "Ubuntu 24.04 LTS"
 	}

@@ -83,7 +83,13 @@ const multipart = "Content-Type: multipart/mixed; boundary=B\r\nMIME-Version: 1.
 	"--B\r\nContent-Type: text/x-shellscript\r\n\r\n" + script + " >/var/log/x 2>&1\n\r\n--B--\r\n"
 
 func TestNodeJoinsOnlyIfARealOneWould(t *testing.T) {
-	const ubuntu = "ubuntu-amd64-OKE-1.34.1"
+	const (
+		ubuntu     = "ubuntu-amd64-OKE-1.34.1"
+		bootstrap  = "oke bootstrap --apiserver-host 10.0.0.10 --ca {ca}"
+		documented = "#cloud-config\nruncmd: ['" + bootstrap + "']\nwrite_files:\n" +
+			"- {path: /etc/oke/oke-apiserver, content: 10.0.0.10}\n- {path: /etc/kubernetes/ca.crt, content: '{ca}', encoding: b64}\n"
+	)
+	needsFiles, failsOnce := ocisim.Behaviours{UbuntuNeedsFiles: true}, ocisim.Behaviours{FirstJoinFails: true}
 	for _, test := range []struct {
 		machine
 		problem string
@@ -91,6 +97,14 @@ func TestNodeJoinsOnlyIfARealOneWould(t *testing.T) {
 		{machine{userData: multipart, gzip: true}, ""},
 		{machine{userData: "#!/bin/sh\nIP=10.0.0.10\nexport APISERVER_ENDPOINT=\"${IP}\"\nKUBELET_CA_CERT={ca} bash /etc/oke/oke-install.sh"}, ""},
 		{machine{userData: "#!/bin/sh\noke bootstrap --apiserver-host 10.0.0.10 --ca {ca}", image: ubuntu}, ""},
+		{machine{userData: "#!/bin/sh\n" + bootstrap, image: ubuntu, behaviours: needsFiles}, "oke-apiserver is missing"},
+		{machine{userData: documented, image: ubuntu, behaviours: needsFiles}, ""},
+		{machine{userData: strings.Replace(documented, ", encoding: b64", "", 1), image: ubuntu, behaviours: needsFiles}, "ca.crt is missing"},
+		{machine{userData: script, behaviours: failsOnce}, "does not run it again"},
+		{machine{userData: "#!/bin/sh\nfor i in 1 2; do sleep 1; done\n" + install, behaviours: failsOnce}, "does not run it again"},
+		{machine{userData: "#!/bin/sh\nuntil " + install + "; do sleep 1; done", behaviours: failsOnce}, ""},
+		{machine{userData: script, image: "Oracle-Linux-9.7-OKE-1.34.1", behaviours: ocisim.Behaviours{OracleLinux9CannotJoin: true}}, "7 or 8"},
+		{machine{userData: script, image: "Oracle-Linux-8.10-OKE-1.34.1-878"}, "rules out"},
 		{machine{userData: script, image: ubuntu}, "never runs oke bootstrap"},
 		{machine{userData: script, image: "Oracle-Linux-8.10"}, "no OKE image"},
 		{machine{userData: "\uFEFF" + script}, "neither #!"},

@@ -21,25 +21,41 @@ type installation struct {
 	grown bool
 }
 
-func install(g ocisim.Guest) (installation, error) {
+func install(g ocisim.Guest, b ocisim.Behaviours) (installation, error) {
 	commands, problems := runUserData(g.Metadata["user_data"])
 	in := installation{grown: g.Image.Ubuntu()}
+	files := map[string]string{}
+	failsOnce := b.FirstJoinFails
 	for _, c := range commands {
+		if c.outputFile != "" {
+			files[c.outputFile] = c.output()
+		}
 		words := c.words
 		if program := path.Base(words[0]); (program == "bash" || program == "sh") && len(words) > 1 {
 			words = words[1:]
 		}
-		switch program := path.Base(words[0]); {
+		program := path.Base(words[0])
+		oracleLinux := words[0] == installScript && !g.Image.Ubuntu()
+		ubuntu := program == "oke" && len(words) > 1 && words[1] == "bootstrap" && g.Image.Ubuntu()
+		switch {
 		case program == "oci-growfs" && slices.Contains(words, "-y"):
 			in.grown = true
-		case words[0] == installScript && !g.Image.Ubuntu():
+		case (oracleLinux || ubuntu) && failsOnce && !c.repeated:
+			failsOnce = false
+		case oracleLinux:
 			in.endpoint, in.ca, in.dns, in.kubeletArgs = c.env["APISERVER_ENDPOINT"], c.env["KUBELET_CA_CERT"], c.env["CLUSTER_DNS"], c.env["KUBELET_EXTRA_ARGS"]
 			err := in.read(words[1:], "--apiserver-endpoint", "--kubelet-ca-cert", false)
 			return in, err
-		case program == "oke" && len(words) > 1 && words[1] == "bootstrap" && g.Image.Ubuntu():
+		case ubuntu:
 			err := in.read(words[2:], "--apiserver-host", "--ca", true)
+			if err == nil && b.UbuntuNeedsFiles {
+				err = in.checkFiles(files)
+			}
 			return in, err
 		}
+	}
+	if failsOnce != b.FirstJoinFails {
+		return in, errors.New("the installer failed, and the user data does not run it again")
 	}
 	installer := installScript
 	if g.Image.Ubuntu() {
@@ -67,6 +83,18 @@ func (in *installation) read(args []string, endpointFlag, caFlag string, takesEq
 	}
 	if strings.Contains(in.endpoint+in.ca+in.dns+in.kubeletArgs, unknown) {
 		return errors.New("the installer's arguments hold a command substitution, which the simulator does not run")
+	}
+	return nil
+}
+
+// checkFiles compares the files of Oracle's instructions for Ubuntu with the flags. It trusts a file whose content
+// only running the script would reveal.
+func (in installation) checkFiles(files map[string]string) error {
+	ca, _ := base64.StdEncoding.DecodeString(in.ca) // reaches reports a CA that cannot be decoded.
+	for _, file := range []struct{ path, want string }{{"/etc/oke/oke-apiserver", in.endpoint}, {"/etc/kubernetes/ca.crt", string(ca)}} {
+		if got := files[file.path]; got != unknown && strings.TrimSpace(got) != strings.TrimSpace(file.want) {
+			return fmt.Errorf("%s is missing when oke bootstrap runs, or differs from its flag", file.path)
+		}
 	}
 	return nil
 }

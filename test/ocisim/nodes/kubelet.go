@@ -81,10 +81,11 @@ func (r *Runner) boot(ctx context.Context, g ocisim.Guest, m *machine) error {
 func (r *Runner) readiness(ctx context.Context, g ocisim.Guest) (corev1.ConditionStatus, error) {
 	var problem error
 	if r.sim.Cluster().CNI == ocisim.VCNNative {
-		problem = r.attachPodNetwork(g)
-		if err := r.publishPodNetwork(ctx, g, problem); err != nil {
+		attempt := AttemptPodNetwork(r.sim, g.ID)
+		if err := r.publishPodNetwork(ctx, attempt); err != nil {
 			return "", err
 		}
+		problem = attempt.Problem
 	}
 	r.sim.ReportJoin(g.ID, g.PrivateIP, problem)
 	if problem != nil {

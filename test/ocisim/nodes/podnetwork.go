@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -56,33 +58,75 @@ func InstallCRD(ctx context.Context, config *rest.Config) error {
 
 var errNoPodNetworking = errors.New("the cluster is VCN-native, and the metadata lacks oke-native-pod-networking=true, oke-max-pods or pod-subnets")
 
-func (r *Runner) attachPodNetwork(g ocisim.Guest) error {
+// PodNetworkAttempt is one try of OKE's controller to give a VCN-native node its pod addresses.
+type PodNetworkAttempt struct {
+	// During is the NativePodNetwork while the attempt runs, and After when it has ended. Both are nil for an instance
+	// whose metadata does not ask for one.
+	During, After *unstructured.Unstructured
+	// Problem is nil if the attempt succeeded. Otherwise its text is in Event, and nowhere in the object.
+	Problem error
+	Event   *corev1.Event
+}
+
+// AttemptPodNetwork makes one attempt for an instance. It needs no cluster.
+func AttemptPodNetwork(sim *ocisim.Sim, instanceID string) PodNetworkAttempt {
+	g, _ := sim.Guest(instanceID)
 	if g.Metadata["oke-native-pod-networking"] != "true" || g.Metadata["oke-max-pods"] == "" || g.Metadata["pod-subnets"] == "" {
-		return errNoPodNetworking
+		return PodNetworkAttempt{Problem: errNoPodNetworking}
 	}
-	return r.sim.AttachPodNetwork(g.ID, commaList(g.Metadata["pod-subnets"]), commaList(g.Metadata["pod-nsgids"]), networkedPods(g))
+	if g.State != ocisim.Running {
+		return failedAttempt(g, "FailedToGetRunningInstance", "InstanceNotRunning", errors.New("the instance is not running"))
+	}
+	switch err := sim.AttachPodNetwork(g.ID, commaList(g.Metadata["pod-subnets"]), commaList(g.Metadata["pod-nsgids"]), networkedPods(g)); {
+	case errors.Is(err, ocisim.ErrNoPodAddresses):
+		return failedAttempt(g, "FailedToCreatePrivateIP", "CreatePrivateIPFailed", err)
+	case err != nil:
+		return failedAttempt(g, "FailedToAttachVNIC", "AttachAdditionalVNICsFailed", err)
+	case !g.Up:
+		return failedAttempt(g, "FailedToGetV1Node", "NPNReconcileFailed", errors.New("the Node does not exist"))
+	}
+	return PodNetworkAttempt{During: podNetwork(g, "IN_PROGRESS", "IN_PROGRESS"), After: podNetwork(g, "SUCCESS", "COMPLETED")}
+}
+
+func failedAttempt(g ocisim.Guest, statusReason, eventReason string, problem error) PodNetworkAttempt {
+	name := podNetworkName(g)
+	return PodNetworkAttempt{
+		During: podNetwork(g, "IN_PROGRESS", "IN_PROGRESS"), After: podNetwork(g, "BACKOFF", statusReason), Problem: problem,
+		Event: &corev1.Event{
+			// The events of an object that has no namespace are kept in the default one.
+			ObjectMeta:     metav1.ObjectMeta{Name: name + "." + strings.ToLower(eventReason), Namespace: metav1.NamespaceDefault},
+			InvolvedObject: corev1.ObjectReference{APIVersion: PodNetworks.GroupVersion().String(), Kind: "NativePodNetwork", Name: name},
+			Type:           corev1.EventTypeWarning, Reason: eventReason, Message: problem.Error(), LastTimestamp: metav1.Now(),
+		},
+	}
 }
 
 func podNetworkName(g ocisim.Guest) string { return g.ID[strings.LastIndex(g.ID, ".")+1:] }
 
-func (r *Runner) publishPodNetwork(ctx context.Context, g ocisim.Guest, problem error) error {
-	status := map[string]any{"state": "SUCCESS", "reason": "COMPLETED"}
-	switch {
-	case errors.Is(problem, errNoPodNetworking):
-		return nil
-	case errors.Is(problem, ocisim.ErrNoPodAddresses):
-		status = map[string]any{"state": "BACKOFF", "reason": "FailedToCreatePrivateIP"}
-	case problem != nil:
-		status = map[string]any{"state": "BACKOFF", "reason": "FailedToAttachVNIC"}
-	}
-	network := &unstructured.Unstructured{Object: map[string]any{
+func podNetwork(g ocisim.Guest, state, reason string) *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": PodNetworks.GroupVersion().String(), "kind": "NativePodNetwork", "metadata": map[string]any{"name": podNetworkName(g)},
 		"spec": map[string]any{
-			"id": g.ID, "maxPodCount": networkedPods(g),
-			"podSubnetIds": commaList(g.Metadata["pod-subnets"]), "networkSecurityGroupIds": commaList(g.Metadata["pod-nsgids"]),
+			"id": g.ID, "maxPodCount": int64(networkedPods(g)),
+			"podSubnetIds": lo.ToAnySlice(commaList(g.Metadata["pod-subnets"])), "networkSecurityGroupIds": lo.ToAnySlice(commaList(g.Metadata["pod-nsgids"])),
 		},
-		"status": status,
+		"status": map[string]any{"state": state, "reason": reason},
 	}}
-	_, err := r.dynamic.Resource(PodNetworks).Apply(ctx, network.GetName(), network, metav1.ApplyOptions{FieldManager: "ocisim", Force: true})
-	return err
+}
+
+func (r *Runner) publishPodNetwork(ctx context.Context, attempt PodNetworkAttempt) error {
+	versions := []*unstructured.Unstructured{attempt.After}
+	// Success is final, so only a failing network is shown going back to IN_PROGRESS.
+	if attempt.Event != nil {
+		versions = []*unstructured.Unstructured{attempt.During, attempt.After}
+		if _, err := r.kube.CoreV1().Events(attempt.Event.Namespace).Create(ctx, attempt.Event, metav1.CreateOptions{}); client.IgnoreAlreadyExists(err) != nil {
+			return err
+		}
+	}
+	for _, network := range lo.Compact(versions) {
+		if _, err := r.dynamic.Resource(PodNetworks).Apply(ctx, network.GetName(), network, metav1.ApplyOptions{FieldManager: "ocisim", Force: true}); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -32,11 +32,21 @@ func guestMemory(g ocisim.Guest, furtherLoss float64) int64 {
 	return int64((g.MemoryGB*1024-lostMiB)*(1-furtherLoss)*1024) * kib
 }
 
+// rootBytes follows published machines. Oracle Linux 9 keeps 6 GiB more than 8 for /var/oled and /boot. Ubuntu 24.04 keeps
+// 1 GiB for booting, and its ext4 takes 3.2% of the rest: df shows 96G of 100 and 387G of 400.
 func rootBytes(g ocisim.Guest, grown bool) int64 {
+	disk := int64(g.Image.SizeMB) * mib
 	if size := g.Request.SourceDetails.BootVolumeSizeInGBs; grown && size != nil {
-		return ungrownRootBytes + int64(*size)*gib - int64(g.Image.SizeMB)*mib
+		disk = int64(*size) * gib
 	}
-	return ungrownRootBytes
+	root := ungrownRootBytes + disk - int64(g.Image.SizeMB)*mib
+	switch {
+	case g.Image.Ubuntu():
+		return (disk - gib) / 1000 * 968
+	case g.Image.OracleLinux() >= 9:
+		return root - 6*gib
+	}
+	return root
 }
 
 // okeReserved is what OKE reserves for a kubelet that is not told otherwise.

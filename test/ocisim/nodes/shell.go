@@ -1,10 +1,13 @@
 package nodes
 
 import (
+	"encoding/base64"
 	"errors"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 // unknown stands for text that only running the script would reveal, such as the output of $(...).
@@ -14,7 +17,13 @@ const unknown = "\x00"
 type command struct {
 	words []string
 	env   map[string]string
+	streams
+	// repeated reports whether the command is part of a loop.
+	repeated bool
 }
+
+// streams is a command's here-string, and the file to which its output is redirected.
+type streams struct{ input, outputFile string }
 
 // shell reads a script without running it. It knows quoting, variables and here-documents,
 // and takes every branch as taken.
@@ -24,6 +33,9 @@ type shell struct {
 	exported  map[string]string
 	heredocs  []string
 	commands  []command
+	// streams belongs to the command that is being read, and loops counts the loops around it.
+	streams streams
+	loops   int
 }
 
 var (
@@ -73,6 +85,12 @@ func (sh *shell) redirection() error {
 	m := redirect.FindStringSubmatch(sh.rest)
 	sh.rest = sh.rest[len(m[0]):]
 	target, err := sh.word()
+	switch m[1] {
+	case "<<<":
+		sh.streams.input = target
+	case ">":
+		sh.streams.outputFile = target
+	}
 	if m[2] == "<<" || m[2] == "<<-" {
 		sh.heredocs = append(sh.heredocs, target)
 	}
@@ -151,6 +169,14 @@ func (sh *shell) expansion() string {
 
 // finish records a command, or applies it if it only sets variables.
 func (sh *shell) finish(words []string) {
+	redirected := sh.streams
+	sh.streams = streams{}
+	switch lo.FirstOrEmpty(words) {
+	case "for", "while", "until":
+		sh.loops++
+	case "done":
+		sh.loops--
+	}
 	export := len(words) > 0 && words[0] == "export"
 	if export {
 		words = words[1:]
@@ -179,5 +205,19 @@ func (sh *shell) finish(words []string) {
 			local[name] = value
 		}
 	}
-	sh.commands = append(sh.commands, command{words, local})
+	sh.commands = append(sh.commands, command{words, local, redirected, sh.loops > 0})
+}
+
+// output returns what the command prints, for the few that are commonly used to write a file.
+func (c command) output() string {
+	switch program, args := c.words[0], c.words[1:]; {
+	case program == "echo":
+		return strings.Join(args, " ") + "\n"
+	case program == "printf" && len(args) == 2 && args[0] == "%s":
+		return args[1]
+	case program == "base64" && (slices.Equal(args, []string{"-d"}) || slices.Equal(args, []string{"--decode"})) && c.input != "":
+		decoded, _ := base64.StdEncoding.DecodeString(c.input) // What cannot be decoded is missing from the file.
+		return string(decoded)
+	}
+	return unknown
 }

@@ -130,11 +130,21 @@ func (ci *cloudInit) addScript(header textproto.MIMEHeader, script string) error
 }
 
 func (ci *cloudInit) addConfig(data []byte) error {
-	var config struct{ Bootcmd, Runcmd []json.RawMessage }
+	var config struct {
+		Bootcmd, Runcmd []json.RawMessage
+		WriteFiles      []struct{ Path, Content, Encoding string } `json:"write_files"`
+	}
 	if err := yaml.Unmarshal(data, &config); err != nil {
 		return errors.New("a cloud-config part is not valid YAML") // The parser's message would quote user data.
 	}
 	ci.boot = append(ci.boot, configScript(config.Bootcmd))
+	for _, file := range config.WriteFiles {
+		write := "printf %s "
+		if file.Encoding == "b64" || file.Encoding == "base64" {
+			write = "base64 -d <<<"
+		}
+		ci.boot = append(ci.boot, write+quote(file.Content)+" >"+quote(file.Path))
+	}
 	ci.scripts["runcmd"] += configScript(config.Runcmd)
 	return nil
 }
@@ -147,10 +157,12 @@ func configScript(entries []json.RawMessage) string {
 		var words []string
 		if json.Unmarshal(entry, &line) != nil && json.Unmarshal(entry, &words) == nil {
 			for _, w := range words {
-				line += "'" + strings.ReplaceAll(w, "'", `'\''`) + "' "
+				line += quote(w) + " "
 			}
 		}
 		script.WriteString(line + "\n")
 	}
 	return script.String()
 }
+
+func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
