@@ -14,11 +14,12 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/region"
 )
 
 var (
 	clusterName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,254}$`)
-	regionName  = regexp.MustCompile(`^(?i)([a-z]{3}|[a-z]+(-[a-z]+)+-[0-9]+)$`)
 	hostName    = regexp.MustCompile(`^[A-Za-z0-9.:-]+$`)
 )
 
@@ -40,7 +41,7 @@ func (s *Settings) Validate() error {
 	c, o, t := s.Cluster, s.OCI, s.Timing
 	named := clusterName.MatchString(c.ID) && !strings.HasPrefix(strings.ToLower(c.ID), "ocid")
 	check(named || c.IsOKE() && clusterName.MatchString(c.ID), "cluster-id", c.ID, "give the cluster's OCID (ocid1.cluster...), or outside OKE a name of letters, digits, dots and dashes")
-	check(regionName.MatchString(o.Region), "region", o.Region, "give a region such as us-phoenix-1")
+	check(region.WellFormed(o.Region), "region", o.Region, "give a region such as "+region.Nearest(o.Region))
 	check(o.Auth != "", "oci-auth", o.Auth, "use workload-identity, instance-principal, api-key or session-token")
 	if named {
 		check(c.CompartmentID != "", "compartment-id", "", "the cluster ID is not an OKE cluster's OCID, so give the compartment of the nodes")

@@ -49,13 +49,17 @@ func New(s settings.OCI, timeout time.Duration) (*Client, error) {
 
 // NewWithCredentials is New for credentials that the caller already has. It disregards s.Auth.
 func NewWithCredentials(credentials common.ConfigurationProvider, s settings.OCI, timeout time.Duration) (*Client, error) {
-	region, err := credentials.Region()
+	own, err := credentials.Region()
 	if err != nil {
 		return nil, fmt.Errorf("reading the region of the credentials: %w", err)
 	}
+	region, err := findRegion(cmp.Or(s.Region, own))
+	if err != nil {
+		return nil, err
+	}
 	c := &Client{
 		credentials: credentials,
-		region:      common.StringToRegion(cmp.Or(s.Region, region)),
+		region:      region,
 		timeout:     timeout,
 		launches:    newLaunchPacer(s.QPS, s.Burst),
 		others:      newPacer(s.QPS, s.Burst),
