@@ -67,7 +67,7 @@ func execute(t *testing.T, n Node) []string {
 			continue
 		}
 		script := filepath.Join(root, fmt.Sprint("part", i))
-		lo.Must0(os.WriteFile(script, []byte(strings.NewReplacer("/etc/oke", root, "/usr/libexec", root).Replace(text)), 0o700))
+		lo.Must0(os.WriteFile(script, []byte(strings.NewReplacer("/etc/oke", root, "/etc/kubernetes", root, "/usr/libexec", root).Replace(text)), 0o700))
 		// The kernel reads the first line, as it does under cloud-init.
 		cmd := exec.Command(script)
 		cmd.Dir, cmd.Env = root, append(os.Environ(), "PATH="+root+":"+os.Getenv("PATH"))
