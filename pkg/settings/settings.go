@@ -103,7 +103,7 @@ func (s *Settings) Declared() []Setting {
 		{"poll-interval", "settings.timing.pollInterval", "30s", duration(&t.PollInterval), "How often instances are listed."},
 		{"busy-poll-interval", "settings.timing.busyPollInterval", "5s", duration(&t.BusyPollInterval), "The same, while an instance is starting or ending."},
 		{"list-lag", "settings.timing.listLag", "1m", duration(&t.ListLag), "How long a new instance may be missing from OCI's answers, and how old it must be to count as an orphan."},
-		{"join-timeout", "settings.timing.joinTimeout", "10m", duration(&t.JoinTimeout), "How long a running instance may take to become a node. Any is given up 14 minutes after its NodeClaim was made."},
+		{"join-timeout", "settings.timing.joinTimeout", "10m", duration(&t.JoinTimeout), "How long a running instance may take to become a node. Bare metal gets twice as long. Any VM is given up 14 minutes after its NodeClaim was made, and bare metal after an hour."},
 		{"pod-network-timeout", "settings.timing.podNetworkTimeout", "1m", duration(&t.PodNetworkTimeout), "How long OKE may fail to get addresses for a new node's VCN-native pods."},
 		{"preemption-notice", "settings.timing.preemptionNotice", "2m", duration(&t.PreemptionNotice), "How long after its notice a preempted instance ends."},
 		{"stream-poll-interval", "settings.timing.streamPollInterval", "1s", duration(&t.StreamPollInterval), "How often the stream is read."},

@@ -24,7 +24,7 @@ func TestVCNNativePodLimitsAndAFullPodSubnet(t *testing.T) {
 	s.must(s.Sim.SetFreeAddresses(ocisim.PodsSubnetID, 5))
 	s.Sim.ResetCounts()
 	s.deploy(workload{name: "more", cpu: "7"})
-	s.awaitEvent("PodSubnetFull", ocisim.PodsSubnetID, "FailedToCreatePrivateIP", "add a pod subnet")
+	s.awaitEvent("PodSubnetFull", ocisim.PodsSubnetID, "FailedToCreatePrivateIP", ocisim.ErrNoPodAddresses.Error(), "add a pod subnet")
 	s.awaitSetAside("PodSubnetFull")
 	s.consistently(12*time.Second, func() error { return expect(len(s.Sim.State().Launches) == 1, "launches did not back off") })
 

@@ -40,6 +40,7 @@ rules:
   - apiGroups: [oci.oraclecloud.com]
     resources: [nativepodnetworks]
     verbs: [get, list]
+  - {apiGroups: [""], resources: [events], verbs: [list]}
 
   # Karpenter's kinds.
   - apiGroups: [karpenter.sh]

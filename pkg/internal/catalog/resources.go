@@ -14,8 +14,6 @@ const (
 	mebibyte = 1 << 20
 	// podsPerVNIC is how many VCN-native pods each VNIC but the first can address.
 	podsPerVNIC = 31
-	// Oracle Linux keeps some 11.1 GiB of the boot volume for /boot and /var/oled.
-	bootOverheadMiB = 11776
 )
 
 // FlannelAddresses is how many pods get an address on a node with OKE's flannel. The node has a /25, of which the
@@ -26,7 +24,9 @@ const FlannelAddresses = 125
 type NodeConfig struct {
 	Kubelet      Kubelet
 	BootVolumeGB int64
-	VCNNative    bool
+	// Layout depends on the image, so it may differ among the machines of a NodeClass.
+	Layout    DiskLayout
+	VCNNative bool
 	// Flannel is true only for OKE's own flannel. Other overlays may have any number of addresses.
 	Flannel bool
 }
@@ -57,13 +57,16 @@ func (c NodeConfig) MaxPods(m Machine) int {
 	return pods
 }
 
+// PodAddresses is how many addresses OKE takes from the pod subnet for a VCN-native node as it starts: one for each pod
+// that the node may run, and two for each VNIC that carries them.
+func PodAddresses(maxPods int) int { return maxPods + 2*((maxPods+podsPerVNIC-1)/podsPerVNIC) }
+
 // Capacity is the node's capacity, given the bytes of memory that its kernel reports.
 func (c NodeConfig) Capacity(m Machine, memory int64) corev1.ResourceList {
-	rootMiB := (c.BootVolumeGB*1024 - bootOverheadMiB) * 99 / 100
 	capacity := corev1.ResourceList{
 		corev1.ResourceCPU:              *resource.NewQuantity(int64(m.VCPUs()), resource.DecimalSI),
 		corev1.ResourceMemory:           *resource.NewQuantity(memory, resource.BinarySI),
-		corev1.ResourceEphemeralStorage: mebibytes(rootMiB),
+		corev1.ResourceEphemeralStorage: mebibytes(c.Layout.rootMiB(c.BootVolumeGB)),
 		corev1.ResourcePods:             *resource.NewQuantity(int64(c.MaxPods(m)), resource.DecimalSI),
 	}
 	if m.Shape.GPUs > 0 {

@@ -62,8 +62,9 @@ type Controller struct {
 
 // progress is how far a claim has been seen to get. After a restart the clocks start again, which only delays.
 type progress struct {
-	seen, running, podNetworkFailing time.Time
-	joined, proven                   bool
+	seen, running, joined time.Time
+	proven                bool
+	podNetwork            podNetworkFailure
 }
 
 // NewController returns a Controller.

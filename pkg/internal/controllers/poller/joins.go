@@ -4,14 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"time"
 
 	"github.com/samber/lo"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
@@ -42,46 +38,52 @@ func (c *Controller) followJoins(ctx context.Context, claims []*karpv1.NodeClaim
 			pending = append(pending, j)
 		}
 	}
-	var stuck map[string]string
+	var networks map[string]podNetwork
 	var err error
 	if slices.ContainsFunc(pending, func(j joining) bool { return j.record.PodSubnetID != "" }) {
-		stuck, err = c.stuckPodNetworks(ctx)
+		networks, err = c.podNetworks(ctx)
 	}
 
 	var losses []instance.Loss
-	now := c.Clock.Now()
+	errs, now := []error{err}, c.Clock.Now()
 	for _, j := range pending {
-		why, failing := stuck[j.claim.Status.ProviderID]
-		if failing == j.podNetworkFailing.IsZero() && err == nil {
-			j.podNetworkFailing = lo.Ternary(failing, now, time.Time{})
+		network, read := networks[j.claim.Status.ProviderID]
+		if read {
+			j.podNetwork.observe(network, now)
 		}
-		switch {
-		case failing && now.Sub(j.podNetworkFailing) >= c.Timing.PodNetworkTimeout:
-			losses = append(losses, c.podNetworkFailed(j, why))
-		case c.overdue(j, now):
+		switch overdue := c.overdue(j, now); {
+		case read && j.podNetwork.exists() && (overdue || c.podNetworkOverdue(j, network, now)):
+			losses = append(losses, c.podNetworkFailed(ctx, j, network))
+		case overdue:
 			why := likelyCause(j.class)
 			c.Joins.Failed(j.class, j.record, why)
 			losses = append(losses, instance.Loss{Claim: j.claim, Deadline: now, Reason: string(unavailable.NotJoining),
 				Message: "The instance did not become a node in time. " + why})
+		case isBareMetal(j.claim):
+			errs = append(errs, c.extendRegistration(ctx, j.claim, now))
 		}
 	}
-	return errors.Join(err, c.Reclaimer.HandleLosses(ctx, losses))
+	return errors.Join(append(errs, c.Reclaimer.HandleLosses(ctx, losses))...)
 }
 
 // lastCall is just before core gives up a claim that has not registered, which would leave no mark.
 const lastCall = 14 * time.Minute
 
 func (c *Controller) overdue(j joining, now time.Time) bool {
-	ranTooLong := !j.running.IsZero() && now.Sub(j.running) >= c.Timing.JoinTimeout
+	sinceRunning, sinceCreated := c.Timing.JoinTimeout, lastCall
+	if isBareMetal(j.claim) {
+		sinceRunning, sinceCreated = bareMetalBootFactor*c.Timing.JoinTimeout, bareMetalLastCall
+	}
+	ranTooLong := !j.running.IsZero() && now.Sub(j.running) >= sinceRunning
 	// After a restart, core first gets the time to register a node that joined meanwhile.
-	outOfTime := now.Sub(j.claim.CreationTimestamp.Time) >= lastCall && now.Sub(j.seen) >= c.Timing.PollInterval
-	return !j.joined && (ranTooLong || outOfTime)
+	outOfTime := now.Sub(j.claim.CreationTimestamp.Time) >= sinceCreated && now.Sub(j.seen) >= c.Timing.PollInterval
+	return j.joined.IsZero() && (ranTooLong || outOfTime)
 }
 
 // credit reports whether the node works. Only that, and not OCI's accepting the launch, ends a pool's back-off.
 func (c *Controller) credit(j joining) bool {
-	if !j.joined && is(j.claim, karpv1.ConditionTypeRegistered) {
-		j.joined = true
+	if j.joined.IsZero() && is(j.claim, karpv1.ConditionTypeRegistered) {
+		j.joined = c.Clock.Now()
 		c.Joins.Joined(j.class.Name)
 		c.Unavailable.Unblock(j.class.Resource(), j.record.Time)
 	}
@@ -109,40 +111,4 @@ func likelyCause(class *resolve.Class) string {
 	default:
 		return text + "."
 	}
-}
-
-var outOfAddresses = regexp.MustCompile(`(?i)PrivateIP|Vnic|IP address`)
-
-func (c *Controller) podNetworkFailed(j joining, why string) instance.Loss {
-	loss := instance.Loss{Claim: j.claim, Deadline: c.Clock.Now()}
-	if outOfAddresses.MatchString(why) {
-		loss.Reason = string(unavailable.PodSubnetFull)
-		loss.Message = c.Unavailable.Report(unavailable.Failure{Cause: unavailable.PodSubnetFull, Err: errors.New(why), PodSubnetID: j.record.PodSubnetID}).Message
-		return loss
-	}
-	loss.Reason, loss.Message = string(unavailable.NotJoining), fmt.Sprintf("OKE could not set up the node's pod network (%s). See `kubectl get nativepodnetworks`.", why)
-	c.Joins.Failed(j.class, j.record, loss.Message)
-	return loss
-}
-
-// stuckPodNetworks returns, by instance, why OKE is failing to set up VCN-native pod networking.
-func (c *Controller) stuckPodNetworks(ctx context.Context) (map[string]string, error) {
-	var networks unstructured.UnstructuredList
-	networks.SetGroupVersionKind(schema.GroupVersionKind{Group: "oci.oraclecloud.com", Version: "v1beta1", Kind: "NativePodNetworkList"})
-	if err := c.Live.List(ctx, &networks); meta.IsNoMatchError(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("listing NativePodNetworks: %w", err)
-	}
-	stuck := map[string]string{}
-	for _, network := range networks.Items {
-		field := func(path ...string) string {
-			value, _, _ := unstructured.NestedString(network.Object, path...)
-			return value
-		}
-		if field("status", "state") == "BACKOFF" {
-			stuck[field("spec", "id")] = lo.Ellipsis(field("status", "reason"), 200)
-		}
-	}
-	return stuck, nil
 }
