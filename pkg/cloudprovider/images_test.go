@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
@@ -41,7 +40,6 @@ func TestEachShapeGetsItsVariantOfTheClustersVersion(t *testing.T) {
 	for i, name := range []string{e4, a1} {
 		claim, instance := f.Launch("1", shape(name))
 		equal(t, "Ubuntu on "+name, instance.ImageID, newest[4+i])
-		delete(claim.Status.Allocatable, corev1.ResourceEphemeralStorage)
 		joinsAsPredicted(t, f, claim, instance)
 	}
 	equal(t, "GPU offerings without an image for them", len(f.Types()[a10].Offerings.Available()), 0)

@@ -54,3 +54,31 @@ func TestASubnetInAnotherCompartmentIsFoundThere(t *testing.T) {
 	says(t, f.Apply("subnetSelectorTerms: [{name: shared}]").StatusConditions().Root().Message, "give it the compartmentID")
 	equal(t, "subnet", f.Ready("subnetSelectorTerms: [{name: shared, compartmentID: " + ocisim.OtherCompartmentID + "}]").Status.Subnets[0].ID, id)
 }
+
+func TestAnIPv6OnlySubnetIsNotUsed(t *testing.T) {
+	t.Parallel()
+	for _, shown := range []ocisim.MissingCIDR{ocisim.CIDRAbsent, ocisim.CIDREmpty, ocisim.CIDRSaysNull} {
+		f := testbed.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4), Cluster: ocisim.Cluster{CNI: ocisim.VCNNative, DualStack: true}})
+		lo.Must(f.Sim.AddSubnet(ocisim.Subnet{Name: "six", IPv6CIDR: "fd00:6::/64", IPv6Only: shown}))
+		for field, spec := range map[string]string{
+			"subnetSelectorTerms":            "subnetSelectorTerms: [{name: six}]\npodNetwork: {subnetSelectorTerms: [{name: pods}]}",
+			"podNetwork.subnetSelectorTerms": "podNetwork: {subnetSelectorTerms: [{name: six}]}",
+		} {
+			ready := f.Apply(spec).StatusConditions().Root()
+			equal(t, "ready with only that subnet", ready.IsTrue(), false)
+			says(t, ready.Message, field, `"six" is IPv6-only`)
+		}
+
+		class := f.Ready("subnetSelectorTerms: [{name: six}, {name: workers}]", "podNetwork: {subnetSelectorTerms: [{name: six}, {name: pods}]}")
+		says(t, class.StatusConditions().Root().Message, `"six" is IPv6-only`)
+		claim, instance := f.Launch("1")
+		joinsAsPredicted(t, f, claim, instance)
+		equal(t, "the pods' subnet", instance.Metadata["pod-subnets"], ocisim.PodsSubnetID)
+	}
+}
+
+func TestAnIPv6OnlyClusterIsNotTakenForDualStack(t *testing.T) {
+	t.Parallel()
+	f := testbed.New(t, ocisim.Options{Cluster: ocisim.Cluster{IPv6Only: true}})
+	says(t, f.Apply().StatusConditions().Root().Message, "cluster is IPv6-only")
+}

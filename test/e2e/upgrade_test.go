@@ -48,11 +48,19 @@ func TestUpgradeKeepsEveryNodeAndPodAndGoesOnManagingThem(t *testing.T) {
 		ready := lo.Filter(s.pods("app"), func(pod corev1.Pod, _ int) bool { return podReady(pod) })
 		return lo.SliceToMap(ready, func(pod corev1.Pod) (types.UID, string) { return pod.UID, pod.Spec.NodeName })
 	}
+	oracleLinux := func(id string) int { return lo.Must(s.Sim.Guest(id)).Image.OracleLinux() }
+	s.check(lo.EveryBy(old, func(id string) bool { return oracleLinux(id) == 9 }), "the release did not launch Oracle Linux 9")
+	s.check(lo.NoneBy(s.claims(), func(c karpv1.NodeClaim) bool { return c.Labels[v1alpha1.LabelOKEProxymux] != "" }), "the release's claims have the labels of OKE's DaemonSets")
 	before, claims := placement(), s.watchClaims()
 
 	s.must(s.UpgradeTo(s.ctx, "", ""))
 	running := lo.Must(os.Readlink(fmt.Sprintf("/proc/%d/exe", s.Controller().PID())))
 	s.check(running != released.Controller, "the released controller still runs after the upgrade")
+
+	s.eventually(func() error {
+		images := s.class("default").Status.Images
+		return expect(strings.HasPrefix(images[0].Name, "Oracle-Linux-8"), "new nodes would still get %v", images)
+	})
 
 	// Without the example's wait of a minute, the new controller is free to consolidate from its first pass on.
 	editDisruption(`"consolidateAfter": "0s"`)
@@ -89,5 +97,8 @@ func TestUpgradeKeepsEveryNodeAndPodAndGoesOnManagingThem(t *testing.T) {
 	editDisruption(`"budgets": [{"nodes": "100%"}]`)
 	s.patch(&v1alpha1.OCINodeClass{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, `{"spec": {"bootVolume": {"size": "60Gi"}}}`)
 	s.awaitMoved("app", fewer, old...)
+	for _, node := range s.workingNodes("app") {
+		s.check(oracleLinux(node.Spec.ProviderID) == 8, "the new node %s does not run Oracle Linux 8", node.Name)
+	}
 	s.eventually(func() error { return expect(len(remaining()) == 0, "%d drifted instances still run", len(remaining())) })
 }

@@ -35,6 +35,10 @@ const (
 	LabelSpreadGroup = Group + "/spread-group"
 	// LabelFaultDomain is FAULT-DOMAIN-1 to -3, under the key that OCI's cloud controller manager uses.
 	LabelFaultDomain = "oci.oraclecloud.com/fault-domain"
+	// LabelOKEProxymux is true on OKE, whose DaemonSet proxymux-client selects it. It is absent on other clusters.
+	LabelOKEProxymux = "node.info.ds_proxymux_client"
+	// LabelOKEVCNNative is true on OKE with VCN-native pods, as on the nodes of its CNI plugin. It is absent otherwise.
+	LabelOKEVCNNative = "oci.oraclecloud.com/vcn-native-ip-cni"
 	// LabelNodeClass is the name of the OCINodeClass. Core sets it.
 	LabelNodeClass = Group + "/ocinodeclass"
 )
@@ -95,6 +99,8 @@ func init() {
 		LabelInstanceGPUCount, LabelInstanceGPUManufacturer, LabelInstanceBaseline,
 		LabelInstanceLocalNVMe, LabelInstanceBareMetal,
 		LabelCapacityReservationID, LabelCapacityReservationSlot, LabelFaultDomain, LabelSpreadGroup,
+		// Core counts a DaemonSet's pod only if it knows every key that the pod selects.
+		LabelOKEProxymux, LabelOKEVCNNative,
 	)
 	karpv1.WellKnownLabelsForOfferings.Insert(LabelFaultDomain, LabelCapacityReservationID, LabelCapacityReservationSlot)
 	karpv1.RestrictedLabelDomains.Insert(Group)

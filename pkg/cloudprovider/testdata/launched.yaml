@@ -22,6 +22,7 @@ BM.GPU.MI300X.8:
     karpenter.sh/nodepool: default
     kubernetes.io/arch: amd64
     kubernetes.io/os: linux
+    node.info.ds_proxymux_client: "true"
     node.kubernetes.io/instance-type: BM.GPU.MI300X.8
     oci.oraclecloud.com/fault-domain: '*'
     topology.kubernetes.io/region: phx
@@ -51,6 +52,7 @@ VM.DenseIO.E4.Flex-8-128:
     karpenter.sh/nodepool: default
     kubernetes.io/arch: amd64
     kubernetes.io/os: linux
+    node.info.ds_proxymux_client: "true"
     node.kubernetes.io/instance-type: VM.DenseIO.E4.Flex-8-128
     oci.oraclecloud.com/fault-domain: '*'
     topology.kubernetes.io/region: phx
@@ -79,6 +81,7 @@ VM.Standard.E5.Flex-4-32:
     karpenter.sh/nodepool: default
     kubernetes.io/arch: amd64
     kubernetes.io/os: linux
+    node.info.ds_proxymux_client: "true"
     node.kubernetes.io/instance-type: VM.Standard.E5.Flex-4-32
     oci.oraclecloud.com/fault-domain: '*'
     topology.kubernetes.io/region: phx
@@ -108,6 +111,7 @@ VM.Standard.E5.Flex-4-32-1_2:
     karpenter.sh/nodepool: default
     kubernetes.io/arch: amd64
     kubernetes.io/os: linux
+    node.info.ds_proxymux_client: "true"
     node.kubernetes.io/instance-type: VM.Standard.E5.Flex-4-32-1_2
     oci.oraclecloud.com/fault-domain: '*'
     topology.kubernetes.io/region: phx

@@ -141,6 +141,9 @@ func (s *Source) discover(ctx context.Context) (*Info, error) {
 		Flannel:       given.IsOKE() && given.CNI == "" && !oke.VCNNative,
 		DualStack:     given.IPFamilies == "dual-stack" || given.IPFamilies == "" && oke.DualStack,
 	}
+	if oke.IPv6Only && given.IPFamilies == "" {
+		return nil, errors.New("the cluster is IPv6-only, and nodes can be launched only with IPv4: use an IPv4 or dual-stack cluster")
+	}
 	if info.Endpoint.Host == "" {
 		return nil, errors.New("OKE gives no private endpoint for the cluster: set settings.clusterEndpoint")
 	}

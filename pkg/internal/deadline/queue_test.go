@@ -48,11 +48,11 @@ func TestLimitIsExceededOnlyAsFarAsTheDeadlineNeeds(t *testing.T) {
 		stuck                []time.Time
 		forecast, most, late int
 	}{
-		"time for one at a time":        {left: 29 * time.Minute, forecast: 1, most: 1},
-		"time for three waves":          {left: 15 * time.Minute, forecast: 2, most: 2},
-		"time for two waves":            {left: 10 * time.Minute, forecast: 3, most: 3},
-		"time for none":                 {left: time.Minute, forecast: 6, most: 6, late: 6},
-		"a slot that is held for good":  {left: 29 * time.Minute, stuck: within(1, -time.Hour), forecast: 2, most: 2},
+		"time for one at a time":       {left: 29 * time.Minute, forecast: 1, most: 1},
+		"time for three waves":         {left: 15 * time.Minute, forecast: 2, most: 2},
+		"time for two waves":           {left: 10 * time.Minute, forecast: 3, most: 3},
+		"time for none":                {left: time.Minute, forecast: 6, most: 6, late: 6},
+		"a slot that is held for good": {left: 29 * time.Minute, stuck: within(1, -time.Hour), forecast: 2, most: 2},
 		"a stuck node and hours to go": {left: 12 * time.Hour, stuck: within(1, -time.Hour), forecast: 1, most: 2},
 	} {
 		o := follow(Queue{Limit: 1, Takes: takes, DownSince: c.stuck, Deadlines: within(6, c.left)}, takes)

@@ -15,8 +15,6 @@ import (
 const (
 	// readAttempts bounds the tries of a call that is safe to repeat.
 	readAttempts = 4
-	// pageSize is the largest that every list operation accepts.
-	pageSize = 1000
 	// maxPages stops a list if the server keeps returning a next page.
 	maxPages = 10_000
 )

@@ -15,6 +15,8 @@ type Image struct {
 	Created     time.Time
 	SizeMB      int64
 	Usable      bool
+	// OS and OSVersion are such as "Oracle Linux" and "8". Both may be "Custom".
+	OS, OSVersion string
 	// Platform is true for an image that Oracle offers to every tenancy, and that is therefore in no compartment.
 	Platform bool
 }
@@ -23,6 +25,8 @@ func imageFrom(in core.Image) Image {
 	return Image{
 		Resource:    resourceFrom(in.Id, in.DisplayName, in.FreeformTags, in.DefinedTags),
 		BaseImageID: lo.FromPtr(in.BaseImageId),
+		OS:          lo.FromPtr(in.OperatingSystem),
+		OSVersion:   lo.FromPtr(in.OperatingSystemVersion),
 		Created:     timeFrom(in.TimeCreated),
 		SizeMB:      lo.FromPtr(in.SizeInMBs),
 		Platform:    lo.FromPtr(in.CompartmentId) == "",
@@ -33,7 +37,7 @@ func imageFrom(in core.Image) Image {
 // Images lists a compartment's images, and Oracle's platform images.
 func (c *Client) Images(ctx context.Context, compartmentID string) ([]Image, error) {
 	return list(func(page *string) ([]Image, *string, error) {
-		resp, err := call(ctx, c, "ListImages", c.compute.ListImages, core.ListImagesRequest{CompartmentId: &compartmentID, Limit: new(pageSize), Page: page})
+		resp, err := call(ctx, c, "ListImages", c.compute.ListImages, core.ListImagesRequest{CompartmentId: &compartmentID, Page: page})
 		return convert(resp.Items, imageFrom), resp.OpcNextPage, err
 	})
 }
@@ -54,7 +58,7 @@ type ImageFit struct {
 func (c *Client) ImageFits(ctx context.Context, id string) ([]ImageFit, error) {
 	return list(func(page *string) ([]ImageFit, *string, error) {
 		resp, err := call(ctx, c, "ListImageShapeCompatibilityEntries", c.compute.ListImageShapeCompatibilityEntries,
-			core.ListImageShapeCompatibilityEntriesRequest{ImageId: &id, Limit: new(pageSize), Page: page})
+			core.ListImageShapeCompatibilityEntriesRequest{ImageId: &id, Page: page})
 		return convert(resp.Items, func(in core.ImageShapeCompatibilitySummary) ImageFit {
 			ocpus, memory := lo.FromPtr(in.OcpuConstraints), lo.FromPtr(in.MemoryConstraints)
 			return ImageFit{

@@ -11,6 +11,10 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 )
 
+// instancesPerPage is a page size that other programs are known to use for this list. The SDK states no maximum for any
+// list, and too large a size is refused, so the other lists leave it to OCI.
+const instancesPerPage = 1000
+
 // State is an instance's lifecycle state.
 type State string
 
@@ -84,7 +88,7 @@ func (c *Client) Instances(ctx context.Context, compartmentID, name string) ([]I
 		// An instance may be launched while the pages are being read. Sorting oldest first puts it at the end, where it
 		// cannot shift another instance across a page boundary.
 		resp, err := call(ctx, c, "ListInstances", c.compute.ListInstances, core.ListInstancesRequest{
-			CompartmentId: &compartmentID, DisplayName: lo.EmptyableToPtr(name), Limit: new(pageSize), Page: page,
+			CompartmentId: &compartmentID, DisplayName: lo.EmptyableToPtr(name), Limit: new(instancesPerPage), Page: page,
 			SortBy: core.ListInstancesSortByTimecreated, SortOrder: core.ListInstancesSortOrderAsc,
 		})
 		return convert(resp.Items, instanceFrom), resp.OpcNextPage, err

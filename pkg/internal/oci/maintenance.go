@@ -27,7 +27,7 @@ type MaintenanceEvent struct {
 func (c *Client) MaintenanceEvents(ctx context.Context, compartmentID string) ([]MaintenanceEvent, error) {
 	return list(func(page *string) ([]MaintenanceEvent, *string, error) {
 		resp, err := call(ctx, c, "ListInstanceMaintenanceEvents", c.compute.ListInstanceMaintenanceEvents,
-			core.ListInstanceMaintenanceEventsRequest{CompartmentId: &compartmentID, Limit: new(pageSize), Page: page})
+			core.ListInstanceMaintenanceEventsRequest{CompartmentId: &compartmentID, Page: page})
 		return convert(resp.Items, maintenanceFrom), resp.OpcNextPage, err
 	})
 }

@@ -13,7 +13,8 @@ type Subnet struct {
 	Resource
 	VCNID string
 	// Domain is empty for a regional subnet.
-	Domain  string
+	Domain string
+	// CIDR is the IPv4 block. It is empty for an IPv6-only subnet.
 	CIDR    string
 	Private bool
 	IPv6    bool
@@ -25,17 +26,20 @@ func subnetFrom(in core.Subnet) Subnet {
 		Resource: resourceFrom(in.Id, in.DisplayName, in.FreeformTags, in.DefinedTags),
 		VCNID:    lo.FromPtr(in.VcnId),
 		Domain:   lo.FromPtr(in.AvailabilityDomain),
-		CIDR:     lo.FromPtr(in.CidrBlock),
+		CIDR:     ipv4Block(lo.FromPtr(in.CidrBlock)),
 		Private:  lo.FromPtr(in.ProhibitPublicIpOnVnic),
 		IPv6:     lo.FromPtr(in.Ipv6CidrBlock) != "" || len(in.Ipv6CidrBlocks) > 0,
 		Usable:   !State(in.LifecycleState).Ended(),
 	}
 }
 
+// ipv4Block drops the placeholder, such as "<null>", that OCI may give an IPv6-only subnet in place of a block.
+func ipv4Block(cidr string) string { return lo.Ternary(strings.Contains(cidr, "null"), "", cidr) }
+
 // Subnets lists a compartment's subnets.
 func (c *Client) Subnets(ctx context.Context, compartmentID string) ([]Subnet, error) {
 	return list(func(page *string) ([]Subnet, *string, error) {
-		resp, err := call(ctx, c, "ListSubnets", c.network.ListSubnets, core.ListSubnetsRequest{CompartmentId: &compartmentID, Limit: new(pageSize), Page: page})
+		resp, err := call(ctx, c, "ListSubnets", c.network.ListSubnets, core.ListSubnetsRequest{CompartmentId: &compartmentID, Page: page})
 		return convert(resp.Items, subnetFrom), resp.OpcNextPage, err
 	})
 }
@@ -74,7 +78,7 @@ func securityGroupFrom(in core.NetworkSecurityGroup) SecurityGroup {
 func (c *Client) SecurityGroups(ctx context.Context, compartmentID string) ([]SecurityGroup, error) {
 	return list(func(page *string) ([]SecurityGroup, *string, error) {
 		resp, err := call(ctx, c, "ListNetworkSecurityGroups", c.network.ListNetworkSecurityGroups, core.ListNetworkSecurityGroupsRequest{
-			CompartmentId: &compartmentID, Limit: new(pageSize), Page: page,
+			CompartmentId: &compartmentID, Page: page,
 		})
 		return convert(resp.Items, securityGroupFrom), resp.OpcNextPage, err
 	})

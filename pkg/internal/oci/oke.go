@@ -19,12 +19,15 @@ type Cluster struct {
 	Enhanced  bool
 	VCNNative bool
 	DualStack bool
+	IPv6Only  bool
 }
 
 // Cluster reads an OKE cluster.
 func (c *Client) Cluster(ctx context.Context, id string) (Cluster, error) {
 	resp, err := call(ctx, c, "GetCluster", c.oke.GetCluster, containerengine.GetClusterRequest{ClusterId: &id})
 	endpoints := lo.FromPtr(resp.Endpoints)
+	families := lo.FromPtr(resp.Options).IpFamilies
+	ipv4, ipv6 := slices.Contains(families, containerengine.ClusterCreateOptionsIpFamiliesIpv4), slices.Contains(families, containerengine.ClusterCreateOptionsIpFamiliesIpv6)
 	return Cluster{
 		CompartmentID: lo.FromPtr(resp.CompartmentId),
 		VCNID:         lo.FromPtr(resp.VcnId),
@@ -35,7 +38,8 @@ func (c *Client) Cluster(ctx context.Context, id string) (Cluster, error) {
 			_, ok := o.(containerengine.OciVcnIpNativeClusterPodNetworkOptionDetails)
 			return ok
 		}),
-		DualStack: slices.Contains(lo.FromPtr(resp.Options).IpFamilies, containerengine.ClusterCreateOptionsIpFamiliesIpv6),
+		DualStack: ipv6 && ipv4,
+		IPv6Only:  ipv6 && !ipv4,
 	}, err
 }
 

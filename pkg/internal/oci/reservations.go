@@ -33,7 +33,7 @@ func reservationUsable(state core.ComputeCapacityReservationLifecycleStateEnum) 
 func (c *Client) Reservations(ctx context.Context, compartmentID string) ([]Reservation, error) {
 	return list(func(page *string) ([]Reservation, *string, error) {
 		resp, err := call(ctx, c, "ListComputeCapacityReservations", c.compute.ListComputeCapacityReservations,
-			core.ListComputeCapacityReservationsRequest{CompartmentId: &compartmentID, Limit: new(pageSize), Page: page})
+			core.ListComputeCapacityReservationsRequest{CompartmentId: &compartmentID, Page: page})
 		return convert(resp.Items, func(in core.ComputeCapacityReservationSummary) Reservation {
 			return Reservation{
 				Resource: resourceFrom(in.Id, in.DisplayName, in.FreeformTags, in.DefinedTags),

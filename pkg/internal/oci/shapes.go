@@ -48,7 +48,7 @@ func (c *Client) Domains(ctx context.Context, compartmentID string) ([]string, e
 func (c *Client) Shapes(ctx context.Context, compartmentID, domain string) ([]Shape, error) {
 	shapes, err := list(func(page *string) ([]Shape, *string, error) {
 		resp, err := call(ctx, c, "ListShapes", c.compute.ListShapes, core.ListShapesRequest{
-			CompartmentId: &compartmentID, AvailabilityDomain: &domain, Limit: new(pageSize), Page: page,
+			CompartmentId: &compartmentID, AvailabilityDomain: &domain, Page: page,
 		})
 		return convert(resp.Items, shapeFrom), resp.OpcNextPage, err
 	})

@@ -88,7 +88,7 @@ func newCatalog(class *resolve.Class, prices *catalog.Prices, seen observed) *Ca
 			e.Locations = append(e.Locations, lo.Ternary(machine.Preemptible(), both, onDemand)...)
 			e.Labels = labels(class, machine)
 			e.requirements = requirements(e)
-			e.capacity = class.Node.Capacity(machine, machine.GuestMemory())
+			e.capacity = class.NodeWith(e.Image).Capacity(machine, machine.GuestMemory())
 			e.overhead = class.Node.Overhead(machine, e.capacity)
 			e.volumeLimits = map[string]int{blockVolumeDriver: machine.VolumeLimit()}
 			c.Entries = append(c.Entries, e)
@@ -157,6 +157,12 @@ func labels(class *resolve.Class, m catalog.Machine) map[string]string {
 		v1alpha1.LabelInstanceMemory:    strconv.Itoa(m.MemoryGB * 1024),
 		v1alpha1.LabelInstanceBareMetal: strconv.FormatBool(m.Shape.BareMetal),
 	}
+	if class.Cluster.OKE {
+		labels[v1alpha1.LabelOKEProxymux] = "true"
+	}
+	if class.Cluster.OKE && class.Cluster.VCNNative {
+		labels[v1alpha1.LabelOKEVCNNative] = "true"
+	}
 	if m.Shape.GPUs > 0 {
 		labels[v1alpha1.LabelInstanceGPUCount] = strconv.Itoa(m.Shape.GPUs)
 		labels[v1alpha1.LabelInstanceGPUManufacturer] = string(m.Shape.GPUVendor)
@@ -175,7 +181,7 @@ var (
 	// optionalKeys must be declared absent where they do not apply: to core, a key that is left out matches anything.
 	optionalKeys = []string{
 		v1alpha1.LabelInstanceGPUCount, v1alpha1.LabelInstanceGPUManufacturer, v1alpha1.LabelInstanceBaseline,
-		v1alpha1.LabelInstanceLocalNVMe, corev1.LabelWindowsBuild,
+		v1alpha1.LabelInstanceLocalNVMe, corev1.LabelWindowsBuild, v1alpha1.LabelOKEProxymux, v1alpha1.LabelOKEVCNNative,
 	}
 )
 

@@ -37,7 +37,9 @@ type Class struct {
 	UnreadableImages []UnreadableImage
 	// YoungImages would be used but for image.minAge. A node that has one already is not taken back to an older.
 	YoungImages []string
-	Shapes      []Shape
+	// toleratedImages are not launched, and a node that has one does not drift.
+	toleratedImages []string
+	Shapes          []Shape
 	// Skipped are the shapes that OCI lists and the provider does not offer.
 	Skipped []Skipped
 	// PreferenceWarnings name the parts of shapePreference that have no effect.

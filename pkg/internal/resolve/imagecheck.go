@@ -24,8 +24,10 @@ const (
 type origin struct {
 	// kubernetes is nil if nothing shows that the image has OKE's software.
 	kubernetes *version.Version
-	// family is empty unless the image, or one that it was derived from, is named as an OKE image.
+	// family, os and build are zero unless the image, or one that it was derived from, is named as an OKE image.
 	family v1alpha1.ImageFamily
+	os     osRelease
+	build  int
 	// unmodified is true for an image as Oracle published it. Any other may have had software added or replaced.
 	unmodified bool
 }
@@ -56,6 +58,9 @@ func (r *Resolver) checkImages(ctx context.Context, c *Class, inUse []v1alpha1.R
 	if len(c.Spec.Image.SelectorTerms) == 0 {
 		return nil, nil
 	}
+	if osVersion(c) != "" {
+		warnings = append(warnings, "image.osVersion has no effect beside image.selectorTerms: remove one of them")
+	}
 	var refuse bool
 	var useless int
 	var refusals []string
@@ -85,7 +90,7 @@ func (r *Resolver) checkImages(ctx context.Context, c *Class, inUse []v1alpha1.R
 func (r *Resolver) originOf(ctx context.Context, image oci.Image) origin {
 	for depth := 0; ; depth++ {
 		if name, ok := parseImageName(image.Name); ok {
-			return origin{kubernetes: name.kubernetes, family: name.family, unmodified: depth == 0}
+			return origin{kubernetes: name.kubernetes, family: name.family, os: name.os, build: name.build, unmodified: depth == 0}
 		}
 		// OKE puts this tag on its images.
 		if tagged, err := version.ParseGeneric(image.FreeformTags["k8s_version"]); err == nil {
@@ -121,6 +126,8 @@ func judgeImage(o origin, spec *v1alpha1.OCINodeClassSpec, cluster *version.Vers
 		return imageProblem{mayWork, fmt.Sprintf("was built for Kubernetes %s, which is more than %d minor versions behind the cluster's %s: select a newer image", o.kubernetes, supportedSkew, cluster)}, true
 	case !custom && o.family != "" && o.family != spec.Image.Family:
 		return imageProblem{mayWork, fmt.Sprintf("is an %s image, which joins the cluster by another command: set image.family to %[1]s", o.family)}, true
+	case !custom && o.build == ruledOutBuild:
+		return imageProblem{mayWork, fmt.Sprintf("is of OKE's build %d, which Oracle rules out for self-managed nodes: select another", o.build)}, true
 	default:
 		return imageProblem{}, false
 	}

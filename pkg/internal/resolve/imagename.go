@@ -23,7 +23,7 @@ type variant struct {
 type imageName struct {
 	family     v1alpha1.ImageFamily
 	variant    variant
-	osMajor    int
+	os         osRelease
 	date       string
 	kubernetes *version.Version
 	build      int
@@ -31,9 +31,9 @@ type imageName struct {
 
 var (
 	// Such as Oracle-Linux-8.10-Gen2-GPU-2025.02.28-0-OKE-1.31.1-760.
-	oracleLinuxName = regexp.MustCompile(`^Oracle-Linux-(\d{1,3})(?:\.\d+)?((?:-[A-Za-z][A-Za-z0-9]*)*)-(\d{4}\.\d\d\.\d\d-\d+)-OKE-(\d+\.\d+\.\d+)-(\d{1,9})$`)
+	oracleLinuxName = regexp.MustCompile(`^Oracle-Linux-(\d{1,3}(?:\.\d+)?)((?:-[A-Za-z][A-Za-z0-9]*)*)-(\d{4}\.\d\d\.\d\d-\d+)-OKE-(\d+\.\d+\.\d+)-(\d{1,9})$`)
 	// Such as ubuntu-amd64-minimal-24.04-noble-v20250604.1-OKE-1.32.1.
-	ubuntuName = regexp.MustCompile(`^ubuntu-(amd64|arm64)-(?:[a-z]+-)?(\d\d)\.\d\d-[a-z]+-v(\d{8}(?:\.\d+)?)-OKE-(\d+\.\d+\.\d+)$`)
+	ubuntuName = regexp.MustCompile(`^ubuntu-(amd64|arm64)-(?:[a-z]+-)?(\d\d\.\d\d)-[a-z]+-v(\d{8}(?:\.\d+)?)-OKE-(\d+\.\d+\.\d+)$`)
 
 	oracleLinuxVariants = map[string]variant{
 		"":                  {karpv1.ArchitectureAmd64, ""},
@@ -48,14 +48,14 @@ var (
 // parseImageName reports false for any image that is not an OKE image of a known variant.
 func parseImageName(name string) (imageName, bool) {
 	var n imageName
-	var osMajor, kubernetes string
+	var release, kubernetes string
 	if m := oracleLinuxName.FindStringSubmatch(name); m != nil {
-		n.family, osMajor, n.variant, n.date, kubernetes = v1alpha1.ImageFamilyOracleLinux, m[1], oracleLinuxVariants[m[2]], m[3], m[4]
+		n.family, release, n.variant, n.date, kubernetes = v1alpha1.ImageFamilyOracleLinux, m[1], oracleLinuxVariants[m[2]], m[3], m[4]
 		n.build, _ = strconv.Atoi(m[5])
 	} else if m := ubuntuName.FindStringSubmatch(name); m != nil {
-		n.family, n.variant, osMajor, n.date, kubernetes = v1alpha1.ImageFamilyUbuntu, variant{arch: m[1]}, m[2], m[3], m[4]
+		n.family, n.variant, release, n.date, kubernetes = v1alpha1.ImageFamilyUbuntu, variant{arch: m[1]}, m[2], m[3], m[4]
 	}
-	n.osMajor, _ = strconv.Atoi(osMajor)
+	n.os = parseOSRelease(release)
 	var err error
 	n.kubernetes, err = version.ParseGeneric(kubernetes)
 	return n, err == nil && n.variant.arch != ""
@@ -73,6 +73,6 @@ func (n imageName) mayJoin(cluster *version.Version) bool {
 func newestFirst(a, b imageName) int {
 	return cmp.Or(
 		cmp.Compare(b.kubernetes.Minor(), a.kubernetes.Minor()), cmp.Compare(b.kubernetes.Patch(), a.kubernetes.Patch()),
-		cmp.Compare(b.osMajor, a.osMajor), strings.Compare(b.date, a.date), cmp.Compare(b.build, a.build),
+		cmp.Compare(b.os.major, a.os.major), strings.Compare(b.date, a.date), cmp.Compare(b.build, a.build),
 	)
 }

@@ -17,6 +17,7 @@ type Image struct {
 	oci.Image
 	// variant is zero for an image that does not descend from an OKE image. Its list of shapes is then all there is.
 	variant variant
+	layout  catalog.DiskLayout
 	fits    map[string]oci.ImageFit
 }
 
@@ -71,65 +72,6 @@ func (r *Resolver) images(ctx context.Context, c *Class) ([]Image, error) {
 		return nil, fmt.Errorf("image %q needs %d MiB: raise bootVolume.size", images[0].Name, images[0].SizeMB)
 	}
 	return fitting, nil
-}
-
-// followedImages returns, for each variant, the newest OKE image for the cluster that is old enough.
-func (r *Resolver) followedImages(ctx context.Context, c *Class) ([]Image, error) {
-	clusterID := lo.Ternary(c.Cluster.OKE, c.Cluster.ID, "")
-	offered, err := share(r, "node images", func() ([]oci.Resource, error) { return r.oci.NodeImages(ctx, clusterID, c.Cluster.CompartmentID) })
-	if err != nil {
-		return nil, fmt.Errorf("listing OKE's images: %w", err)
-	}
-	type candidate struct {
-		id string
-		imageName
-	}
-	var candidates []candidate
-	for _, source := range offered {
-		name, ok := parseImageName(source.Name)
-		if !ok || name.family != c.Spec.Image.Family {
-			continue
-		}
-		if name.mayJoin(c.Cluster.Version) {
-			candidates = append(candidates, candidate{source.ID, name})
-		}
-	}
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return newestFirst(a.imageName, b.imageName) })
-
-	// An earlier minor version stands in while a variant's images for the cluster's own are missing or too young.
-	var images []Image
-	settled := map[variant]bool{}
-	for _, candidate := range candidates {
-		if settled[candidate.variant] {
-			continue
-		}
-		image, err := r.image(ctx, candidate.id)
-		if err == nil && (!image.Usable || !r.oldEnough(c, image)) {
-			continue
-		}
-		var fits map[string]oci.ImageFit
-		if err != nil {
-			err = fmt.Errorf("reading OKE's image %s: %w", candidate.id, err)
-		} else {
-			fits, err = r.fits(ctx, image)
-		}
-		if err == nil {
-			images = append(images, Image{Image: image, variant: candidate.variant, fits: fits})
-		} else if !c.skipImage(candidate.id, candidate.variant, err) {
-			return nil, err
-		}
-		// If the newest image cannot be read, do not use an older one instead. Nodes would be replaced to go back to
-		// it, and replaced again once the newest could be read.
-		settled[candidate.variant] = true
-	}
-	if len(images) == 0 && len(c.UnreadableImages) > 0 {
-		return nil, c.UnreadableImages[0].Err
-	}
-	if len(images) == 0 {
-		return nil, fmt.Errorf("OKE offers no %s image for Kubernetes %s that is at least %s old: lower image.minAge, or name an image in image.selectorTerms",
-			c.Spec.Image.Family, c.Cluster.Version, c.Spec.Image.MinAge.Duration)
-	}
-	return images, nil
 }
 
 // selectedImages returns, for each term, the newest image for each kind of hardware. Terms do not displace each
@@ -230,7 +172,7 @@ func (r *Resolver) newestOfEachKind(ctx context.Context, c *Class, found []oci.I
 		}
 		if k := (kind{v, lo.SomeBy(lo.Keys(fits), catalog.IsArmShape)}); !seen[k] {
 			seen[k] = true
-			newest = append(newest, Image{Image: candidate, variant: v, fits: fits})
+			newest = append(newest, Image{Image: candidate, variant: v, layout: r.selectedLayout(ctx, c, candidate), fits: fits})
 		}
 	}
 	return newest, nil
@@ -257,6 +199,20 @@ func (r *Resolver) variantOf(ctx context.Context, c *Class, image oci.Image) (va
 		return variant{}, fmt.Errorf("image %q is an %s image: set image.family to %s", image.Name, name.family, name.family)
 	}
 	return name.variant, nil
+}
+
+// selectedLayout goes by the OKE image from which an image descends, or else by OCI's description of it.
+func (r *Resolver) selectedLayout(ctx context.Context, c *Class, image oci.Image) catalog.DiskLayout {
+	switch o := r.originOf(ctx, image); {
+	case o.family != "":
+		return layoutOf(o.family, o.os)
+	case image.OS == "Oracle Linux":
+		return layoutOf(v1alpha1.ImageFamilyOracleLinux, parseOSRelease(image.OSVersion))
+	case image.OS == "Canonical Ubuntu":
+		return catalog.UbuntuLayout
+	default:
+		return layoutOf(c.Spec.Image.Family, osRelease{})
+	}
 }
 
 // oldEnough reports whether an image has reached image.minAge. If not, it records the image in c.YoungImages.

@@ -29,6 +29,15 @@ type Network struct {
 type Attachment struct {
 	Subnets        []oci.Subnet
 	SecurityGroups []oci.SecurityGroup
+	// ipv6Only are the selected subnets that cannot be used, because nodes and pods need an IPv4 address.
+	ipv6Only []oci.Subnet
+}
+
+// SubnetWarnings name the selected subnets that are not used.
+func (n Network) SubnetWarnings() []string {
+	return lo.Uniq(lo.Map(slices.Concat(n.Nodes.ipv6Only, n.Pods.ipv6Only), func(s oci.Subnet, _ int) string {
+		return fmt.Sprintf("subnet %q is IPv6-only, and is not used: leave it out of the selector terms", s.Name)
+	}))
 }
 
 // In returns the subnets that serve a zone, in the order of the selector terms.
@@ -74,6 +83,9 @@ func (r *Resolver) attachment(ctx context.Context, c *Class, prefix string, subn
 	}.all(ctx, c, subnetTerms)
 	if err != nil {
 		return a, err
+	}
+	if a.Subnets, a.ipv6Only = lo.FilterReject(a.Subnets, func(s oci.Subnet, _ int) bool { return s.CIDR != "" }); len(a.Subnets) == 0 && len(a.ipv6Only) > 0 {
+		return a, fmt.Errorf("subnet %q is IPv6-only, and nodes and pods need an IPv4 address: name an IPv4 or dual-stack subnet in %ssubnetSelectorTerms", a.ipv6Only[0].Name, prefix)
 	}
 	groups := finder[oci.SecurityGroup]{
 		field: prefix + "networkSecurityGroupSelectorTerms", kind: "network security group", get: r.oci.SecurityGroup, list: r.oci.SecurityGroups,

@@ -67,7 +67,9 @@ func (r *Resolver) Resolve(ctx context.Context, nodeClass *v1alpha1.OCINodeClass
 
 	c.Network, p.Network = r.network(ctx, c)
 	if c.Images, p.Images = r.images(ctx, c); p.Images == nil {
-		c.ImageWarnings, p.Images = r.checkImages(ctx, c, nodeClass.Status.Images)
+		var doubts []string
+		doubts, p.Images = r.checkImages(ctx, c, nodeClass.Status.Images)
+		c.ImageWarnings = append(c.ImageWarnings, doubts...)
 		for _, unreadable := range c.UnreadableImages {
 			c.ImageWarnings = append(c.ImageWarnings, unreadable.warning())
 		}

@@ -35,7 +35,7 @@ func (c *Class) UnreadableImageFor(m catalog.Machine) *UnreadableImage {
 // KeepsImage reports whether a node of the instance type may keep its image. If the image that a new node would get
 // cannot be read, there is nothing to compare with, so the node is not treated as drifted.
 func (c *Class) KeepsImage(instanceType, imageID string) bool {
-	if slices.Contains(IDs(c.Images), imageID) || slices.Contains(c.YoungImages, imageID) {
+	if slices.Contains(IDs(c.Images), imageID) || slices.Contains(c.YoungImages, imageID) || slices.Contains(c.toleratedImages, imageID) {
 		return true
 	}
 	if len(c.UnreadableImages) == 0 {

@@ -53,7 +53,7 @@ func (c *Controller) setConditions(conditions status.ConditionSet, r reading, vi
 	}{
 		{v1alpha1.ConditionClusterReady, "ClusterUnusable", "", r.problems.Cluster},
 		{v1alpha1.ConditionSpecValid, "SpecInvalid", joinWarnings(r.specWarnings), r.problems.Spec},
-		{v1alpha1.ConditionNetworkReady, "NetworkUnusable", "", r.problems.Network},
+		{v1alpha1.ConditionNetworkReady, "NetworkUnusable", joinWarnings(r.class.SubnetWarnings()), r.problems.Network},
 		{v1alpha1.ConditionImagesReady, "NoImage", joinWarnings(r.class.ImageWarnings), r.problems.Images},
 		{v1alpha1.ConditionShapesReady, "NoShape", shapesNote(r.class), r.problems.Shapes},
 	} {
@@ -80,7 +80,7 @@ func (c *Controller) setConditions(conditions status.ConditionSet, r reading, vi
 		conditions.SetTrue(v1alpha1.ConditionNodesJoining)
 	}
 	// Core copies Ready's message to the NodePool, so it must give the cause and not a list of conditions.
-	switch warnings := slices.Concat(r.specWarnings, r.class.ImageWarnings, r.class.PreferenceWarnings); {
+	switch warnings := slices.Concat(r.specWarnings, r.class.SubnetWarnings(), r.class.ImageWarnings, r.class.PreferenceWarnings); {
 	case len(messages) > 0:
 		conditions.SetFalse(status.ConditionReady, firstReason, strings.Join(messages, "; "))
 	case len(warnings) > 0:

@@ -1,0 +1,45 @@
+package resolve
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
+)
+
+// osRelease is the version of an operating system, such as 8.10 or 24.04.
+type osRelease struct {
+	text  string
+	major int
+}
+
+// parseOSRelease gives a major of 0 to text that does not begin with a number.
+func parseOSRelease(text string) osRelease {
+	major, _, _ := strings.Cut(text, ".")
+	number, _ := strconv.Atoi(major)
+	return osRelease{text, number}
+}
+
+// is reports whether the release is the given version or, if that is a major version, belongs to it.
+func (r osRelease) is(version string) bool { return strings.HasPrefix(r.text+".", version+".") }
+
+func layoutOf(family v1alpha1.ImageFamily, release osRelease) catalog.DiskLayout {
+	switch {
+	case family == v1alpha1.ImageFamilyUbuntu:
+		return catalog.UbuntuLayout
+	case release.major >= 9:
+		return catalog.OracleLinux9Layout
+	default:
+		return catalog.OracleLinux8Layout
+	}
+}
+
+// NodeWith returns what decides the resources of a node with the image, which may be nil.
+func (c *Class) NodeWith(image *Image) catalog.NodeConfig {
+	config := c.Node
+	if image != nil {
+		config.Layout = image.layout
+	}
+	return config
+}
