@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 20m
-  build-tags: [conformance]
+  build-tags: [conformance, realnode]
 
 linters:
   default: standard

@@ -22,6 +22,8 @@ CONTROLLER_GEN := $(CACHE)/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-g
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 APIDIFF := $(CACHE)/apidiff-$(APIDIFF_VERSION)/apidiff
 RELEASED_DIR := $(CACHE)/released-$(RELEASED)
+# A change to the script that builds the real node's image makes a new one.
+GUEST_IMAGE = $(CACHE)/guest-$(firstword $(shell cksum <hack/real-node-image.sh))
 CHECKERS := $(CACHE)/checkers
 export PATH := $(PATH):$(CHECKERS)
 
@@ -32,11 +34,11 @@ SEEDS ?= $(shell seq 20)
 BENCH ?= .
 PROFILES := $(CURDIR)/profiles
 
-.PHONY: dist test-dist released apidiff
+.PHONY: test-real-node dist test-dist released apidiff
 .PHONY: help build test test-unit test-e2e test-spot conformance chaos bench demo generate verify lint vet checkers
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/controller, bin/karpenter-oci and bin/ocilab
 	go build -o bin/ ./cmd/...
@@ -56,6 +58,10 @@ conformance: ## Run Karpenter core's own suites; takes FOCUS=regexp and SHARD=2/
 test-spot: ## Run the tests of spot with large fleets, every size of workload and real boot times
 	OCILAB_POOL_SIZE=$${OCILAB_POOL_SIZE:-8} go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^(TestOrdinaryWorkload|TestSpreadingAHundred)'
 	OCILAB_POOL_SIZE=1 go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^(TestThreeQuarters|TestWhenTheBootOutlasts|TestHundredClaims|TestConcurrentSpot|TestGroupWithTooLittle)'
+
+test-real-node: ## Boot a VM with a real kubelet from the provider's user data; installs Debian packages
+	hack/real-node-image.sh "$(GUEST_IMAGE)"
+	OCILAB_POOL_SIZE=1 go test -tags realnode -count=1 -v -timeout 40m $(TESTFLAGS) ./test/e2e -run '^TestRealNode$$' -guest-image "$(GUEST_IMAGE)"
 
 chaos: ## Run seeded faults against a controller built with -race; takes SEEDS='1 2 3'
 	go build -race -o bin/controller-race ./cmd/controller
@@ -95,7 +101,7 @@ verify: ## Check that generated files are current and go.mod is tidy
 
 lint: $(GOLANGCI_LINT) checkers ## Run golangci-lint and shellcheck
 	"$(GOLANGCI_LINT)" run ./...
-	shellcheck hack/*.sh .ci/run
+	shellcheck hack/*.sh test/vm/guest/*.sh .ci/run
 
 vet: ## Run go vet
 	go vet ./...

@@ -37,10 +37,14 @@ func pinnedReleases() []release {
 		{"helm", helm, helm + ".sha256sum"},
 	}
 	for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"} {
-		url := "https://dl.k8s.io/" + path.Join("release", kubernetesRelease, "bin", runtime.GOOS, runtime.GOARCH, program)
-		releases = append(releases, release{program, url, url + ".sha256"})
+		releases = append(releases, kubernetesProgram(program))
 	}
 	return releases
+}
+
+func kubernetesProgram(program string) release {
+	url := "https://dl.k8s.io/" + path.Join("release", kubernetesRelease, "bin", runtime.GOOS, runtime.GOARCH, program)
+	return release{program, url, url + ".sha256"}
 }
 
 func download(ctx context.Context, dir string, releases []release) error {

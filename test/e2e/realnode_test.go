@@ -1,0 +1,187 @@
+//go:build realnode
+
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/vm"
+)
+
+var guestImage = flag.String("guest-image", "", "the folder that hack/real-node-image.sh made")
+
+const (
+	// bootPatience is patience for a guest that is emulated. The provider gives up a node just before it.
+	bootPatience = 15 * time.Minute
+
+	// userData notes whether the node had begun to join. The container shows the note.
+	userData = `userData: |
+    #cloud-config
+    runcmd:
+      - mkdir /var/lib/notes
+      - if test -e /run/oke-install.runs; then echo after; else echo before; fi >/var/lib/notes/user-data`
+
+	// The container needs most of its grace period to stop, and leaves a message only if it was given that long.
+	gracePeriod = 40 * time.Second
+	stopTakes   = 30 * time.Second
+	program     = `trap 'sleep %d; echo "stopped; user data ran $(cat /notes/user-data) the join" >/dev/termination-log; exit 0' TERM
+touch /started
+while true; do sleep 3600 & wait; done`
+)
+
+var dedicated = corev1.Taint{Key: "dedicated", Value: "real", Effect: corev1.TaintEffectNoSchedule}
+
+// realNode is a claim whose instance is a virtual machine. Any later instance is simulated as usual.
+type realNode struct {
+	*scenario
+	machine *vm.Machine
+	claim   karpv1.NodeClaim
+	node    corev1.Node
+	// nodeVersions and podVersions begin before the launch.
+	nodeVersions *recording[*corev1.Node]
+	podVersions  *recording[*corev1.Pod]
+}
+
+// A boot takes minutes, so there is one for all the checks. The last of them ends the machine.
+func TestRealNode(t *testing.T) {
+	r := bootRealNode(t)
+	for _, step := range []struct {
+		name  string
+		check func(realNode)
+	}{
+		{"JoinsWithItsLabelsAndTaints", realNode.joinsWithItsLabelsAndTaints},
+		{"RetriesAFailedJoin", realNode.retriesAFailedJoin},
+		{"HasWhatWasPredicted", realNode.hasWhatWasPredicted},
+		{"RunsAContainer", realNode.runsAContainer},
+		{"LetsTheContainerStopAfterANotice", realNode.letsTheContainerStop},
+	} {
+		t.Run(step.name, func(t *testing.T) {
+			own := r
+			own.scenario = &scenario{Lab: r.Lab, t: t, ctx: r.ctx}
+			step.check(own)
+		})
+	}
+}
+
+func bootRealNode(t *testing.T) realNode {
+	if *guestImage == "" {
+		t.Fatal("there is no -guest-image: run `make test-real-node`")
+	}
+	s := acquire(t, lab.Config{Env: []string{"JOIN_TIMEOUT=" + bootPatience.String()}})
+	r := realNode{scenario: s, nodeVersions: recordAll[*corev1.Node](s, &corev1.NodeList{}, ""), podVersions: recordAll[*corev1.Pod](s, &corev1.PodList{}, "app=app")}
+	s.nodeClass("default", userData, "flex: {ocpus: [1], memoryPerVCPU: [2]}", "kubelet: {maxPods: 20, evictionHard: {memory.available: 5%}}")
+	s.nodePool(pool{shapes: []string{e4}, taints: []corev1.Taint{dedicated}, requirements: []karpv1.NodeSelectorRequirementWithMinValues{in("team", "web")}})
+	s.fault(ocisim.Fault{Kind: ocisim.NoJoin, Count: 1})
+	s.deploy(workload{edit: slowToStop})
+	s.eventually(func() error {
+		r.claim = lo.FirstOrEmpty(s.claims())
+		return expect(r.claim.Status.ProviderID != "", "nothing was launched")
+	})
+
+	var err error
+	began := time.Now()
+	r.machine, err = vm.Boot(s.ctx, s.Lab, vm.Config{Image: *guestImage, Dir: t.TempDir(), InstanceID: r.claim.Status.ProviderID, InstallerFailures: 1})
+	s.must(err)
+	t.Cleanup(func() {
+		if r.machine.Kill(); t.Failed() {
+			t.Logf("The guest's console:\n%s", r.machine.Output())
+		}
+	})
+	for ; len(s.workingNodes("app")) == 0; time.Sleep(time.Second) {
+		if !r.machine.Running() || time.Since(began) > bootPatience {
+			t.Fatalf("no container became ready on the guest in %s", time.Since(began).Round(time.Second))
+		}
+	}
+	t.Logf("A container was ready %s after the guest was switched on", time.Since(began).Round(time.Second))
+	r.node = s.workingNodes("app")[0]
+	if r.node.Spec.ProviderID != r.claim.Status.ProviderID {
+		t.Fatalf("the pod runs on %s, which is not the guest", r.node.Name)
+	}
+	return r
+}
+
+func slowToStop(template *corev1.PodTemplateSpec) {
+	pod, container := &template.Spec, &template.Spec.Containers[0]
+	pod.Tolerations = []corev1.Toleration{{Key: dedicated.Key, Value: dedicated.Value}}
+	pod.TerminationGracePeriodSeconds = new(int64(gracePeriod.Seconds()))
+	pod.Volumes = []corev1.Volume{{Name: "notes", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/var/lib/notes"}}}}
+	container.Image, container.ImagePullPolicy, container.Ports = vm.ContainerImage, corev1.PullNever, nil
+	container.Command = []string{"sh", "-c", fmt.Sprintf(program, int(stopTakes.Seconds()))}
+	container.VolumeMounts = []corev1.VolumeMount{{Name: "notes", MountPath: "/notes"}}
+	container.StartupProbe = &corev1.Probe{
+		ProbeHandler:   corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"test", "-e", "/started"}}},
+		TimeoutSeconds: 60, PeriodSeconds: 3, FailureThreshold: 100,
+	}
+}
+
+func (r realNode) joinsWithItsLabelsAndTaints() {
+	// Core adds the claim's labels and taints a moment later, so only the Node's first version shows what the kubelet sent.
+	first := r.nodeVersions.changes()[0].object
+	for _, key := range []string{"team", karpv1.NodePoolLabelKey, karpv1.CapacityTypeLabelKey, corev1.LabelInstanceTypeStable, "node.info.ds_proxymux_client"} {
+		r.check(first.Labels[key] != "" && first.Labels[key] == r.claim.Labels[key], "the kubelet registered with %s=%q, and the claim has %q", key, first.Labels[key], r.claim.Labels[key])
+	}
+	for _, taint := range []corev1.Taint{dedicated, karpv1.UnregisteredNoExecuteTaint} {
+		r.check(slices.Contains(first.Spec.Taints, taint), "the kubelet registered without the taint %s: %v", taint.ToString(), first.Spec.Taints)
+	}
+	r.eventually(func() error {
+		node, claim := r.nodes()[0], r.claims()[0]
+		missing, _ := lo.Difference(lo.Entries(claim.Labels), lo.Entries(node.Labels))
+		return expect(claim.StatusConditions().Root().IsTrue() && len(missing) == 0 && slices.Equal(node.Spec.Taints, []corev1.Taint{dedicated}),
+			"the node lacks the labels %v and has the taints %v, and its claim has %v", missing, node.Spec.Taints, claim.Status.Conditions)
+	})
+}
+
+func (r realNode) retriesAFailedJoin() {
+	_, later, failed := strings.Cut(r.machine.Output(), "oke-install.sh: failing on purpose")
+	r.check(failed && strings.Count(later, "oke-install.sh: starting the kubelet") == 1, "the installer did not fail and then start one kubelet")
+}
+
+func (r realNode) hasWhatWasPredicted() {
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods} {
+		predicted, actual := r.claim.Status.Allocatable[name], r.node.Status.Allocatable[name]
+		r.t.Logf("Allocatable %s: predicted %.1f, real %.1f", name, predicted.AsApproximateFloat64(), actual.AsApproximateFloat64())
+		r.check(predicted.Sign() > 0 && actual.Cmp(predicted) >= 0, "the node has %s of %s, and %s was predicted", &actual, name, &predicted)
+		// These two are exact, which shows that the kubelet obeys the provider's flags.
+		if name == corev1.ResourceCPU || name == corev1.ResourcePods {
+			r.check(actual.Cmp(predicted) == 0, "the node has %s of %s, want exactly %s", &actual, name, &predicted)
+		}
+	}
+}
+
+func (r realNode) runsAContainer() {
+	status := r.pods("app")[0].Status.ContainerStatuses[0]
+	r.check(status.State.Running != nil && strings.HasPrefix(status.ContainerID, "containerd://"), "containerd does not run the container: %+v", status)
+}
+
+// letsTheContainerStop also checks the user data, whose note only the container's last message can bring out of the guest.
+func (r realNode) letsTheContainerStop() {
+	pod, id := r.pods("app")[0], r.claim.Status.ProviderID
+	r.preempt(ocisim.Preemption{InstanceID: id, Notice: 2 * time.Minute})
+	r.eventually(func() error { return expect(!r.machine.Running(), "the guest still runs") })
+
+	var ended *corev1.ContainerStateTerminated
+	for _, version := range r.podVersions.changes() {
+		if statuses := version.object.Status.ContainerStatuses; version.object.UID == pod.UID && len(statuses) > 0 {
+			ended = lo.CoalesceOrEmpty(ended, statuses[0].State.Terminated)
+		}
+	}
+	if ended == nil {
+		r.t.Fatal("the guest lost power before its kubelet reported that the container had ended")
+	}
+	r.check(ended.ExitCode == 0 && strings.HasPrefix(ended.Message, "stopped"), "the container did not finish stopping: %+v", ended)
+	r.check(strings.Contains(ended.Message, "user data ran before the join"), "the user data did not run first: %q", ended.Message)
+	instance := lo.Must(r.Sim.Instance(id))
+	r.t.Logf("The instance was ended by %s, %s before the end of its notice", instance.TerminatedBy, instance.PreemptAt.Sub(instance.TerminatedAt).Round(time.Second))
+	r.awaitMoved("app", 1, id)
+}
