@@ -71,6 +71,13 @@ put /etc/apt/sources.list </dev/null
 put /etc/hostname <<<guest
 put /etc/hosts <<<'127.0.0.1 localhost guest'
 
+# Under emulation on a busy host, devices and services can take longer than systemd waits by default.
+put /etc/systemd/system.conf.d/patience.conf <<'END'
+[Manager]
+DefaultDeviceTimeoutSec=1h
+DefaultTimeoutStartSec=1h
+END
+
 # Each run attaches a disk with the user data, the guest's address, the kubelet and the stand-ins for OKE's programs.
 put /etc/fstab <<'END'
 /dev/vda / ext4 defaults,noinit_itable 0 0

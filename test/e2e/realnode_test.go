@@ -22,8 +22,8 @@ import (
 var guestImage = flag.String("guest-image", "", "the folder that hack/real-node-image.sh made")
 
 const (
-	// bootPatience is patience for a guest that is emulated. The provider gives up a node just before it.
-	bootPatience = 15 * time.Minute
+	// bootPatience is patience for a guest that is emulated.
+	bootPatience = 30 * time.Minute
 
 	// userData notes whether the node had begun to join. The container shows the note.
 	userData = `userData: |
@@ -33,7 +33,7 @@ const (
       - if test -e /run/oke-install.runs; then echo after; else echo before; fi >/var/lib/notes/user-data`
 
 	// The container needs most of its grace period to stop, and leaves a message only if it was given that long.
-	gracePeriod = 40 * time.Second
+	gracePeriod = 45 * time.Second
 	stopTakes   = 30 * time.Second
 	program     = `trap 'sleep %d; echo "stopped; user data ran $(cat /notes/user-data) the join" >/dev/termination-log; exit 0' TERM
 touch /started
@@ -78,7 +78,7 @@ func bootRealNode(t *testing.T) realNode {
 	if *guestImage == "" {
 		t.Fatal("there is no -guest-image: run `make test-real-node`")
 	}
-	s := acquire(t, lab.Config{Env: []string{"JOIN_TIMEOUT=" + bootPatience.String()}})
+	s := acquire(t, lab.Config{Env: []string{"POLL_INTERVAL=1m"}})
 	r := realNode{scenario: s, nodeVersions: recordAll[*corev1.Node](s, &corev1.NodeList{}, ""), podVersions: recordAll[*corev1.Pod](s, &corev1.PodList{}, "app=app")}
 	s.nodeClass("default", userData, "flex: {ocpus: [1], memoryPerVCPU: [2]}", "kubelet: {maxPods: 20, evictionHard: {memory.available: 5%}}")
 	s.nodePool(pool{shapes: []string{e4}, taints: []corev1.Taint{dedicated}, requirements: []karpv1.NodeSelectorRequirementWithMinValues{in("team", "web")}})
@@ -89,6 +89,9 @@ func bootRealNode(t *testing.T) realNode {
 		return expect(r.claim.Status.ProviderID != "", "nothing was launched")
 	})
 
+	// On a busy machine the boot can outlast the 15 minutes that a claim has to register, so the controller is stopped
+	// meanwhile. When it is back, it leaves core one poll interval to find the Node.
+	s.StopControllers()
 	var err error
 	began := time.Now()
 	r.machine, err = vm.Boot(s.ctx, s.Lab, vm.Config{Image: *guestImage, Dir: t.TempDir(), InstanceID: r.claim.Status.ProviderID, InstallerFailures: 1})
@@ -98,12 +101,17 @@ func bootRealNode(t *testing.T) realNode {
 			t.Logf("The guest's console:\n%s", r.machine.Output())
 		}
 	})
-	for ; len(s.workingNodes("app")) == 0; time.Sleep(time.Second) {
-		if !r.machine.Running() || time.Since(began) > bootPatience {
-			t.Fatalf("no container became ready on the guest in %s", time.Since(began).Round(time.Second))
+	await := func(what string, done func() bool) {
+		for ; !done(); time.Sleep(time.Second) {
+			if !r.machine.Running() || time.Since(began) > bootPatience {
+				t.Fatalf("never saw %s in %s", what, time.Since(began).Round(time.Second))
+			}
 		}
+		t.Logf("Saw %s %s after the guest was switched on", what, time.Since(began).Round(time.Second))
 	}
-	t.Logf("A container was ready %s after the guest was switched on", time.Since(began).Round(time.Second))
+	await("a Node", func() bool { return len(s.nodes()) > 0 })
+	s.restart()
+	await("a ready container", func() bool { return len(s.workingNodes("app")) > 0 })
 	r.node = s.workingNodes("app")[0]
 	if r.node.Spec.ProviderID != r.claim.Status.ProviderID {
 		t.Fatalf("the pod runs on %s, which is not the guest", r.node.Name)

@@ -66,8 +66,7 @@ func Boot(ctx context.Context, l *lab.Lab, config Config) (*Machine, error) {
 		"-accel", "tcg", "-machine", "q35", "-cpu", "Nehalem", "-nodefaults", "-no-user-config", "-no-reboot",
 		"-smp", fmt.Sprint(int(guest.OCPUs)*guest.Hardware.VCPUsPerOCPU()), "-m", fmt.Sprintf("%dG", int(guest.MemoryGB)),
 		"-kernel", filepath.Join(config.Image, "kernel"), "-initrd", filepath.Join(config.Image, "initrd"),
-		// Under emulation on a busy host, devices can take longer to appear than systemd waits by default.
-		"-append", "root=/dev/vda rw console=ttyS0 quiet mitigations=off no_timer_check net.ifnames=0 ds=nocloud systemd.default_device_timeout_sec=900 systemd.default_timeout_start_sec=900",
+		"-append", "root=/dev/vda rw console=ttyS0 quiet mitigations=off no_timer_check net.ifnames=0 ds=nocloud",
 		"-drive", "if=virtio,format=qcow2,cache=unsafe,file="+optionValue(root),
 		"-drive", "if=virtio,format=raw,readonly=on,file="+optionValue(seed),
 		"-netdev", network, "-device", "virtio-net-pci,netdev=lab,romfile=", "-device", "virtio-rng-pci",
