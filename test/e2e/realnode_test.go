@@ -158,7 +158,7 @@ func (r realNode) retriesAFailedJoin() {
 func (r realNode) hasWhatWasPredicted() {
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods} {
 		predicted, actual := r.claim.Status.Allocatable[name], r.node.Status.Allocatable[name]
-		r.t.Logf("Allocatable %s: predicted %.1f, real %.1f", name, predicted.AsApproximateFloat64(), actual.AsApproximateFloat64())
+		r.t.Logf("Allocatable %s: predicted %s, real %s", name, &predicted, &actual)
 		r.check(predicted.Sign() > 0 && actual.Cmp(predicted) >= 0, "the node has %s of %s, and %s was predicted", &actual, name, &predicted)
 		// These two are exact, which shows that the kubelet obeys the provider's flags.
 		if name == corev1.ResourceCPU || name == corev1.ResourcePods {
