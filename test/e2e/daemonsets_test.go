@@ -18,7 +18,7 @@ func TestANodeHasRoomForOKEsDaemonSets(t *testing.T) {
 		s.must(s.Client.Create(s.ctx, daemonSet))
 	}
 	// One OCPU leaves 1830m. That holds this pod beside csi-oci-node, but not beside proxymux-client too.
-	s.allHave(s.runInOneBatch(workload{cpu: "1780m"}), v1alpha1.LabelInstanceOCPUs, "2")
+	s.allHave(s.runInOneBatch(workload{replicas: 1, cpu: "1780m"}), v1alpha1.LabelInstanceOCPUs, "2")
 	for _, daemonSet := range daemonSets {
 		s.awaitPods(daemonSet.Name, 1)
 	}
