@@ -41,6 +41,7 @@ func (d *doctor) checkClass(ctx context.Context, nodeClass *v1alpha1.OCINodeClas
 		on("subnets").refused(Failed, problems.Network, searched(class, spec.SubnetSelectorTerms, spec.NetworkSecurityGroupSelectorTerms,
 			spec.PodNetwork.SubnetSelectorTerms, spec.PodNetwork.NetworkSecurityGroupSelectorTerms)...)
 	} else {
+		on("subnets").warn(class.SubnetWarnings())
 		d.checkAddresses(ctx, on("subnets"), class.Nodes.Subnets, searched(class, spec.SubnetSelectorTerms))
 		d.checkAddresses(ctx, on("pod-subnets"), class.Pods.Subnets, searched(class, spec.PodNetwork.SubnetSelectorTerms))
 		d.checkPaths(ctx, on("network"), class)

@@ -10,15 +10,13 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/launchable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 )
 
 // fewNodes is the room below which the pod subnets of a NodePool without limits are worth a warning.
 const fewNodes = 10
-
-// podAddresses is how many addresses OKE takes from the pod subnet as a node starts: two more for each VNIC of 31 pods.
-func podAddresses(maxPods int) int { return maxPods + 2*((maxPods+30)/31) }
 
 // checkPodAddresses asks whether the pod subnets have room for the nodes that a NodePool may still launch.
 func (d *doctor) checkPodAddresses(t topic, pool *karpv1.NodePool, snapshot *offering.Snapshot, options []launchable.Option) {
@@ -28,7 +26,7 @@ func (d *doctor) checkPodAddresses(t topic, pool *karpv1.NodePool, snapshot *off
 	}
 	allowed := lo.KeyBy(options, func(o launchable.Option) string { return o.Name })
 	types := lo.Filter(snapshot.Types, func(it *core.InstanceType, _ int) bool { return lo.HasKey(allowed, it.Name) })
-	takes := func(it *core.InstanceType) int { return podAddresses(int(it.Capacity.Pods().Value())) }
+	takes := func(it *core.InstanceType) int { return catalog.PodAddresses(int(it.Capacity.Pods().Value())) }
 	room := func(it *core.InstanceType) int {
 		return lo.SumBy(subnets, func(s oci.Subnet) int { return d.freeAddresses[s.ID] / max(takes(it), 1) })
 	}
