@@ -17,6 +17,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/guard"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/watchdog"
 )
@@ -40,7 +41,10 @@ func (o *Operator) Controllers(ctx context.Context, provider corecloudprovider.C
 	}
 	cluster := state.NewCluster(core.Clock, core.GetClient(), overlaid, state.WithRepairPolicyMatcher(matcher))
 	all, err := withDisruption(ctx,
-		disruptionDeps{Operator: core, Provider: overlaid, Cluster: cluster, OCI: parts.Cloud, Compartments: parts.Inventory.Compartments, Timing: parts.Timing},
+		disruptionDeps{
+			Operator: core, Provider: overlaid, Cluster: cluster, OCI: parts.Cloud, Compartments: parts.Inventory.Compartments, Timing: parts.Timing,
+			Resizer: placement.Resizer{Chooser: parts.Chooser, Classes: parts.Classes},
+		},
 		controllers.NewControllers(ctx, core.Manager, core.Clock, shortlistingClient{core.GetClient(), overlaid}, core.EventRecorder, overlaid, measured, cluster, core.InstanceTypeStore, core.PredictionStore),
 	)
 	if err != nil {

@@ -30,6 +30,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
@@ -43,6 +44,7 @@ type disruptionDeps struct {
 	// Compartments returns every compartment that holds the cluster's instances.
 	Compartments func(context.Context) ([]string, error)
 	Timing       settings.Timing
+	Resizer      placement.Resizer
 }
 
 // withDisruption returns core's controllers with a disruption loop that obeys DrainGroups and the Cordon policy,
@@ -101,7 +103,7 @@ func swapDisruption(ctx context.Context, d disruptionDeps, all []controller.Cont
 	}
 	provisioner, queue := evacuator.Provisioner, all[q].(*disruption.Queue)
 	provider := draingroup.WithUnreadyNodeClasses(d.Provider)
-	gate := &draingroup.Gate{Kube: kube, Cluster: d.Cluster, Clock: clock, Recorder: recorder, Timing: d.Timing, Provisioner: provisioner, Evacuator: evacuator, Provider: provider}
+	gate := &draingroup.Gate{Kube: kube, Cluster: d.Cluster, Clock: clock, Recorder: recorder, Timing: d.Timing, Provisioner: provisioner, Evacuator: evacuator, Provider: provider, Resizer: d.Resizer}
 	methods, err := gate.Wrap(disruption.NewMethods(ctx, clock, d.Cluster, kube, provisioner, provider, recorder, queue))
 	if err != nil {
 		return err

@@ -103,7 +103,7 @@ func TestFailedMovesBackBecomeRarerAcrossRestarts(t *testing.T) {
 	l.expectGoing("a")
 	for _, minutes := range []time.Duration{3, 6, 12, 24, 30, 30} {
 		l.callOff("a")
-		l.all = lo.Must(withDrainGroups(l.ctx, l.deps, l.core))
+		l.all = lo.Must(withDisruption(l.ctx, l.deps, l.core))
 		l.clock.Step(minutes*time.Minute - 10*time.Second)
 		l.expectGoing()
 		l.clock.Step(10 * time.Second)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/awslabs/operatorpkg/controller"
 	"github.com/oracle/oci-go-sdk/v65/common"
+	corev1 "k8s.io/api/core/v1"
 	corecloudprovider "sigs.k8s.io/karpenter/pkg/cloudprovider"
 	coreoperator "sigs.k8s.io/karpenter/pkg/operator"
 	"sigs.k8s.io/karpenter/pkg/operator/options"
@@ -21,6 +22,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/hooks"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/assembly"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
@@ -53,6 +55,9 @@ func Attach(ctx context.Context, core *coreoperator.Operator, o Options) (*Opera
 	}
 	if err := dropManagedFields(ctx, core.GetCache()); err != nil {
 		return nil, err
+	}
+	if err := core.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, placement.SelectsSizeIndex, placement.IndexSelectsSize); err != nil {
+		return nil, fmt.Errorf("indexing pods: %w", err)
 	}
 	parts := assembly.New(o.Settings, o.Hooks, cloud, assembly.Kubernetes{
 		Kube: core.GetClient(), Live: core.GetAPIReader(), Clientset: core.KubernetesInterface, Config: core.GetConfig(),

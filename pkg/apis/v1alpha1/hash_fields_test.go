@@ -65,6 +65,7 @@ var hashDecisions = map[string]hashDecision{
 	"SelectorTerm.name":                            outsideHash,
 	"SelectorTerm.tags":                            outsideHash,
 	"SelectorTerm.compartmentID":                   outsideHash,
+	"flex.fit":                                     outsideHash,
 	"flex.ocpus":                                   outsideHash,
 	"flex.memoryPerVCPU":                           outsideHash,
 	"flex.baselines":                               outsideHash,

@@ -192,6 +192,10 @@ const (
 
 // Flex is a grid of sizes, or a list of them. Each shape offers those that lie within its limits.
 type Flex struct {
+	// `Grid`, the default, launches the sizes of the grid. `Exact` launches the fewest OCPUs and GB that hold a
+	// NodeClaim's pods, and the grid then sets only how large a node can be.
+	// +optional
+	Fit FlexFit `json:"fit,omitempty"`
 	// The OCPU counts. The default is 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48 and 64.
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:Minimum=1
@@ -213,6 +217,17 @@ type Flex struct {
 	// +optional
 	Sizes []FlexSize `json:"sizes,omitempty"`
 }
+
+// FlexFit says how closely a node's size follows its pods' requests. If it is empty, it is FitGrid.
+//
+// +kubebuilder:validation:Enum=Grid;Exact
+type FlexFit string
+
+// The fits.
+const (
+	FitGrid  FlexFit = "Grid"
+	FitExact FlexFit = "Exact"
+)
 
 // FlexSize is one size of a flexible shape.
 type FlexSize struct {

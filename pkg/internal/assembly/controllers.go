@@ -16,6 +16,7 @@ import (
 
 // Controllers returns the controllers that keep the provider's view of OCI current, and act on it.
 func (p *Parts) Controllers(cluster *state.Cluster) []controller.Controller {
+	p.Chooser.UseDaemonPods(cluster)
 	return []controller.Controller{
 		p.NewNodeClassController(), p.NewPoller(), p.NewNodeController(), p.NewPriceController(),
 		nodepool.NewController(p.Kube, p.Recorder),

@@ -85,6 +85,12 @@ func (c NodeConfig) Overhead(m Machine, capacity corev1.ResourceList) *cloudprov
 	}
 }
 
+// Allocatable predicts what a node of the machine has for pods.
+func (c NodeConfig) Allocatable(m Machine) corev1.ResourceList {
+	capacity := c.Capacity(m, m.GuestMemory())
+	return (&cloudprovider.InstanceType{Capacity: capacity, Overhead: c.Overhead(m, capacity)}).Allocatable()
+}
+
 // KubeReserved is OKE's reservation for the size, with the user's laid over it.
 func (c NodeConfig) KubeReserved(m Machine) corev1.ResourceList {
 	reserved := corev1.ResourceList{

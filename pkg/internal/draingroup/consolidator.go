@@ -133,7 +133,7 @@ func (m *consolidator) reconsider(all, shown []*disruption.Candidate) {
 // worthwhile frees a command from exhausted spot and keeps it to the order of shapes, and reports whether it still pays.
 func (m *consolidator) worthwhile(ctx context.Context, orders shapeOrders, command disruption.Command) bool {
 	pinned := pinnedToExhaustedSpot(command)
-	pays := (!pinned || unpin(command)) && orders.removeStepsDown(command)
+	pays := (!pinned || unpin(command)) && orders.removeStepsDown(command) && m.gate.beatsKeepingOne(command)
 	if pays && pinned {
 		// Core scored the pinned replacement as free, since it had no offering to price it by.
 		pays, _ = disruption.EvaluateBalancedMove(ctx, command, m.totals)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
@@ -36,6 +37,8 @@ type Gate struct {
 	Evacuator   *evacuation.Evacuator
 	// Provider is the one that core's loop was given.
 	Provider cloudprovider.CloudProvider
+	// Resizer gives the sizes that a NodeClass with exact fit would launch.
+	Resizer placement.Resizer
 }
 
 // Wrap returns the methods that core's loop should run in place of the given ones. It refuses a method that it does

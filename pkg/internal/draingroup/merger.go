@@ -23,7 +23,8 @@ const mostMerged = 100
 // merger replaces several on-demand nodes with one new on-demand node, by evacuation, where core cannot:
 //
 //   - their NodePool allows spot and there is none. Core pins the new node to spot, and then finds no type for it;
-//   - they are of a later shape in their NodeClass's order, which core was not shown.
+//   - they are of a later shape in their NodeClass's order, which core was not shown;
+//   - their NodeClass has exact fit, and core would judge the new node by the price of a larger size.
 //
 // It has the candidates, budget and name of core's multi-node consolidation, and runs just after it.
 type merger struct {
@@ -55,7 +56,7 @@ func (m *merger) ComputeCommands(ctx context.Context, budgets map[string]int, ca
 	if err != nil {
 		return nil, err
 	}
-	batches := mergeBatches(v, orders, budgets, candidates)
+	batches := m.batches(v, orders, budgets, candidates)
 	// A budget or a group can open without any change to core's state, so the candidates are compared too.
 	state, began := m.gate.Cluster.ConsolidationState(), m.gate.Clock.Now()
 	offered := lo.Map(lo.Flatten(batches), func(c *disruption.Candidate, _ int) string { return c.ProviderID() })
@@ -80,12 +81,12 @@ func (m *merger) ComputeCommands(ctx context.Context, budgets map[string]int, ca
 	return nil, nil
 }
 
-// mergeBatches returns lists of nodes to try merging, each in core's order and within the groups and budgets. The first
+// batches returns lists of nodes to try merging, each in core's order and within the groups and budgets. The first
 // has all NodePools. The others have one NodePool and one rank of shape each, since nodes that cannot be merged with one
 // another would otherwise stand in the way of those that can.
-func mergeBatches(v *view, orders shapeOrders, budgets map[string]int, candidates []*disruption.Candidate) [][]*disruption.Candidate {
+func (m *merger) batches(v *view, orders shapeOrders, budgets map[string]int, candidates []*disruption.Candidate) [][]*disruption.Candidate {
 	candidates = keep(candidates, func(c *disruption.Candidate) bool {
-		leftByCore := offering.ConstraintsOf(c.NodePool).Allows(karpv1.CapacityTypeSpot) || orders.standing(c).Rank() > 0
+		leftByCore := offering.ConstraintsOf(c.NodePool).Allows(karpv1.CapacityTypeSpot) || orders.standing(c).Rank() > 0 || m.gate.fitsExactly(c)
 		return leftByCore && c.Labels()[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeOnDemand && !v.cordoned(c) && !untouchedSinceUpgrade(v.claim(c))
 	})
 	slices.SortFunc(candidates, func(a, b *disruption.Candidate) int {
@@ -146,6 +147,9 @@ func (m *merger) paysOnDemand(ctx context.Context, v *view, command disruption.C
 		if _, unmet := replacement.RemoveInstanceTypeOptionsByPriceAndMinValues(replacement.Requirements, c.Price); unmet != nil {
 			return false, nil
 		}
+	}
+	if !m.gate.beatsKeepingOne(command) {
+		return false, nil
 	}
 	_, saves, err := m.gate.pinToSaving(ctx, v, command, m.totals)
 	return saves && replacement.Requirements.Get(karpv1.CapacityTypeLabelKey).Has(karpv1.CapacityTypeOnDemand), err

@@ -125,6 +125,9 @@ func (g *Gate) evacuate(ctx context.Context, v *view, command disruption.Command
 // pinToSaving reports whether the command saves enough money. If so, it has pinned the replacements to what does.
 func (g *Gate) pinToSaving(ctx context.Context, v *view, command disruption.Command, totals map[string]disruption.NodePoolTotals) (savings.Move, bool, error) {
 	move, err := g.moveOf(ctx, v, command)
+	if err == nil {
+		move, err = g.withExactSizes(ctx, move)
+	}
 	if err != nil || !move.Pin() {
 		return move, false, err
 	}

@@ -31,6 +31,7 @@ const passTimeout = 30 * time.Second
 //   - a spot node that has fewer than the 15 cheaper types which core demands;
 //   - one that core was not shown, or shown no spot for, because of its NodePool's shares;
 //   - one whose own shape core was not shown, because other nodes have a shape that their NodeClass prefers;
+//   - one for which an exact size is cheaper, and the next size of the grid is not;
 //   - one whose pods fit on nodes that Karpenter does not manage, although those are not in every spread group.
 //
 // It has the candidates, budget and name of core's single-node consolidation. It returns no command, since core would
@@ -129,7 +130,7 @@ func (m *splitter) plan(ctx context.Context, v *view, orders shapeOrders, c *dis
 	if err != nil || !results.AllNonPendingPodsScheduled() || len(results.NewNodeClaims) == 0 {
 		return command, false, err
 	}
-	coreDecides := len(results.NewNodeClaims) == 1 && !fromSpot && !v.shares(c.NodePool).Bind() && orders.standing(c).Rank() == 0
+	coreDecides := len(results.NewNodeClaims) == 1 && !fromSpot && !v.shares(c.NodePool).Bind() && orders.standing(c).Rank() == 0 && !m.gate.fitsExactly(c)
 	toSpot := !fromSpot && lo.EveryBy(results.NewNodeClaims, offersSpot)
 	// The way back to spot is never left to core. Its own simulation breaks ties at random and may have needed two
 	// nodes, and it would then not look again for five minutes.

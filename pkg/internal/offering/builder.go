@@ -22,6 +22,8 @@ type Builder struct {
 	observed observed
 	taken    *ledger
 	classes  map[string]*built
+	// nodeSizes is by NodeClass.
+	nodeSizes map[string]*nodeSizes
 }
 
 // built is what was last made for one NodeClass.
@@ -34,7 +36,10 @@ type built struct {
 // NewBuilder returns a Builder with the built-in prices. If NodeOverlays are in use, it never merges the offerings of
 // a pool: core knows an overlaid offering by its requirements, which must then stay the same.
 func NewBuilder(cache *unavailable.Cache, overlaid bool) *Builder {
-	return &Builder{cache: cache, overlaid: overlaid, prices: catalog.BuiltInPrices(), observed: observed{}, taken: &ledger{}, classes: map[string]*built{}}
+	return &Builder{
+		cache: cache, overlaid: overlaid, prices: catalog.BuiltInPrices(), observed: observed{}, taken: &ledger{},
+		classes: map[string]*built{}, nodeSizes: map[string]*nodeSizes{},
+	}
 }
 
 // Snapshot returns the class's instance types as a NodePool with the given constraints sees them. Spot pools that are being
@@ -78,4 +83,5 @@ func (b *Builder) Forget(name string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	delete(b.classes, name)
+	delete(b.nodeSizes, name)
 }

@@ -2,6 +2,7 @@ package offering
 
 import (
 	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/samber/lo"
@@ -29,6 +30,20 @@ type Catalog struct {
 	Class   *resolve.Class
 	Prices  *catalog.Prices
 	Entries []*Entry
+
+	// indexes finds the entries of the grid by name, and shapes has what the sizes of each shape share.
+	indexes     map[string]int
+	shapes      map[*catalog.Shape]*shapeEntries
+	corrections corrections
+	// largest is the most of each resource that any size of a resizable shape has.
+	largest corev1.ResourceList
+}
+
+type shapeEntries struct {
+	// bySize indexes the shape's entries, the smallest first.
+	bySize []int
+	// anyCapacity are the locations of a size that is sold as spot, and onDemand those of any other.
+	anyCapacity, onDemand []*Location
 }
 
 // Entry is one instance type.
@@ -41,11 +56,15 @@ type Entry struct {
 	Locations []*Location
 	// Labels are those that every node of the type has.
 	Labels map[string]string
+	// OffGrid is set for a size that the class's flex does not make, and that only an exact fit launches.
+	OffGrid bool
 
 	requirements scheduling.Requirements
 	capacity     corev1.ResourceList
 	overhead     *cloudprovider.InstanceTypeOverhead
 	volumeLimits map[string]int
+	// standIn indexes the larger size that the coarse grid has in place of this one. It is nil if there is none.
+	standIn *int
 }
 
 // Location is where an offering is launched: a zone, a fault domain and a capacity type, and perhaps a reservation.
@@ -79,23 +98,35 @@ func (c *Catalog) Request(e *Entry, s *Location) unavailable.Request {
 }
 
 func newCatalog(class *resolve.Class, prices *catalog.Prices, seen observed) *Catalog {
-	c := &Catalog{Class: class, Prices: prices}
+	c := &Catalog{Class: class, Prices: prices, indexes: map[string]int{}, shapes: map[*catalog.Shape]*shapeEntries{}, corrections: seen.correctionsFor(class)}
 	for _, shape := range class.Shapes {
-		both := locations(class, shape, karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand)
-		onDemand := lo.Filter(both, func(s *Location, _ int) bool { return s.CapacityType == karpv1.CapacityTypeOnDemand })
+		shared := &shapeEntries{anyCapacity: locations(class, shape, karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand)}
+		shared.onDemand = lo.Filter(shared.anyCapacity, func(s *Location, _ int) bool { return s.CapacityType == karpv1.CapacityTypeOnDemand })
+		c.shapes[shape.Shape] = shared
 		for _, machine := range shape.Machines {
-			e := &Entry{Name: machine.Name(), Machine: machine, Image: class.ImageFor(machine), Locations: reservedLocations(class, machine)}
-			e.Locations = append(e.Locations, lo.Ternary(machine.Preemptible(), both, onDemand)...)
-			e.Labels = labels(class, machine)
-			e.requirements = requirements(e)
-			e.capacity = class.Node.Capacity(machine, machine.GuestMemory())
-			e.overhead = class.Node.Overhead(machine, e.capacity)
-			e.volumeLimits = map[string]int{blockVolumeDriver: machine.VolumeLimit()}
+			e := c.newEntry(machine)
+			c.indexes[e.Name], shared.bySize = len(c.Entries), append(shared.bySize, len(c.Entries))
 			c.Entries = append(c.Entries, e)
 		}
+		slices.SortFunc(shared.bySize, func(a, b int) int { return catalog.CompareSizes(c.Entries[a].Machine, c.Entries[b].Machine) })
 	}
-	seen.correct(class, c.Entries)
+	if class.FitsExactly() {
+		c.chooseStandIns()
+	}
 	return c
+}
+
+func (c *Catalog) newEntry(machine catalog.Machine) *Entry {
+	class, shared := c.Class, c.shapes[machine.Shape]
+	e := &Entry{Name: machine.Name(), Machine: machine, Image: class.ImageFor(machine), Locations: reservedLocations(class, machine)}
+	e.Locations = append(e.Locations, lo.Ternary(machine.Preemptible(), shared.anyCapacity, shared.onDemand)...)
+	e.Labels = labels(class, machine)
+	e.requirements = requirements(e)
+	e.capacity = class.Node.Capacity(machine, machine.GuestMemory())
+	e.overhead = class.Node.Overhead(machine, e.capacity)
+	e.volumeLimits = map[string]int{blockVolumeDriver: machine.VolumeLimit()}
+	c.corrections.apply(class, e)
+	return e
 }
 
 func locations(class *resolve.Class, shape resolve.Shape, capacityTypes ...string) []*Location {

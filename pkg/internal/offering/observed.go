@@ -44,7 +44,7 @@ type observed map[nodeKind]map[corev1.ResourceName]amount
 func (b *Builder) Observe(o Observation) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	kind := nodeKind{o.ClassHash, o.ImageID, o.InstanceType}
+	kind, changed := nodeKind{o.ClassHash, o.ImageID, o.InstanceType}, false
 	for name, now := range o.amounts() {
 		before, seen := b.observed[kind][name]
 		if seen {
@@ -55,8 +55,10 @@ func (b *Builder) Observe(o Observation) {
 		if b.observed[kind] == nil {
 			b.observed[kind] = map[corev1.ResourceName]amount{}
 		}
-		b.observed[kind][name] = now
-		clear(b.classes)
+		b.observed[kind][name], changed = now, true
+	}
+	if changed {
+		maps.DeleteFunc(b.classes, func(_ string, last *built) bool { return b.observed.bearsOn(last.catalog, kind) })
 	}
 }
 
@@ -85,75 +87,25 @@ func (o Observation) amounts() map[corev1.ResourceName]amount {
 	return amounts
 }
 
-// prediction is one figure of the model, which several types may share.
-type prediction struct {
-	// imageID is empty for the least that any image has shown.
-	imageID  string
-	resource corev1.ResourceName
-	capacity int64
+// bearsOn reports whether what was observed of a kind of node changes the catalog. With exact fit nearly every node is
+// of a new size, and one that has all that was predicted for it is not worth a rebuild.
+func (seen observed) bearsOn(c *Catalog, kind nodeKind) bool {
+	if _, onGrid := c.indexes[kind.instanceType]; onGrid {
+		return kind.classHash == c.Class.Hash
+	}
+	m, ok := kind.machineIn(c.Class)
+	return ok && len(shortOf(c.Class.Node.Allocatable(m), seen[kind])) > 0
 }
 
-// correct lowers the entries' resources to what real nodes have shown. A shortfall also applies to the other types
-// for which the model predicts the same amount, or one pod would waste a launch on each of them. That takes in types
-// with another image, until a node with that image has shown better.
-func (seen observed) correct(class *resolve.Class, entries []*Entry) {
-	own := func(e *Entry) map[corev1.ResourceName]amount { return seen[nodeKind{class.Hash, e.Image.ID, e.Name}] }
-	alike := map[prediction]amount{}
-	for _, e := range entries {
-		if e.Image == nil {
-			continue
-		}
-		for name, a := range own(e) {
-			for _, imageID := range []string{e.Image.ID, ""} {
-				key := prediction{imageID, name, e.capacity.Name(name, resource.DecimalSI).Value()}
-				if other, ok := alike[key]; ok {
-					a = a.least(other)
-				}
-				alike[key] = a
-			}
-		}
+// machineIn reports false unless the class would launch such a node now.
+func (k nodeKind) machineIn(class *resolve.Class) (catalog.Machine, bool) {
+	if k.classHash != class.Hash {
+		return catalog.Machine{}, false
 	}
-	for _, e := range entries {
-		if e.Image == nil || len(alike) == 0 {
-			continue
-		}
-		allocatable := corev1.ResourceList{}
-		for name, predicted := range e.capacity {
-			a, isOwn := own(e)[name]
-			known := isOwn
-			for _, imageID := range []string{e.Image.ID, ""} {
-				if !known {
-					a, known = alike[prediction{imageID, name, predicted.Value()}]
-				}
-			}
-			if !known {
-				continue
-			}
-			e.capacity[name], allocatable[name] = lesser(predicted, a.capacity), a.allocatable
-			if isOwn && name == corev1.ResourceMemory {
-				// Memory is predicted low on purpose, so the real figure is better even when it is higher.
-				e.capacity[name] = a.capacity
-			}
-		}
-		e.overhead = class.Node.Overhead(e.Machine, e.capacity)
-		e.limitAllocatable(allocatable)
+	m, offered := class.MachineNamed(k.instanceType)
+	if !offered {
+		return m, false
 	}
-}
-
-// limitAllocatable counts as reserved for the system whatever nodes hold back beyond the prediction, such as huge pages.
-func (e *Entry) limitAllocatable(limits corev1.ResourceList) {
-	if len(limits) == 0 {
-		return
-	}
-	overhead, reserved := e.overhead.Total(), maps.Clone(e.overhead.SystemReserved)
-	for name, limit := range limits {
-		excess := e.capacity[name].DeepCopy()
-		excess.Sub(overhead[name])
-		excess.Sub(limit)
-		if excess.Sign() > 0 {
-			excess.Add(reserved[name])
-			reserved[name] = excess
-		}
-	}
-	e.overhead.SystemReserved = reserved
+	image := class.ImageFor(m)
+	return m, image != nil && image.ID == k.imageID
 }

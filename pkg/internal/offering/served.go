@@ -16,17 +16,23 @@ type served struct {
 	// types is in the order of Entries. The others index it, cheapest first.
 	types                 []*cloudprovider.InstanceType
 	withSpot, withoutSpot []int
+	// coarse says which of the types are on the coarse grid. It is nil if the class has none.
+	coarse []bool
 }
 
 // For returns the types that a constraints admits, cheapest first, in a slice that the caller may reorder.
 func (s *Snapshot) For(w Constraints) []*cloudprovider.InstanceType {
+	return s.servedTypes(w, func(int) bool { return true })
+}
+
+func (s *Snapshot) servedTypes(w Constraints, wanted func(index int) bool) []*cloudprovider.InstanceType {
 	order := s.served.withoutSpot
 	if w.Allows(karpv1.CapacityTypeSpot) {
 		order = s.served.withSpot
 	}
 	types := make([]*cloudprovider.InstanceType, 0, len(order))
 	for _, i := range order {
-		if w.Admits(s.Entries[i]) {
+		if wanted(i) && w.Admits(s.Entries[i]) {
 			types = append(types, s.served.types[i])
 		}
 	}

@@ -1,6 +1,7 @@
 package offering
 
 import (
+	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
@@ -65,6 +66,10 @@ func (b *Builder) newSnapshot(c *Catalog, view *unavailable.View, holds bool, pr
 		}
 	}
 	s.served.withSpot, s.served.withoutSpot = s.byPrice(""), s.byPrice(karpv1.CapacityTypeSpot)
+	// A NodeOverlay can give a size resources that its stand-in lacks.
+	if c.Class.FitsExactly() && !b.overlaid {
+		s.served.coarse = lo.Times(len(c.Entries), func(i int) bool { return !s.hasStandIn(i) })
+	}
 	return s
 }
 

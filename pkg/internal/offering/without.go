@@ -22,9 +22,14 @@ func Without(types []*cloudprovider.InstanceType, ruledOut func(*cloudprovider.I
 		if slices.Equal(offerings, t.Offerings) {
 			return t
 		}
-		return &cloudprovider.InstanceType{
-			Name: t.Name, Requirements: t.Requirements, Offerings: offerings, Capacity: t.Capacity, Overhead: t.Overhead,
-			VolumeAttachmentLimits: t.VolumeAttachmentLimits, DynamicResources: t.DynamicResources,
-		}
+		return WithOfferings(t, offerings)
 	})
+}
+
+// WithOfferings returns a copy of the type that has other offerings.
+func WithOfferings(t *cloudprovider.InstanceType, offerings cloudprovider.Offerings) *cloudprovider.InstanceType {
+	return &cloudprovider.InstanceType{
+		Name: t.Name, Requirements: t.Requirements, Offerings: offerings, Capacity: t.Capacity, Overhead: t.Overhead,
+		VolumeAttachmentLimits: t.VolumeAttachmentLimits, DynamicResources: t.DynamicResources,
+	}
 }

@@ -14,16 +14,13 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
 )
 
-// Overlays applies NodeOverlays. Core's decorator does so only for GetInstanceTypes, and not for Create.
-type Overlays interface {
-	Apply(nodePool string, t *cloudprovider.InstanceType) (*cloudprovider.InstanceType, error)
-}
-
 // Chooser makes Plans. It is safe for concurrent use.
 type Chooser struct {
 	kube     client.Reader
 	builder  *offering.Builder
 	overlays Overlays
+	// daemonPods is nil until core's cluster state exists.
+	daemonPods DaemonPods
 
 	// mu makes reading the fleet and adding to it one step, so that concurrent launches see each other.
 	mu sync.Mutex
@@ -46,6 +43,20 @@ func NewChooser(kube client.Reader, builder *offering.Builder, overlays Overlays
 
 // Plan starts choosing for one claim.
 func (c *Chooser) Plan(ctx context.Context, claim *karpv1.NodeClaim, class *resolve.Class) (*Plan, error) {
+	p, err := c.newPlan(ctx, claim, class)
+	// A claim without requests, as one of a static NodePool is, has nothing to be fitted to.
+	if err != nil || !class.FitsExactly() || len(p.requests) == 0 {
+		return p, err
+	}
+	pods, err := c.podsThatSelectSizes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p.exact, err = p.readExactFit(ctx, claim, pods)
+	return p, err
+}
+
+func (c *Chooser) newPlan(ctx context.Context, claim *karpv1.NodeClaim, class *resolve.Class) (*Plan, error) {
 	own := offering.Constraints{Requirements: claim.Spec.Requirements, Labels: claim.Labels}
 	p := &Plan{
 		chooser: c, class: class, uid: claim.UID, nodePool: claim.Labels[karpv1.NodePoolLabelKey],
@@ -98,22 +109,17 @@ func (c *Chooser) fleet(ctx context.Context, nodePool string, self types.UID) (F
 func (c *Chooser) Offered(ctx context.Context, pool *karpv1.NodePool, class *resolve.Class) ([]*cloudprovider.InstanceType, error) {
 	constraints := offering.ConstraintsOf(pool)
 	snapshot := c.builder.Snapshot(class, constraints)
-	offered, err := c.withoutUnneededHardware(ctx, pool, snapshot, snapshot.For(constraints))
+	offered, err := c.sizesFor(ctx, pool, snapshot)
 	if err != nil {
+		return nil, err
+	}
+	if offered, err = c.withoutUnneededHardware(ctx, pool, snapshot, offered); err != nil {
 		return nil, err
 	}
 	if offered, err = c.withinShares(ctx, pool.Name, SharesOf(class.Spec.Spot, constraints), offered); err != nil {
 		return nil, err
 	}
 	return withoutHidden(ctx, pool, snapshot.View, offered), nil
-}
-
-// overlay leaves the type as it is if overlays are off, or have not been worked out for the NodePool.
-func (c *Chooser) overlay(nodePool string, t *cloudprovider.InstanceType) *cloudprovider.InstanceType {
-	if overlaid, err := c.overlays.Apply(nodePool, t); err == nil {
-		return overlaid
-	}
-	return t
 }
 
 // withinShares returns the types with spot unavailable wherever one more node would exceed the NodePool's shares.

@@ -41,11 +41,25 @@ func (p *Plan) RestrictTo(types []*cloudprovider.InstanceType) {
 	p.restrictedTo = lo.KeyBy(types, func(t *cloudprovider.InstanceType) string { return t.Name })
 }
 
-func (p *Plan) decoratorOffers(entry *offering.Entry, location *offering.Location) bool {
+// decoratedType returns the type by which the decorator allows an entry, or nil. The decorator is not shown exact sizes,
+// so one of those goes by the next larger size that it offers.
+func (p *Plan) decoratedType(snapshot *offering.Snapshot, entry *offering.Entry) *cloudprovider.InstanceType {
+	own := p.restrictedTo[entry.Name]
+	if p.restrictedTo == nil || !entry.OffGrid && (own != nil || p.exact == nil) {
+		return own
+	}
+	for _, i := range snapshot.Containing(entry.Machine) {
+		if larger := p.restrictedTo[snapshot.Entries[i].Name]; larger != nil {
+			return larger
+		}
+	}
+	return nil
+}
+
+func (p *Plan) decoratorOffers(t *cloudprovider.InstanceType, location *offering.Location) bool {
 	if p.restrictedTo == nil {
 		return true
 	}
-	t := p.restrictedTo[entry.Name]
 	return t != nil && slices.ContainsFunc(t.Offerings, func(o *cloudprovider.Offering) bool {
 		return o.Available && o.Requirements.Intersects(location.Requirements) == nil
 	})

@@ -106,16 +106,7 @@ func podAsksFor(pod *corev1.Pod, e *offering.Entry) bool {
 	if len(pod.Spec.NodeSelector) > 0 && asksFor(scheduling.NewLabelRequirements(pod.Spec.NodeSelector), e) {
 		return true
 	}
-	if pod.Spec.Affinity == nil || pod.Spec.Affinity.NodeAffinity == nil {
-		return false
-	}
-	var terms []corev1.NodeSelectorTerm
-	if required := pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
-		terms = slices.Clone(required.NodeSelectorTerms)
-	}
-	for _, preferred := range pod.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
-		terms = append(terms, preferred.Preference)
-	}
+	terms := slices.Concat(requiredTerms(pod.Spec.Affinity), preferredTerms(pod.Spec.Affinity))
 	return slices.ContainsFunc(terms, func(term corev1.NodeSelectorTerm) bool {
 		return asksFor(scheduling.NewNodeSelectorRequirements(term.MatchExpressions...), e)
 	})

@@ -47,7 +47,7 @@ func (p Placement) Stale(now *unavailable.View) bool {
 func (p Placement) Record(now time.Time) Record {
 	class, m := p.Snapshot.Class, p.Entry.Machine
 	r := Record{
-		Time: now.UTC(), InstanceType: p.Entry.Name, Shape: m.Shape.Name, OCPUs: m.OCPUs, MemoryGB: m.MemoryGB, Baseline: m.Baseline,
+		Time: now.UTC(), InstanceType: p.Entry.Name, Shape: m.Shape.Name, OCPUs: m.OCPUs, MemoryGB: m.MemoryGB, Baseline: m.Baseline, OffGrid: p.Entry.OffGrid,
 		Zone: p.Location.Zone.Name, FaultDomain: p.FaultDomain, CapacityType: p.Location.CapacityType,
 		CompartmentID: class.CompartmentID, ImageID: p.Entry.Image.ID, ClassHash: class.Hash,
 		SubnetID: p.SubnetID, SecurityGroups: resolve.IDs(class.Nodes.SecurityGroups),
@@ -81,6 +81,8 @@ type Record struct {
 	PodSecurityGroups []string          `json:"podNetworkSecurityGroupIDs,omitempty"`
 	// EditDigest stands for the tags and user data that a distribution's EditLaunch hook gave the launch.
 	EditDigest string `json:"editDigest,omitempty"`
+	// OffGrid says that the size is an exact fit, which the NodeClass's grid did not have.
+	OffGrid bool `json:"offGrid,omitempty"`
 }
 
 // RecordOf reads a claim's Record. It reports false if no launch has been asked for.
@@ -88,6 +90,11 @@ func RecordOf(claim *karpv1.NodeClaim) (Record, bool) {
 	var r Record
 	err := json.Unmarshal([]byte(claim.Annotations[v1alpha1.AnnotationLaunch]), &r)
 	return r, err == nil && r.InstanceType != ""
+}
+
+// NodeSize is the size that has to stay listed while the node exists.
+func (r Record) NodeSize() offering.NodeSize {
+	return offering.NodeSize{InstanceType: r.InstanceType, OffGrid: r.OffGrid}
 }
 
 // Annotation is the value to store.

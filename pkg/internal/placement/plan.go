@@ -12,7 +12,6 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
-	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
@@ -39,19 +38,14 @@ type Plan struct {
 	// rankHook and restrictedTo are nil unless the distribution has that hook, or a decorator.
 	rankHook     RankFunc
 	restrictedTo map[string]*cloudprovider.InstanceType
+	// exact is nil unless the claim may be launched in a smaller size than those that it lists.
+	exact *exactFit
 
-	// fits and allowed were worked out for this catalog. They do not depend on what is available.
+	// offGrid, fits and allowed were worked out for this catalog. They do not depend on what is available.
 	catalog *offering.Catalog
+	offGrid []*offering.Entry
 	fits    []fit
 	allowed map[*offering.Location]bool
-}
-
-// fit is a type that meets the claim's requirements and has room for its pods.
-type fit struct {
-	index    int
-	overlaid *cloudprovider.InstanceType
-	// withheld is set for special hardware that the claim must not fall back to, unless it is reserved.
-	withheld bool
 }
 
 // target is what one launch call is aimed at.
@@ -160,18 +154,23 @@ func (p *Plan) Accepted(chosen Placement, record Record) {
 	if slot := chosen.pool().reservation; slot != "" {
 		c.builder.Reserve(slot, record.Time)
 	}
+	c.builder.AddNodeSize(p.class.Name, record.NodeSize(), record.Time)
 	p.intend(chosen)
 	c.intents[p.uid].reservation = ""
 }
 
 // Recall returns the placement of an earlier launch call, whether or not it is available now.
 func (p *Plan) Recall(r Record) (Placement, bool) {
-	snapshot := p.snapshot()
+	snapshot := p.chooser.builder.Snapshot(p.class, p.pool)
+	if m, offered := p.class.MachineNamed(r.InstanceType); offered && r.OffGrid {
+		snapshot = snapshot.With(snapshot.EntryFor(m))
+	}
 	i := slices.IndexFunc(snapshot.Entries, func(e *offering.Entry) bool { return e.Name == r.InstanceType && e.Image != nil })
 	if i < 0 {
 		return Placement{}, false
 	}
-	entry, overlaid := snapshot.Entries[i], p.overlay(snapshot.Types[i])
+	entry := snapshot.Entries[i]
+	overlaid := p.chooser.overlayEntry(p.nodePool, snapshot, entry, snapshot.Types[i])
 	for j, location := range entry.Locations {
 		otherFaultDomain := r.FaultDomain != "" && location.FaultDomain != "" && location.FaultDomain != r.FaultDomain
 		if location.Key != r.Request().Key || otherFaultDomain || location.Reservation != nil && location.Reservation.ID != r.ReservationID {
@@ -183,25 +182,6 @@ func (p *Plan) Recall(r Record) (Placement, bool) {
 		}, true
 	}
 	return Placement{}, false
-}
-
-func (p *Plan) snapshot() *offering.Snapshot {
-	snapshot := p.chooser.builder.Snapshot(p.class, p.pool)
-	if snapshot.Catalog == p.catalog {
-		return snapshot
-	}
-	p.catalog, p.fits, p.allowed = snapshot.Catalog, nil, map[*offering.Location]bool{}
-	names := p.requirements.Get(corev1.LabelInstanceTypeStable)
-	for i, t := range snapshot.Types {
-		if !names.Has(t.Name) || !p.own.Admits(snapshot.Entries[i]) || t.Requirements.Intersects(p.requirements) != nil {
-			continue
-		}
-		if overlaid := p.overlay(t); resources.Fits(p.requests, overlaid.Allocatable()) {
-			p.fits = append(p.fits, fit{index: i, overlaid: overlaid})
-		}
-	}
-	p.withhold(snapshot)
-	return snapshot
 }
 
 func (p *Plan) overlay(t *cloudprovider.InstanceType) *cloudprovider.InstanceType {
@@ -227,8 +207,9 @@ func (p *Plan) candidates(snapshot *offering.Snapshot) []Placement {
 	oneZone := len(p.class.Zones) == 1
 	for _, f := range p.fits {
 		entry := snapshot.Entries[f.index]
+		decorated := p.decoratedType(snapshot, entry)
 		for j, location := range entry.Locations {
-			if !snapshot.Types[f.index].Offerings[j].Launchable() || !p.allows(location) || !p.decoratorOffers(entry, location) {
+			if !snapshot.Types[f.index].Offerings[j].Launchable() || !p.allows(location) || !p.decoratorOffers(decorated, location) {
 				continue
 			}
 			if f.withheld && location.Reservation == nil {

@@ -29,15 +29,7 @@ func (p *Plan) withhold(snapshot *offering.Snapshot) {
 	if !slices.ContainsFunc(p.fits, func(f fit) bool { return hardwareOf(snapshot.Entries[f.index]) != ordinary }) {
 		return
 	}
-	// Core narrows a claim's instance types and capacity types to those that are available. In a shortage that can
-	// leave only GPUs, so for those two keys it is the NodePool that shows what was wanted.
-	wanted, pool := maps.Clone(p.requirements), p.pool.All()
-	for _, key := range []string{corev1.LabelInstanceTypeStable, karpv1.CapacityTypeLabelKey} {
-		delete(wanted, key)
-		if pool.Has(key) {
-			wanted[key] = pool[key]
-		}
-	}
+	wanted := p.wanted()
 	n, _ := needOf(snapshot, wanted, func(i int) bool {
 		return p.pool.Admits(snapshot.Entries[i]) && resources.Fits(p.requests, p.overlay(snapshot.Types[i]).Allocatable())
 	})
@@ -45,6 +37,20 @@ func (p *Plan) withhold(snapshot *offering.Snapshot) {
 		e := snapshot.Entries[f.index]
 		p.fits[i].withheld = !n.covers(snapshot, e) && !asksFor(wanted, e)
 	}
+}
+
+// wanted returns the claim's requirements as they would be if everything were available. Core narrows a claim's
+// instance types and capacity types to those that are. In a shortage that can leave only GPUs, so for those two keys
+// it is the NodePool that shows what was wanted.
+func (p *Plan) wanted() scheduling.Requirements {
+	wanted, pool := maps.Clone(p.requirements), p.pool.All()
+	for _, key := range []string{corev1.LabelInstanceTypeStable, karpv1.CapacityTypeLabelKey} {
+		delete(wanted, key)
+		if pool.Has(key) {
+			wanted[key] = pool[key]
+		}
+	}
+	return wanted
 }
 
 // releaseNamedTypes lets the claim use the withheld types that its pods have named. The claim itself does not

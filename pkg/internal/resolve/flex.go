@@ -11,6 +11,22 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 )
 
+// FitsExactly reports whether the class launches sizes that are not on its grid.
+func (c *Class) FitsExactly() bool { return c.Spec.Flex.Fit == v1alpha1.FitExact }
+
+// MachineNamed returns the machine of an instance type's name, whether or not its size is on the grid. It reports false
+// if the class lacks the shape or the baseline, or if OCI does not sell that size.
+func (c *Class) MachineNamed(name string) (catalog.Machine, bool) {
+	shapeName, size := catalog.SplitName(name)
+	shape, listed := lo.Find(c.Shapes, func(s Shape) bool { return s.Name == shapeName })
+	if !listed {
+		return catalog.Machine{}, false
+	}
+	m, sold := shape.SizedWithBaseline(int(size.OCPUs), int(size.MemoryGB), size.Baseline)
+	hasBaseline := m.Baseline == "" || slices.ContainsFunc(shape.Machines, func(other catalog.Machine) bool { return other.Baseline == m.Baseline })
+	return m, sold && hasBaseline && m.Name() == name
+}
+
 // checkFlex reports the mistakes in flex, as the user wrote it.
 func checkFlex(written v1alpha1.Flex, c *Class) error {
 	machines := lo.FlatMap(c.Shapes, func(s Shape, _ int) []catalog.Machine { return s.Machines })
@@ -19,6 +35,8 @@ func checkFlex(written v1alpha1.Flex, c *Class) error {
 		return checkGrid(written, machines)
 	case len(written.OCPUs)+len(written.MemoryPerVCPU)+len(written.Baselines) > 0:
 		return errors.New("flex.sizes takes the place of the grid: remove it, or else flex.ocpus, flex.memoryPerVCPU and flex.baselines")
+	case written.Fit == v1alpha1.FitExact:
+		return errors.New("flex.sizes names the only sizes to launch, and flex.fit: Exact would launch others: remove one of the two")
 	default:
 		return checkSizes(written.Sizes, machines)
 	}

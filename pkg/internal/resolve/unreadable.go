@@ -44,11 +44,8 @@ func (c *Class) KeepsImage(instanceType, imageID string) bool {
 	if slices.ContainsFunc(c.UnreadableImages, func(u UnreadableImage) bool { return u.ID == imageID }) {
 		return true
 	}
-	return slices.ContainsFunc(c.Shapes, func(s Shape) bool {
-		return slices.ContainsFunc(s.Machines, func(m catalog.Machine) bool {
-			return m.Name() == instanceType && c.ImageFor(m) == nil && c.UnreadableImageFor(m) != nil
-		})
-	})
+	m, offered := c.MachineNamed(instanceType)
+	return offered && c.ImageFor(m) == nil && c.UnreadableImageFor(m) != nil
 }
 
 // skipImage notes an image as unreadable if the error is OCI's. It reports false for any other, which is a mistake in

@@ -113,6 +113,7 @@ func NewWithHooks(t T, cloud ocisim.Options, custom hooks.Hooks, edits ...func(*
 		WithIndex(&karpv1.NodeClaim{}, "status.providerID", func(o client.Object) []string { return []string{o.(*karpv1.NodeClaim).Status.ProviderID} }).
 		WithIndex(&corev1.Node{}, "spec.providerID", func(o client.Object) []string { return []string{o.(*corev1.Node).Spec.ProviderID} }).
 		WithIndex(&corev1.Pod{}, "spec.nodeName", func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }).
+		WithIndex(&corev1.Pod{}, placement.SelectsSizeIndex, placement.IndexSelectsSize).
 		Build()
 	f.wire(config, kube)
 	return f

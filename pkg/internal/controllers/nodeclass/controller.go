@@ -139,10 +139,16 @@ func (c *Controller) reconcile(ctx context.Context, nodeClass *v1alpha1.OCINodeC
 		}
 	}
 
-	// A NodeClass that is being deleted is still read: its remaining nodes need their instance types.
-	r := c.read(ctx, nodeClass)
 	claims, err := c.claimsOf(ctx, nodeClass)
 	if err != nil {
+		return reconcile.Result{}, err
+	}
+	// After a restart this must come before the first reading, or core could be shown instance types that lack its nodes'.
+	c.Offerings.SetNodeSizes(nodeClass.Name, nodeSizes(claims), c.Clock.Now())
+	// A NodeClass that is being deleted is still read: its remaining nodes need their instance types.
+	r := c.read(ctx, nodeClass)
+	// A reading can take a while, and rollouts must go by the claims as they are now.
+	if claims, err = c.claimsOf(ctx, nodeClass); err != nil {
 		return reconcile.Result{}, err
 	}
 	stored := nodeClass.DeepCopy()

@@ -5,11 +5,16 @@ import (
 	"math"
 	"runtime/debug"
 
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 )
 
 // admitSizes returns an error if the instance types of the NodeClass's grid would not fit in memory beside the others.
@@ -24,6 +29,17 @@ func (c *Controller) admitSizes(ctx context.Context, nodeClass *v1alpha1.OCINode
 		c.sizes.Observe(stored.Items)
 	}
 	return c.sizes.Admit(nodeClass)
+}
+
+// nodeSizes returns the sizes in which the claims were launched.
+func nodeSizes(claims []*karpv1.NodeClaim) []offering.NodeSize {
+	return lo.FilterMap(claims, func(claim *karpv1.NodeClaim, _ int) (offering.NodeSize, bool) {
+		if record, ok := placement.RecordOf(claim); ok {
+			return record.NodeSize(), true
+		}
+		name := claim.Labels[corev1.LabelInstanceTypeStable]
+		return offering.NodeSize{InstanceType: name}, name != ""
+	})
 }
 
 // memoryLimitMiB returns the limit of the controller's container. Core gives nine tenths of that to the Go runtime.
