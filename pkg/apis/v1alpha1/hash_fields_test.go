@@ -76,6 +76,7 @@ var hashDecisions = map[string]hashDecision{
 	// These steer the controller, and leave no trace in an instance.
 	"shapePreference.order":          outsideHash,
 	"shapePreference.moveBack":       outsideHash,
+	"maxHourlyPrice":                 outsideHash,
 	"spot.priceTolerancePercent":     outsideHash,
 	"spot.maxPercent":                outsideHash,
 	"spot.maxPoolPercent":            outsideHash,

@@ -102,6 +102,11 @@ type OCINodeClassSpec struct {
 	// Shapes to launch ahead of cheaper ones.
 	// +optional
 	ShapePreference ShapePreference `json:"shapePreference,omitzero"`
+	// The most that one node may cost an hour, in USD, such as `"2.50"`. Running nodes that cost more stay.
+	// +kubebuilder:validation:MaxLength=20
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[0-9]*[.]?[0-9]+$') && self.matches('[1-9]')",message="give a positive number of US dollars, in quotes and with no currency sign, such as '2.50'"
+	// +optional
+	MaxHourlyPrice string `json:"maxHourlyPrice,omitempty"`
 	// How spot launches are spread.
 	// +optional
 	Spot Spot `json:"spot,omitzero"`

@@ -5,6 +5,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/gauges"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/maxprice"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/node"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/nodeclass"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/nodepool"
@@ -19,7 +20,7 @@ func (p *Parts) Controllers(cluster *state.Cluster) []controller.Controller {
 	p.Chooser.UseDaemonPods(cluster)
 	return []controller.Controller{
 		p.NewNodeClassController(), p.NewPoller(), p.NewNodeController(), p.NewPriceController(),
-		nodepool.NewController(p.Kube, p.Recorder),
+		nodepool.NewController(p.Kube, p.Recorder), p.NewMaxPriceController(),
 		preemption.NewController(preemption.Dependencies{
 			Kube: p.Kube, Clock: p.Clock, Timing: p.Timing, Cloud: p.Cloud, Reclaimer: p.Reclaimer,
 			StreamID: p.StreamID, ClusterID: p.Cluster.ID,
@@ -54,4 +55,9 @@ func (p *Parts) NewNodeController() *node.Controller {
 // NewPriceController returns the controller that refreshes prices.
 func (p *Parts) NewPriceController() *prices.Controller {
 	return prices.NewController(prices.Dependencies{Clock: p.Clock, Timing: p.Timing, Offerings: p.Offerings, PriceListURL: p.PriceListURL})
+}
+
+// NewMaxPriceController returns the controller that tells pods when maxHourlyPrice leaves them pending.
+func (p *Parts) NewMaxPriceController() *maxprice.Controller {
+	return &maxprice.Controller{Kube: p.Kube, Recorder: p.Recorder, Classes: p.Classes, Chooser: p.Chooser}
 }

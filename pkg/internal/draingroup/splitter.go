@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/samber/lo"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
@@ -18,6 +20,7 @@ import (
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 )
@@ -137,7 +140,25 @@ func (m *splitter) plan(ctx context.Context, v *view, orders shapeOrders, c *dis
 	if !toSpot && (coreDecides || untouchedSinceUpgrade(v.claim(c))) {
 		return command, false, nil
 	}
+	// A node over maxHourlyPrice can only be planned as several smaller ones, which may happen to be a little cheaper.
+	// Lowering the limit must not replace it.
+	if !toSpot && len(results.NewNodeClaims) > 1 {
+		if over, err := m.overMaxPrice(ctx, v.claim(c)); over || err != nil {
+			return command, false, err
+		}
+	}
 	return replaceCommand(command.Candidates, results), true, nil
+}
+
+func (m *splitter) overMaxPrice(ctx context.Context, claim *karpv1.NodeClaim) (bool, error) {
+	class := &v1alpha1.OCINodeClass{}
+	if err := m.gate.Kube.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, class, client.UnsafeDisableDeepCopy); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	// Either is zero if it is missing, and then there is nothing to exceed.
+	limit, _ := catalog.ParseMaxPrice(class.Spec.MaxHourlyPrice)
+	price, _ := strconv.ParseFloat(claim.Annotations[v1alpha1.AnnotationHourlyPrice], 64)
+	return !limit.Allows(price), nil
 }
 
 func offersSpot(claim *scheduling.NodeClaim) bool {

@@ -63,6 +63,8 @@ type Entry struct {
 	capacity     corev1.ResourceList
 	overhead     *cloudprovider.InstanceTypeOverhead
 	volumeLimits map[string]int
+	// tooDear are the capacity types in which it costs more than the class's maxHourlyPrice.
+	tooDear []string
 	// standIn indexes the larger size that the coarse grid has in place of this one. It is nil if there is none.
 	standIn *int
 }
@@ -120,6 +122,7 @@ func (c *Catalog) newEntry(machine catalog.Machine) *Entry {
 	class, shared := c.Class, c.shapes[machine.Shape]
 	e := &Entry{Name: machine.Name(), Machine: machine, Image: class.ImageFor(machine), Locations: reservedLocations(class, machine)}
 	e.Locations = append(e.Locations, lo.Ternary(machine.Preemptible(), shared.anyCapacity, shared.onDemand)...)
+	e.tooDear = c.tooDear(machine, e.Locations)
 	e.Labels = labels(class, machine)
 	e.requirements = requirements(e)
 	e.capacity = class.Node.Capacity(machine, machine.GuestMemory())

@@ -1,6 +1,8 @@
 package offering
 
 import (
+	"slices"
+
 	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
@@ -49,7 +51,7 @@ func (b *Builder) newSnapshot(c *Catalog, view *unavailable.View, holds bool, pr
 				isClean = !blocked && len(view.Marks(location.Key)) == 0
 				clean[location] = isClean
 			}
-			if isClean && e.Image != nil {
+			if isClean && e.Image != nil && len(e.tooDear) == 0 {
 				available = append(available, true)
 				continue
 			}
@@ -113,6 +115,9 @@ func (s *Snapshot) Obstacle(e *Entry, location *Location) (unavailable.Obstacle,
 			return unavailable.Obstacle{Reason: unavailable.Reason{Cause: NoImage, Message: u.Err.Error()}}, true
 		}
 		return unavailable.Obstacle{Reason: unavailable.Reason{Cause: NoImage, Message: "none of the NodeClass's images runs on this shape"}}, true
+	}
+	if slices.Contains(e.tooDear, location.CapacityType) {
+		return s.overMaxPrice(), true
 	}
 	if o, blocked := s.locationObstacle(location); blocked {
 		return o, true

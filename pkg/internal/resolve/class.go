@@ -29,6 +29,7 @@ type Class struct {
 	Cluster       *cluster.Info
 	CompartmentID string
 	Node          catalog.NodeConfig
+	MaxPrice      catalog.MaxPrice
 	Network
 	Images []Image
 	// ImageWarnings give the reasons to doubt that selected images make working nodes.

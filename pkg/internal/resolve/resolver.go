@@ -54,7 +54,10 @@ func (r *Resolver) Resolve(ctx context.Context, nodeClass *v1alpha1.OCINodeClass
 		Hash: nodeClass.Hash(), Spec: nodeClass.Spec.WithDefaults(), Read: r.clock.Now(),
 	}
 	var p Problems
-	c.Node.Kubelet, p.Spec = catalog.ParseKubelet(c.Spec.Kubelet)
+	var kubeletErr, priceErr error
+	c.Node.Kubelet, kubeletErr = catalog.ParseKubelet(c.Spec.Kubelet)
+	c.MaxPrice, priceErr = catalog.ParseMaxPrice(c.Spec.MaxHourlyPrice)
+	p.Spec = errors.Join(kubeletErr, priceErr)
 	if c.Cluster, p.Cluster = r.cluster.Get(ctx); p.Cluster != nil {
 		return c, p
 	}

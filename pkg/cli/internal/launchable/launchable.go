@@ -74,8 +74,7 @@ type Block struct {
 
 // Blocked returns what keeps every location of an option closed, until the first of them opens. It is nil if one is open.
 func (o Obstacles) Blocked(option Option) *Block {
-	if option.Image == nil {
-		obstacle, _ := o.snapshot.Obstacle(option.Entry, option.Allowed[0])
+	if obstacle, _ := o.snapshot.Obstacle(option.Entry, option.Allowed[0]); obstacle.Cause == offering.NoImage || obstacle.Cause == offering.OverMaxPrice {
 		return &Block{Cause: string(obstacle.Cause), Message: obstacle.Message}
 	}
 	var blocks []Block

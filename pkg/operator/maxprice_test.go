@@ -1,0 +1,30 @@
+package operator
+
+import (
+	"testing"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
+)
+
+// The node has 12 OCPUs. Under the lower price its two pods would get 6 and 4, which cost less.
+func TestLoweringMaxHourlyPriceDoesNotSplitANode(t *testing.T) {
+	l := newSizedLoop(t)
+	l.addSized(sizedNode{name: "a", launchedFor: [2]string{"18", "2Gi"}, needs: [2]string{"11", "1Gi"}})
+	second := testbed.Pod("second", "7", "1Gi")
+	second.Spec.NodeName, second.Status = "a", corev1.PodStatus{}
+	l.create(second)
+	lo.Must0(l.deps.Cluster.UpdatePod(l.ctx, second))
+	l.expectGoing()
+
+	class := &v1alpha1.OCINodeClass{}
+	lo.Must0(l.kube.Get(l.ctx, client.ObjectKey{Name: "default"}, class))
+	class.Spec = l.cloud.Ready(`maxHourlyPrice: "0.2"`).Spec
+	lo.Must0(l.kube.Update(l.ctx, class))
+	l.deps.Cluster.MarkUnconsolidated()
+	l.expectGoing()
+}
