@@ -150,5 +150,9 @@ func (r *run) refused(p placement.Placement, record placement.Record, failure *o
 
 func (r *run) mark(p placement.Placement, record placement.Record, failure *oci.Error) {
 	r.plan.Failed(p)
-	r.failures, r.metShortage = append(r.failures, Failure{record, r.marker.Mark(p.Snapshot.Class, record, failure)}), true
+	reason := r.marker.Mark(p.Snapshot.Class, record, failure)
+	if reason.Cause == unavailable.OutOfCapacity {
+		r.cache.KeepToSmallest(record.Request(), r.plan.SmallestSize(p))
+	}
+	r.failures, r.metShortage = append(r.failures, Failure{record, reason}), true
 }

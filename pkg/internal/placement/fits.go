@@ -7,7 +7,9 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
 
 // fit is a type that meets the claim's requirements and has room for its pods.
@@ -34,6 +36,21 @@ func (p *Plan) snapshot() *offering.Snapshot {
 	}
 	p.withhold(snapshot)
 	return snapshot
+}
+
+// SmallestSize returns the smallest size of the grid that the NodePool can launch in the placement's location.
+func (p *Plan) SmallestSize(chosen Placement) unavailable.Size {
+	snapshot, smallest, allowed := chosen.Snapshot, chosen.Entry.Machine, p.pool.All()
+	onGrid := !chosen.Entry.OffGrid
+	for i, e := range snapshot.Entries {
+		if e.OffGrid || e.Machine.Shape != smallest.Shape || onGrid && catalog.CompareSizes(e.Machine, smallest) >= 0 {
+			continue
+		}
+		if slices.Contains(e.Locations, chosen.Location) && snapshot.Types[i].Requirements.Intersects(allowed) == nil {
+			smallest, onGrid = e.Machine, true
+		}
+	}
+	return unavailable.Size{OCPUs: smallest.OCPUs, MemoryGB: smallest.MemoryGB}
 }
 
 // findListed starts the claim's fits afresh, with the types that its requirements allow as they stand.

@@ -14,6 +14,7 @@ type Cause string
 // The causes. Each has a row in the table below.
 const (
 	OutOfCapacity      Cause = "OutOfCapacity"
+	LowCapacity        Cause = "LowCapacity"
 	ServiceLimit       Cause = "ServiceLimit"
 	DailyLimit         Cause = "DailyLimit"
 	Quota              Cause = "Quota"
@@ -77,6 +78,8 @@ var rules = map[Cause]rule{
 	NotJoining:         {scope: theShapeInItsZoneForItsClass, lasts: shortage, classLasts: shortage},
 	CreateFailed:       {scope: theNodePool, lasts: brief},
 	HardwareNotNeeded:  {scope: theNodePoolsSpecialHardware, lasts: brief},
+	// Cache.KeepToSmallest works out the scope.
+	LowCapacity: {lasts: briefShortage},
 	// A distribution gives the pool and the time itself, to Cache.MarkExternal.
 	External:        {},
 	Preempted:       {hold: true},

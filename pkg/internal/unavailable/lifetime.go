@@ -16,6 +16,12 @@ func shortage(t settings.Timing) (first, longest time.Duration) {
 	return t.UnavailableTTL, t.UnavailableMaxTTL
 }
 
+// briefShortage is for sizes that have not been tried themselves. It does not double, so they get their turn while the
+// marks of the sizes that were refused last longer.
+func briefShortage(t settings.Timing) (first, longest time.Duration) {
+	return t.UnavailableTTL, t.UnavailableTTL
+}
+
 func limit(t settings.Timing) (first, longest time.Duration) {
 	return t.LimitTTL, max(t.LimitTTL, t.UnavailableMaxTTL)
 }
