@@ -65,13 +65,15 @@ func chartSettings() []Setting {
 
 func schemaOf(setting Setting) *schema {
 	leaf := &schema{Type: "string", Description: setting.Help}
+	// Only a count takes 1 and refuses 0.
+	if setting.set != nil && setting.set("1") == nil && setting.set("0") != nil {
+		leaf.Type, leaf.Minimum = "integer", 1
+	}
 	if setting.Default == "" {
 		return leaf
 	}
 	leaf.Description += " The default is " + setting.Default + "."
-	if _, err := strconv.Atoi(setting.Default); err == nil {
-		leaf.Type, leaf.Minimum = "integer", 1
-	} else if _, err := time.ParseDuration(setting.Default); err == nil {
+	if _, err := time.ParseDuration(setting.Default); err == nil {
 		leaf.Pattern = durationPattern
 	} else if _, err := strconv.ParseBool(setting.Default); err == nil {
 		leaf.Type = "boolean"

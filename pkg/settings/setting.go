@@ -97,10 +97,12 @@ func toggle(field *bool) func(string) error {
 	}
 }
 
-func count(field *int) func(string) error {
+// optionalCount leaves the field zero for an empty value.
+func optionalCount(field *int) func(string) error {
 	return func(value string) error {
-		n, err := strconv.Atoi(strings.TrimSpace(value))
-		if err != nil || n < 1 {
+		value = strings.TrimSpace(value)
+		n, err := strconv.Atoi(value)
+		if value != "" && (err != nil || n < 1) {
 			return errors.New("use a whole number of at least 1")
 		}
 		*field = n

@@ -35,8 +35,9 @@ type OCI struct {
 	ConfigFile string
 	Profile    string
 	Endpoint   string
-	QPS        int
-	Burst      int
+	// QPS and Burst limit the calls. If both are zero, the rate rises until OCI throttles it.
+	QPS   int
+	Burst int
 }
 
 // Timing holds every duration. The table in Declared describes each.
@@ -86,8 +87,8 @@ func (s *Settings) Declared() []Setting {
 		{"spread-workloads", "settings.spreadWorkloads", "true", toggle(&s.SpreadWorkloads), "Whether to spread each Deployment and StatefulSet over three nodes, unless its pods have spread constraints of their own."},
 		{"price-list-url", "settings.priceListURL", "", text(&s.PriceListURL), "Where to refresh prices from, in the format of Oracle's price list. Without it, the built-in table is used."},
 		{"oci-endpoint", "settings.ociEndpoint", "", text(&o.Endpoint), "One base URL for all OCI services, in place of the region's. The lab uses it."},
-		{"oci-qps", "settings.ociQPS", "20", count(&o.QPS), "The most OCI calls a second, for launches and for all other calls separately. The rate drops by itself after a 429."},
-		{"oci-burst", "settings.ociBurst", "5", count(&o.Burst), "How many OCI calls may start at once."},
+		{"oci-qps", "settings.ociQPS", "", optionalCount(&o.QPS), "The most OCI calls a second, for launches and for all other calls separately. Without it or `ociBurst`, the rate starts at 20 and rises until OCI answers 429. With `ociBurst` alone it is 20. It drops by itself after a 429."},
+		{"oci-burst", "settings.ociBurst", "", optionalCount(&o.Burst), "How many OCI calls may start at once. With `ociQPS` alone it is 5."},
 		{"oci-auth", "auth.mode", "", choice(&o.Auth, "", "workload-identity", "instance-principal", "api-key", "session-token"), "`workload-identity` (the chart's default), `instance-principal`, `api-key` or `session-token`. Required."},
 		{"oci-config-file", "", "~/.oci/config", text(&o.ConfigFile), "The OCI configuration file, for `api-key` and `session-token`. The chart mounts it from the Secret `auth.secretName`."},
 		{"oci-profile", "auth.profile", "DEFAULT", text(&o.Profile), "The profile in that file."},

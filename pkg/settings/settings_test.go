@@ -21,7 +21,7 @@ func read(env map[string]string, args ...string) (Settings, error) {
 
 func TestFlagsBeatTheEnvironmentAndUntidyValuesWork(t *testing.T) {
 	s, err := read(map[string]string{"OCI_AUTH": " Instance_Principal\n", "SPOT_HOLD": "1m", "LIST_LAG": "5S ", "OCI_QPS": ""}, "--spot-hold=2m")
-	if err != nil || s.OCI.Auth != "instance-principal" || s.Timing.SpotHold != 2*time.Minute || s.Timing.ListLag != 5*time.Second || s.OCI.QPS != 20 {
+	if err != nil || s.OCI.Auth != "instance-principal" || s.Timing.SpotHold != 2*time.Minute || s.Timing.ListLag != 5*time.Second || s.OCI.QPS != 0 {
 		t.Errorf("got %+v and %v", s, err)
 	}
 }

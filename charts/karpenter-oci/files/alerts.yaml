@@ -92,7 +92,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: OCI throttles {{ $value | humanizePercentage }} of the controller's calls.
-          description: Lower settings.ociQPS, or find what else calls OCI in this tenancy.
+          description: Set or lower settings.ociQPS, or find what else calls OCI in this tenancy.
       - alert: KarpenterOCICallsFailing
         expr: >-
           sum by (operation) (rate(karpenter_oci_api_calls_total{operation!="LaunchInstance",result=~"failed|refused"}[10m]))
