@@ -75,7 +75,7 @@ linters:
             - *rollout
             - &evacuation {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation, desc: imports run one way}
         offerings:
-          files: ["**/pkg/internal/offering/**", "**/pkg/internal/hookcall/**", "!$test"]
+          files: ["**/pkg/internal/offering/**", "**/pkg/internal/hookcall/**", "**/pkg/internal/headroom/**", "!$test"]
           deny:
             - *operator
             - *cli

@@ -157,6 +157,8 @@ func TestRefusalsEndOnAWorkingNode(t *testing.T) {
 	} {
 		t.Run(string(c.kind), func(t *testing.T) {
 			s := start(t, lab.Config{ADs: 1})
+			// A controller that may read the limits would avoid the refusal.
+			s.fault(ocisim.Fault{Kind: ocisim.Denied, Operation: ocisim.GetResourceAvailability})
 			s.nodeClass("default")
 			s.nodePool(pool{shapes: []string{e4, e5}})
 			s.fault(ocisim.Fault{Kind: c.kind, Shape: e4})

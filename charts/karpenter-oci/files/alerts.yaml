@@ -32,6 +32,13 @@ groups:
         annotations:
           summary: OCI has refused every launch for half an hour.
           description: karpenter-oci offerings shows what is blocked. Allow more shapes, zones or on-demand.
+      - alert: KarpenterOCILimitNearlyReached
+        expr: max by (limit, zone) (karpenter_oci_service_limit_used_ratio) >= 0.8
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of the service limit or quota {{ $labels.limit }} ({{ $labels.zone }}) is in use.'
+          description: Request a higher limit or quota, or allow other shapes.
       - alert: KarpenterOCILimitReached
         expr: sum by (nodeclass, cause) (karpenter_oci_unavailable_offerings{cause=~"ServiceLimit|Quota|SubnetFull|PodSubnetFull"}) > 0
         for: 1m
@@ -95,7 +102,7 @@ groups:
           description: Set or lower settings.ociQPS, or find what else calls OCI in this tenancy.
       - alert: KarpenterOCICallsFailing
         expr: >-
-          sum by (operation) (rate(karpenter_oci_api_calls_total{operation!="LaunchInstance",result=~"failed|refused"}[10m]))
+          sum by (operation) (rate(karpenter_oci_api_calls_total{operation!~"LaunchInstance|GetResourceAvailability",result=~"failed|refused"}[10m]))
           / sum by (operation) (rate(karpenter_oci_api_calls_total[10m])) > 0.5
         for: 15m
         labels: {severity: warning}

@@ -13,6 +13,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/hooks"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/adoption"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/headroom"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/hookcall"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
@@ -50,6 +51,7 @@ type Parts struct {
 	Resolver    *resolve.Resolver
 	Classes     *resolve.Store
 	Unavailable *unavailable.Cache
+	Headroom    *headroom.Tracker
 	Offerings   *offering.Builder
 	Chooser     *placement.Chooser
 	Launcher    *launch.Launcher
@@ -73,11 +75,12 @@ func New(config settings.Settings, custom hooks.Hooks, cloud *oci.Client, k Kube
 		Resolver:    resolve.NewResolver(cloud, source, k.Clock, keep),
 		Classes:     resolve.NewStore(t.RequestTimeout),
 		Unavailable: unavailable.NewCache(k.Clock, t),
+		Headroom:    &headroom.Tracker{},
 		Watchdog:    watchdog.New(k.Clock, t.StallTimeout),
 	}
 	p.Offerings = offering.NewBuilder(p.Unavailable, k.OverlaysOn)
 	p.Offerings.SetPrices(p.Offerings.Prices().Adjusted(hookcall.Price(custom.Price)))
-	p.Chooser = placement.NewChooser(k.Kube, p.Offerings, k.Overlays)
+	p.Chooser = placement.NewChooser(k.Kube, p.Offerings, k.Overlays, p.Headroom)
 	p.Launcher = launch.NewLauncher(cloud, launch.NewJournal(k.Kube), p.Unavailable, k.Clock, t)
 	p.Marker, p.Joins = launch.NewMarker(p.Unavailable), launch.NewJoins(p.Unavailable)
 	p.Inventory = instance.NewInventory(cloud, k.Kube, source, p.Classes, k.Clock, t)

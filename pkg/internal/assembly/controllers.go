@@ -5,6 +5,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/gauges"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/limits"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/maxprice"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/node"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/nodeclass"
@@ -20,7 +21,7 @@ func (p *Parts) Controllers(cluster *state.Cluster) []controller.Controller {
 	p.Chooser.UseDaemonPods(cluster)
 	return []controller.Controller{
 		p.NewNodeClassController(), p.NewPoller(), p.NewNodeController(), p.NewPriceController(),
-		nodepool.NewController(p.Kube, p.Recorder), p.NewMaxPriceController(),
+		nodepool.NewController(p.Kube, p.Recorder), p.NewMaxPriceController(), p.NewLimitsController(),
 		preemption.NewController(preemption.Dependencies{
 			Kube: p.Kube, Clock: p.Clock, Timing: p.Timing, Cloud: p.Cloud, Reclaimer: p.Reclaimer,
 			StreamID: p.StreamID, ClusterID: p.Cluster.ID,
@@ -60,4 +61,11 @@ func (p *Parts) NewPriceController() *prices.Controller {
 // NewMaxPriceController returns the controller that tells pods when maxHourlyPrice leaves them pending.
 func (p *Parts) NewMaxPriceController() *maxprice.Controller {
 	return &maxprice.Controller{Kube: p.Kube, Recorder: p.Recorder, Classes: p.Classes, Chooser: p.Chooser}
+}
+
+// NewLimitsController returns the controller that reads service limits and quotas.
+func (p *Parts) NewLimitsController() *limits.Controller {
+	return limits.NewController(limits.Dependencies{
+		Kube: p.Kube, Clock: p.Clock, Timing: p.Timing, Cloud: p.Cloud, Classes: p.Classes, Offerings: p.Offerings, Headroom: p.Headroom,
+	})
 }

@@ -10,6 +10,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/headroom"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
 )
@@ -19,6 +20,7 @@ type Chooser struct {
 	kube     client.Reader
 	builder  *offering.Builder
 	overlays Overlays
+	headroom *headroom.Tracker
 	// daemonPods is nil until core's cluster state exists.
 	daemonPods DaemonPods
 
@@ -37,8 +39,8 @@ type intent struct {
 }
 
 // NewChooser returns a Chooser. It expects kube to read from a cache.
-func NewChooser(kube client.Reader, builder *offering.Builder, overlays Overlays) *Chooser {
-	return &Chooser{kube: kube, builder: builder, overlays: overlays, intents: map[types.UID]*intent{}, overShare: map[string]fleetSize{}}
+func NewChooser(kube client.Reader, builder *offering.Builder, overlays Overlays, limits *headroom.Tracker) *Chooser {
+	return &Chooser{kube: kube, builder: builder, overlays: overlays, headroom: limits, intents: map[types.UID]*intent{}, overShare: map[string]fleetSize{}}
 }
 
 // Plan starts choosing for one claim.
@@ -118,6 +120,9 @@ func (c *Chooser) Offered(ctx context.Context, pool *karpv1.NodePool, class *res
 	}
 	if offered, err = c.withinShares(ctx, pool.Name, SharesOf(class.Spec.Spot, constraints), offered); err != nil {
 		return nil, err
+	}
+	if consolidating(ctx) {
+		offered = c.withinLimits(pool, snapshot, offered)
 	}
 	return withoutHidden(ctx, pool, snapshot.View, offered), nil
 }

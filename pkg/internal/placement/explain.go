@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -23,18 +24,21 @@ func (p *Plan) SkippedPools() []SkippedPool {
 	return p.skippedPools(func(string, string, float64) bool { return true })
 }
 
-// SkippedFor lists those of the SkippedPools that would have been tried ahead of the placement: the ones that cost no more,
-// unless the NodeClass's order of shapes says otherwise.
+// SkippedFor lists the pools that would have been tried ahead of the placement, had they been available and within their
+// service limits: the ones that cost no more, unless the NodeClass's order of shapes says otherwise.
 func (p *Plan) SkippedFor(chosen Placement) []SkippedPool {
 	order := p.class.ShapeOrder()
-	return p.skippedPools(func(shape, capacityType string, price float64) bool {
+	comesFirst := func(shape, capacityType string, price float64) bool {
 		own := chosen.Entry.Machine.Shape.Name
 		byOrder := cmp.Or(compareCapacityTypes(capacityType, chosen.Location.CapacityType), cmp.Compare(order.Rank(shape), order.Rank(own)))
 		if byOrder != 0 && (order.Lists(shape) || order.Lists(own)) {
 			return byOrder < 0
 		}
 		return price <= chosen.Price
-	})
+	}
+	return append(p.skippedPools(comesFirst), lo.Filter(p.overLimit, func(s SkippedPool, _ int) bool {
+		return !chosen.overLimit && comesFirst(s.Shape, s.CapacityType, s.Price)
+	})...)
 }
 
 func (p *Plan) skippedPools(wanted func(shape, capacityType string, price float64) bool) []SkippedPool {

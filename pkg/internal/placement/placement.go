@@ -33,6 +33,8 @@ type Placement struct {
 
 	// hookRank is what the distribution's Rank hook said of it.
 	hookRank int
+	// overLimit says that a service limit had no room for it when that was last read.
+	overLimit bool
 }
 
 // Labels returns the node's labels, apart from the fault domain.

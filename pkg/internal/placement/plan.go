@@ -35,6 +35,8 @@ type Plan struct {
 	overShare bool
 	// withheld says that the last call of Next passed over GPU or bare metal types that the claim has no need of.
 	withheld bool
+	// overLimit has the pools that the last call of Next ranked last because of a service limit.
+	overLimit []SkippedPool
 	// rankHook and restrictedTo are nil unless the distribution has that hook, or a decorator.
 	rankHook     RankFunc
 	restrictedTo map[string]*cloudprovider.InstanceType
@@ -106,6 +108,7 @@ func (p *Plan) Next(ctx context.Context, hurry bool) (Placement, bool, error) {
 		}
 		return Placement{}, false, nil
 	}
+	p.noteShortages(candidates)
 	rank(candidates, f, *p.class.Spec.Spot.PriceTolerancePercent)
 	best := 0
 	if hurry {
@@ -153,6 +156,9 @@ func (p *Plan) Accepted(chosen Placement, record Record) {
 	defer c.mu.Unlock()
 	if slot := chosen.pool().reservation; slot != "" {
 		c.builder.Reserve(slot, record.Time)
+	}
+	if chosen.Location.Reservation == nil {
+		c.headroom.Launched(p.class.CompartmentID, chosen.Location.Zone.Name, chosen.Entry.Machine)
 	}
 	c.builder.AddNodeSize(p.class.Name, record.NodeSize(), record.Time)
 	p.intend(chosen)

@@ -20,6 +20,8 @@ const (
 	bargain
 	// plain is on-demand, and spot that saves nothing. A shortage of cheap spot must not buy a spot GPU.
 	plain
+	// overLimit is what a service limit had no room for at its last reading. OCI will probably refuse it.
+	overLimit
 	// doubtful is a shape and zone whose last instance did not join. Finding that out again takes many minutes.
 	doubtful
 	// held is spot in a pool that is being reclaimed, which only a NodePool without on-demand is offered.
@@ -40,7 +42,7 @@ func rank(candidates []Placement, f Fleet, tolerancePercent int32) {
 	for _, p := range candidates {
 		size = min(size, p.Entry.Machine.VCPUs())
 		switch {
-		case isDoubtful(p):
+		case isDoubtful(p), p.overLimit:
 		case p.Location.CapacityType == karpv1.CapacityTypeOnDemand:
 			if cmp.Or(cmp.Compare(preference(p), onDemandPreference), cmp.Compare(p.Price, onDemandPrice)) < 0 {
 				onDemandPrice, onDemandPreference = p.Price, preference(p)
@@ -55,6 +57,8 @@ func rank(candidates []Placement, f Fleet, tolerancePercent int32) {
 			return held
 		case isDoubtful(p):
 			return doubtful
+		case p.overLimit:
+			return overLimit
 		case p.Location.CapacityType == karpv1.CapacityTypeReserved:
 			return reserved
 		case p.Location.CapacityType == karpv1.CapacityTypeSpot && p.Snapshot.Class.ShapeOrder().Lists(p.Entry.Machine.Shape.Name):
@@ -69,7 +73,7 @@ func rank(candidates []Placement, f Fleet, tolerancePercent int32) {
 	}
 	slices.SortStableFunc(candidates, func(a, b Placement) int {
 		ta, tb := tierOf(a), tierOf(b)
-		// A hook's rank comes before the tiers, apart from the two that are kept as a last resort.
+		// A hook's rank comes before the tiers, apart from those that are kept as a last resort.
 		if byTier := cmp.Or(cmp.Compare(max(ta, plain), max(tb, plain)), cmp.Compare(a.hookRank, b.hookRank), cmp.Compare(ta, tb)); byTier != 0 {
 			return byTier
 		}

@@ -22,6 +22,9 @@ tests:
       - {series: 'karpenter_oci_draingroup_deadline_excess{draingroup="moving"}', values: 0x100}
       - {series: 'karpenter_oci_orphans_terminated_total', values: 1x100}
       - {series: 'karpenter_oci_orphans_held', values: 0x100}
+      - {series: 'karpenter_oci_service_limit_used_ratio{limit="standard-e4-core-count",zone="PHX-AD-1"}', values: 0.7x100}
+      # The permission to read limits is optional.
+      - {series: 'karpenter_oci_api_calls_total{operation="GetResourceAvailability",result="refused"}', values: 1+1x100}
       - {series: 'karpenter_oci_terminations_denied_total', values: 3x100}
       - {series: 'karpenter_oci_exposed_workload_replicas{namespace="shop",kind="Deployment",workload="admin",cause="SingleReplica"}', values: 1x100}
     promql_expr_test:
@@ -46,12 +49,13 @@ tests:
       - {series: 'karpenter_oci_draingroup_deadline_excess{draingroup="stuck"}', values: 1x100}
       - {series: 'karpenter_oci_orphans_terminated_total', values: _x80 1x10}
       - {series: 'karpenter_oci_orphans_held', values: 6x100}
+      - {series: 'karpenter_oci_service_limit_used_ratio{limit="standard-e4-core-count",zone="PHX-AD-1"}', values: 0.9x100}
       - {series: 'karpenter_oci_terminations_denied_total', values: 0+5x100}
       - {series: 'karpenter_oci_exposed_workload_replicas{namespace="shop",kind="Deployment",workload="web",cause="OneNode"}', values: 14x100}
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 7h
-        exp_samples: [{labels: "{}", value: 17}]
+        exp_samples: [{labels: "{}", value: 18}]
   - name: an exposed workload is named after half an hour, also if it moves from one node to one pool meanwhile
     interval: 5m
     input_series:

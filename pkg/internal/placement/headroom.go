@@ -1,0 +1,51 @@
+package placement
+
+import (
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/sets"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+)
+
+// noteShortages flags the candidates that would exceed a service limit, and keeps them for the claim's event. A
+// reservation was counted against the limits when it was made.
+func (p *Plan) noteShortages(candidates []Placement) {
+	p.overLimit = nil
+	for i, c := range candidates {
+		shortage, exceeded := p.chooser.headroom.Exceeded(p.class.CompartmentID, c.Location.Zone.Name, c.Entry.Machine)
+		if !exceeded || c.Location.Reservation != nil {
+			continue
+		}
+		candidates[i].overLimit = true
+		p.overLimit = append(p.overLimit, SkippedPool{
+			c.Entry.Machine.Shape.Name, c.Location.Zone.Name, c.Location.CapacityType, c.Price,
+			unavailable.Obstacle{Reason: unavailable.Reason{Cause: unavailable.ServiceLimit, Message: shortage.String()}},
+		})
+	}
+	// A region with one zone has a candidate for each fault domain.
+	p.overLimit = lo.Uniq(p.overLimit)
+}
+
+// withinLimits returns the types with each offering unavailable that would exceed a service limit. It is for
+// consolidation, which would otherwise move a node to the very shape that its launch was steered away from, and be
+// refused. Provisioning sees them all, since a reading is only advice.
+func (c *Chooser) withinLimits(pool *karpv1.NodePool, snapshot *offering.Snapshot, offered []*cloudprovider.InstanceType) []*cloudprovider.InstanceType {
+	type typeInZone struct{ name, zone string }
+	exceeding := sets.New[typeInZone]()
+	for _, e := range snapshot.Entries {
+		for _, zone := range snapshot.Class.Cluster.Zones {
+			if _, exceeded := c.headroom.Exceeded(snapshot.Class.CompartmentID, zone.Name, e.Machine); exceeded {
+				exceeding.Insert(typeInZone{e.Name, zone.Name})
+			}
+		}
+	}
+	if len(exceeding) == 0 {
+		return offered
+	}
+	return withPlaceholder(pool, offering.Without(offered, func(t *cloudprovider.InstanceType, o *cloudprovider.Offering) bool {
+		return exceeding.Has(typeInZone{t.Name, o.Zone()}) && o.CapacityType() != karpv1.CapacityTypeReserved
+	}))
+}
