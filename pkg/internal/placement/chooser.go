@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
@@ -24,23 +24,20 @@ type Chooser struct {
 	// daemonPods is nil until core's cluster state exists.
 	daemonPods DaemonPods
 
+	// listings counts the lists of NodeClaims that have been begun.
+	listings atomic.Uint64
 	// mu makes reading the fleet and adding to it one step, so that concurrent launches see each other.
 	mu sync.Mutex
-	// intents has where each claim is headed, until its labels say where it is.
-	intents map[types.UID]*intent
+	// tallied is the number of the listing that tally was made from.
+	tally   *tally
+	tallied uint64
 	// overShare has, for each NodePool, the size of its fleet when its shares last left a claim with no placement.
 	overShare map[string]fleetSize
 }
 
-type intent struct {
-	member
-	// reservation is set while a launch into a reservation has not been answered.
-	reservation string
-}
-
 // NewChooser returns a Chooser. It expects kube to read from a cache.
 func NewChooser(kube client.Reader, builder *offering.Builder, overlays Overlays, limits *headroom.Tracker) *Chooser {
-	return &Chooser{kube: kube, builder: builder, overlays: overlays, headroom: limits, intents: map[types.UID]*intent{}, overShare: map[string]fleetSize{}}
+	return &Chooser{kube: kube, builder: builder, overlays: overlays, headroom: limits, tally: newTally(), overShare: map[string]fleetSize{}}
 }
 
 // Plan starts choosing for one claim.
@@ -63,7 +60,7 @@ func (c *Chooser) newPlan(ctx context.Context, claim *karpv1.NodeClaim, class *r
 	p := &Plan{
 		chooser: c, class: class, uid: claim.UID, nodePool: claim.Labels[karpv1.NodePoolLabelKey],
 		own: own, pool: own, shares: Unlimited, requests: claim.Spec.Resources.Requests, tried: map[target]bool{},
-		requirements: own.All(),
+		requirements: own.All(), listingsBefore: c.listings.Load(),
 	}
 	if p.nodePool != "" {
 		var pool karpv1.NodePool
@@ -76,35 +73,6 @@ func (c *Chooser) newPlan(ctx context.Context, claim *karpv1.NodeClaim, class *r
 		}
 	}
 	return p, nil
-}
-
-// fleet adds up a NodePool's nodes and launches, without the given claim's. It comes from the claims themselves,
-// so it is right after a restart. The caller holds mu.
-func (c *Chooser) fleet(ctx context.Context, nodePool string, self types.UID) (Fleet, error) {
-	f := newFleet()
-	var claims karpv1.NodeClaimList
-	if err := c.kube.List(ctx, &claims, client.UnsafeDisableDeepCopy); err != nil {
-		return f, fmt.Errorf("listing NodeClaims: %w", err)
-	}
-	pending := map[types.UID]bool{self: true}
-	for i := range claims.Items {
-		claim := &claims.Items[i]
-		m, placed := memberOf(claim)
-		if in := c.intents[claim.UID]; in != nil && !placed {
-			m, placed, pending[claim.UID] = in.member, true, true
-		}
-		if placed && claim.UID != self && staysIn(nodePool, claim) {
-			f.add(m)
-		}
-	}
-	for uid, in := range c.intents {
-		if !pending[uid] {
-			delete(c.intents, uid)
-		} else if in.reservation != "" && uid != self {
-			f.reserving[in.reservation]++
-		}
-	}
-	return f, nil
 }
 
 // Offered returns a NodePool's instance types, with those offerings unavailable that Create would refuse it.
@@ -137,8 +105,10 @@ func (c *Chooser) withinShares(ctx context.Context, nodePool string, shares Shar
 	if !shares.Bind() {
 		return offered, nil
 	}
+	listingsBefore := c.listings.Load()
 	c.mu.Lock()
-	f, err := c.fleet(ctx, nodePool, "")
+	err := c.recount(ctx, listingsBefore)
+	f := c.tally.fleet(nodePool).clone()
 	refusedAt, refused := c.overShare[nodePool]
 	c.mu.Unlock()
 	if err != nil {

@@ -25,15 +25,17 @@ type Fleet struct {
 	byPool        map[unavailable.Key]int
 	byZone        map[string]int
 	byFaultDomain map[string]int
-	// reserving counts the unanswered launches of all NodePools, by reservation location.
-	reserving map[string]int
 }
 
 // fleetSize is a Fleet's vCPUs: in all, on spot, and in its largest spot pool.
 type fleetSize struct{ total, spot, largestSpotPool int }
 
 func newFleet() Fleet {
-	return Fleet{byPool: map[unavailable.Key]int{}, byZone: map[string]int{}, byFaultDomain: map[string]int{}, reserving: map[string]int{}}
+	return Fleet{byPool: map[unavailable.Key]int{}, byZone: map[string]int{}, byFaultDomain: map[string]int{}}
+}
+
+func (f Fleet) clone() Fleet {
+	return Fleet{byPool: maps.Clone(f.byPool), byZone: maps.Clone(f.byZone), byFaultDomain: maps.Clone(f.byFaultDomain)}
 }
 
 // FleetOf adds up those of the claims that are launched in the NodePool and are not on their way out.

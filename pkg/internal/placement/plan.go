@@ -31,6 +31,8 @@ type Plan struct {
 	requirements scheduling.Requirements
 	requests     corev1.ResourceList
 	tried        map[target]bool
+	// listingsBefore is how often the claims had been listed when the plan was made, or at its last choice.
+	listingsBefore uint64
 	// overShare says that the last call of Next passed over spot because of the NodePool's shares.
 	overShare bool
 	// withheld says that the last call of Next passed over GPU or bare metal types that the claim has no need of.
@@ -88,14 +90,16 @@ func (p *Plan) Next(ctx context.Context, hurry bool) (Placement, bool, error) {
 	c := p.chooser
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	f, err := c.fleet(ctx, p.nodePool, p.uid)
-	if err != nil {
+	if err := c.recount(ctx, p.listingsBefore); err != nil {
 		return Placement{}, false, err
 	}
+	p.listingsBefore = c.listings.Load()
+	c.tally.remove(p.uid)
+	f := c.tally.fleet(p.nodePool)
 	candidates = slices.DeleteFunc(candidates, func(candidate Placement) bool {
 		r := candidate.Location.Reservation
 		// The count is read again under the lock, since an accepted launch leaves the fleet's tally as it enters it.
-		return r != nil && f.reserving[r.Slot] >= c.builder.Snapshot(p.class, p.pool).Free(r)
+		return r != nil && c.tally.reserving[r.Slot] >= c.builder.Snapshot(p.class, p.pool).Free(r)
 	})
 	launchable := len(candidates)
 	candidates = slices.DeleteFunc(candidates, func(candidate Placement) bool {
@@ -114,7 +118,7 @@ func (p *Plan) Next(ctx context.Context, hurry bool) (Placement, bool, error) {
 	if hurry {
 		best = max(slices.IndexFunc(candidates, func(c Placement) bool { return c.Location.CapacityType != karpv1.CapacityTypeSpot }), 0)
 	}
-	p.intend(candidates[best])
+	p.intend(candidates[best], candidates[best].pool().reservation)
 	return candidates[best], true, nil
 }
 
@@ -130,12 +134,12 @@ func (p *Plan) SpreadGroup(chosen Placement) string {
 	return groups[int(crc32.ChecksumIEEE([]byte(p.uid))%uint32(len(groups)))]
 }
 
-// intend needs the chooser's lock.
-func (p *Plan) intend(chosen Placement) {
-	p.chooser.intents[p.uid] = &intent{
-		member:      member{key: chosen.Location.Key, zone: chosen.Location.Zone.Name, faultDomain: chosen.FaultDomain, vcpus: chosen.Entry.Machine.VCPUs()},
-		reservation: chosen.pool().reservation,
-	}
+// intend needs the chooser's lock. The reservation is the slot that the launch may yet take, if any.
+func (p *Plan) intend(chosen Placement, reservation string) {
+	p.chooser.tally.intend(p.uid, intent{
+		nodePool: p.nodePool, reservation: reservation,
+		member: member{key: chosen.Location.Key, zone: chosen.Location.Zone.Name, faultDomain: chosen.FaultDomain, vcpus: chosen.Entry.Machine.VCPUs()},
+	})
 }
 
 // Failed keeps a placement from coming up again, even if its mark should end first.
@@ -143,7 +147,7 @@ func (p *Plan) Failed(chosen Placement) {
 	p.tried[chosen.target()] = true
 	p.chooser.mu.Lock()
 	defer p.chooser.mu.Unlock()
-	delete(p.chooser.intents, p.uid)
+	p.chooser.tally.remove(p.uid)
 }
 
 // Class returns the NodeClass that the claim is launched from.
@@ -161,8 +165,7 @@ func (p *Plan) Accepted(chosen Placement, record Record) {
 		c.headroom.Launched(p.class.CompartmentID, chosen.Location.Zone.Name, chosen.Entry.Machine)
 	}
 	c.builder.AddNodeSize(p.class.Name, record.NodeSize(), record.Time)
-	p.intend(chosen)
-	c.intents[p.uid].reservation = ""
+	p.intend(chosen, "")
 }
 
 // Recall returns the placement of an earlier launch call, whether or not it is available now.
