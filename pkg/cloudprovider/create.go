@@ -38,7 +38,10 @@ func (c *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 	if err != nil {
 		return nil, err
 	}
-	order := launch.Order{UID: claim.UID, Name: claim.Name, Labels: claim.Labels, Taints: slices.Concat(claim.Spec.Taints, claim.Spec.StartupTaints)}
+	order := launch.Order{
+		UID: claim.UID, Name: claim.Name, Labels: claim.Labels, Taints: slices.Concat(claim.Spec.Taints, claim.Spec.StartupTaints),
+		NodePool: lo.CoalesceOrEmpty(claim.Labels[karpv1.NodePoolLabelKey], claim.Annotations[v1alpha1.AnnotationTrialFor]),
+	}
 	if record, ok := placement.RecordOf(claim); ok {
 		order.Recorded = &record
 	}

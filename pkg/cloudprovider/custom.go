@@ -1,7 +1,6 @@
 package cloudprovider
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -9,7 +8,6 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/hooks"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/guard"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
@@ -30,7 +28,7 @@ func (c *CloudProvider) customize(ctx context.Context, claim *karpv1.NodeClaim, 
 
 	// A claim's requirements allow every zone and capacity type of its instance types, so they do not show what a
 	// decorator has hidden from core. A claim that no NodePool made has no list of instance types to ask for.
-	decorated, name := guard.Decorated(ctx), cmp.Or(claim.Labels[karpv1.NodePoolLabelKey], claim.Annotations[v1alpha1.AnnotationTrialFor])
+	decorated, name := guard.Decorated(ctx), order.NodePool
 	if decorated == nil || decorated == core.CloudProvider(c) || name == "" {
 		return nil
 	}

@@ -29,6 +29,7 @@ type machine struct {
 	Metadata          map[string]string            `json:"metadata,omitempty"`
 	FreeformTags      map[string]string            `json:"freeformTags,omitempty"`
 	DefinedTags       map[string]map[string]string `json:"definedTags,omitempty"`
+	NodePoolTag       *DefinedTagKey               `json:"nodePoolTag,omitempty"`
 	AgentPlugins      []AgentPlugin                `json:"agentPlugins,omitempty"`
 	LaunchOptions     LaunchOptions                `json:"launchOptions"`
 }
@@ -53,6 +54,7 @@ func (in *OCINodeClass) Hash() string {
 		Metadata:          spec.Metadata,
 		FreeformTags:      spec.FreeformTags,
 		DefinedTags:       spec.DefinedTags,
+		NodePoolTag:       spec.NodePoolTag,
 		AgentPlugins:      spec.AgentPlugins,
 		LaunchOptions:     spec.LaunchOptions,
 	})))

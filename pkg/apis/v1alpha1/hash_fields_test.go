@@ -45,6 +45,8 @@ var hashDecisions = map[string]hashDecision{
 	"metadata":                             inHash,
 	"freeformTags":                         inHash,
 	"definedTags":                          inHash,
+	"nodePoolTag.namespace":                inHash,
+	"nodePoolTag.key":                      inHash,
 	"agentPlugins.name":                    inHash,
 	"agentPlugins.enabled":                 inHash,
 	"launchOptions.bootVolumeType":         inHash,

@@ -90,6 +90,9 @@ type OCINodeClassSpec struct {
 	// Defined tags of the instances, by namespace and key. Both must exist in the tenancy.
 	// +optional
 	DefinedTags map[string]map[string]string `json:"definedTags,omitempty"`
+	// A defined tag whose value on each instance is the name of its NodePool, for OCI's cost reports. It must exist in the tenancy.
+	// +optional
+	NodePoolTag *DefinedTagKey `json:"nodePoolTag,omitempty"`
 	// Oracle Cloud Agent plugins to turn on or off.
 	// +kubebuilder:validation:MaxItems=32
 	// +listType=map

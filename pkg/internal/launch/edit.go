@@ -19,12 +19,13 @@ import (
 type EditFunc func(context.Context, hooks.Offering, *hooks.Launch) error
 
 // editedClass returns the NodeClass with the tags and user data that the hook wants for this launch, and a digest of
-// those. Without a hook it returns the NodeClass itself and no digest.
+// those. Without a hook it returns the NodeClass as the NodePool uses it, and no digest.
 func (o Order) editedClass(ctx context.Context, p placement.Placement) (class *resolve.Class, digest string, err error) {
+	class = p.Snapshot.Class.ForNodePool(o.NodePool)
 	if o.Edit == nil {
-		return p.Snapshot.Class, "", nil
+		return class, "", nil
 	}
-	edited := *p.Snapshot.Class
+	edited := *class
 	edited.Spec = edited.Spec.DeepCopy()
 	launch := hooks.Launch{FreeformTags: lo.Assign(edited.Spec.FreeformTags), DefinedTags: lo.Assign(edited.Spec.DefinedTags), UserData: edited.Spec.UserData}
 	err = hookcall.Run("EditLaunch", func() error {

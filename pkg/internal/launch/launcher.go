@@ -23,10 +23,12 @@ import (
 // Order is what the launcher may know of a NodeClaim. The requirements are left out on purpose: only the placement
 // says what is launched.
 type Order struct {
-	UID    types.UID
-	Name   string
-	Labels map[string]string
-	Taints []corev1.Taint
+	UID  types.UID
+	Name string
+	// NodePool is the claim's, or the one for which a trial claim stands in. It is empty for a claim of none.
+	NodePool string
+	Labels   map[string]string
+	Taints   []corev1.Taint
 	// Recorded is the launch that the claim's annotation tells of, if any.
 	Recorded *placement.Record
 	// Edit is nil unless the distribution has that hook.

@@ -57,7 +57,7 @@ func (r *Resolver) Resolve(ctx context.Context, nodeClass *v1alpha1.OCINodeClass
 	var kubeletErr, priceErr error
 	c.Node.Kubelet, kubeletErr = catalog.ParseKubelet(c.Spec.Kubelet)
 	c.MaxPrice, priceErr = catalog.ParseMaxPrice(c.Spec.MaxHourlyPrice)
-	p.Spec = errors.Join(kubeletErr, priceErr)
+	p.Spec = errors.Join(kubeletErr, priceErr, checkNodePoolTag(c.Spec))
 	if c.Cluster, p.Cluster = r.cluster.Get(ctx); p.Cluster != nil {
 		return c, p
 	}

@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/awslabs/operatorpkg/reasonable"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -193,7 +195,9 @@ func (c *Controller) read(ctx context.Context, nodeClass *v1alpha1.OCINodeClass)
 	problems.Spec = errors.Join(problems.Spec, c.admitSizes(ctx, nodeClass))
 	var specWarnings []string
 	if problems.Cluster == nil {
-		problems.Spec, specWarnings = errors.Join(problems.Spec, bootstrap.Check(class)), bootstrap.Warnings(class)
+		// The tags must stay within OCI's limits whichever NodePool's name is among them.
+		tagged := class.ForNodePool(strings.Repeat("p", validation.LabelValueMaxLength))
+		problems.Spec, specWarnings = errors.Join(problems.Spec, bootstrap.Check(tagged)), bootstrap.Warnings(class)
 	}
 	t, good := c.Timing, c.Classes.Get(nodeClass.Name)
 	r := reading{class: class, problems: problems, specWarnings: specWarnings, next: c.Clock.Now().Add(min(t.RecheckInterval, t.RefreshInterval))}
