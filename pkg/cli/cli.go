@@ -1,4 +1,4 @@
-// Package cli is the karpenter-oci command: doctor, offerings and convert.
+// Package cli is the karpenter-oci command: doctor, offerings, fleet and convert.
 package cli
 
 import (
@@ -23,7 +23,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		Use: "karpenter-oci", Short: "Check, inspect and migrate to Karpenter on Oracle Cloud",
 		Version: cmp.Or(version, moduleVersion()), SilenceUsage: true, SilenceErrors: true,
 	}
-	root.AddCommand(doctorCommand(), offeringsCommand(), convertCommand())
+	root.AddCommand(doctorCommand(), offeringsCommand(), fleetCommand(), convertCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
@@ -78,10 +78,14 @@ func write[T any](cmd *cobra.Command, f format, key string, items []T, table fun
 		_, err := io.WriteString(cmd.OutOrStdout(), table(items))
 		return err
 	}
+	return writeJSON(cmd, map[string][]T{key: items})
+}
+
+func writeJSON[T any](cmd *cobra.Command, value T) error {
 	encoder := json.NewEncoder(cmd.OutOrStdout())
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(map[string][]T{key: items})
+	return encoder.Encode(value)
 }
 
 // readInput gives read the file, or standard input for "-", and names it in any error.

@@ -28,7 +28,8 @@ func TestMistakesExitWithOneAndPrintOnlyTheFix(t *testing.T) {
 		"doctor -f -":                         "standard input: line 4",
 		"doctor --kubeconfig " + empty:        "there is no kubeconfig",
 		"offerings --kubeconfig " + empty + " --context other": `"other"`,
-		"docter": "doctor",
+		"docter":       "doctor",
+		"fleet -o csv": "use table, json or opencost",
 	} {
 		var stdout, stderr strings.Builder
 		status := Run(t.Context(), strings.Fields(args), strings.NewReader(halfGood), &stdout, &stderr)

@@ -29,12 +29,17 @@ type connection struct {
 	options             remote.Options
 }
 
-func connectionFlags(cmd *cobra.Command) *connection {
+// clusterFlags is connectionFlags for a command that does not talk to OCI.
+func clusterFlags(cmd *cobra.Command) *connection {
 	c, flags := &connection{}, cmd.Flags()
 	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "the kubeconfig file (default $KUBECONFIG, then ~/.kube/config)")
 	flags.StringVar(&c.context, "context", "", "the kubeconfig's context to use")
 	flags.StringVarP(&c.options.Namespace, "namespace", "n", "", "the controller's namespace (default: search all)")
+	return c
+}
 
+func connectionFlags(cmd *cobra.Command) *connection {
+	c, flags := clusterFlags(cmd), cmd.Flags()
 	credentials := &c.options.Credentials
 	credentials.Region = os.Getenv("OCI_CLI_REGION")
 	flags.StringVar(&credentials.ConfigFile, "config-file", cmp.Or(os.Getenv("OCI_CLI_CONFIG_FILE"), "~/.oci/config"), "your OCI configuration file [$OCI_CLI_CONFIG_FILE]")
