@@ -211,6 +211,14 @@ spec:
                       type: string
                     maxItems: 2
                     type: array
+                  fit:
+                    description: |-
+                      `Grid`, the default, launches the sizes of the grid. `Exact` launches the fewest OCPUs and GB that hold a
+                      NodeClaim's pods, and the grid then sets only how large a node can be.
+                    enum:
+                    - Grid
+                    - Exact
+                    type: string
                   memoryPerVCPU:
                     description: The GB of memory for each vCPU. The default is 2,
                       4, 8 and 16.
@@ -451,6 +459,15 @@ spec:
                     - PARAVIRTUALIZED
                     type: string
                 type: object
+              maxHourlyPrice:
+                description: The most that one node may cost an hour, in USD, such
+                  as `"2.50"`. Running nodes that cost more stay.
+                maxLength: 20
+                type: string
+                x-kubernetes-validations:
+                - message: give a positive number of US dollars, in quotes and with
+                    no currency sign, such as '2.50'
+                  rule: self.matches('^[0-9]*[.]?[0-9]+$') && self.matches('[1-9]')
               metadata:
                 additionalProperties:
                   type: string
@@ -498,6 +515,24 @@ spec:
                     rule: '!(has(self.id) && has(self.compartmentID))'
                 maxItems: 30
                 type: array
+              nodePoolTag:
+                description: A defined tag whose value on each instance is the name
+                  of its NodePool, for OCI's cost reports. It must exist in the tenancy.
+                properties:
+                  key:
+                    description: The tag's key in that namespace.
+                    maxLength: 100
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: The tag namespace.
+                    maxLength: 100
+                    minLength: 1
+                    type: string
+                required:
+                - key
+                - namespace
+                type: object
               podNetwork:
                 description: Where pods get their addresses. A cluster with VCN-native
                   pod networking needs it; others ignore it.
