@@ -17,10 +17,15 @@ import (
 
 const burstSize = 100
 
-// burst launches its claims at once, on three shapes. Like core, it repeats a Create that may yet work.
+// burst launches its claims at once, on three shapes.
 func burst(t testing.TB, f *testbed.Fixture) ocisim.State {
+	return launchAll(t, f, lo.Times(burstSize, func(int) *karpv1.NodeClaim { return f.Claim("1", threeShapes) }))
+}
+
+// launchAll launches the claims at once. Like core, it repeats a Create that may yet work.
+func launchAll(t testing.TB, f *testbed.Fixture, claims []*karpv1.NodeClaim) ocisim.State {
 	var wg sync.WaitGroup
-	for _, claim := range lo.Times(burstSize, func(int) *karpv1.NodeClaim { return f.Claim("1", threeShapes) }) {
+	for _, claim := range claims {
 		wg.Go(func() {
 			err := f.Create(t.Context(), claim)
 			for try := 0; err != nil && !core.IsInsufficientCapacityError(err) && try < 10; try++ {
@@ -64,13 +69,27 @@ func BenchmarkCallsPerNode(b *testing.B) {
 	b.ReportMetric(without, "calls/node-without-spot")
 }
 
+// defaultRate undoes the fixture's own limit, which is too high to bind.
+func defaultRate(s *settings.Settings) {
+	defaults := settings.Defaults().OCI
+	s.OCI.QPS, s.OCI.Burst = defaults.QPS, defaults.Burst
+}
+
+// BenchmarkFirstToLastLaunch goes by the clock, since waiting for the rate limit takes no processor time.
+func BenchmarkFirstToLastLaunch(b *testing.B) {
+	span := func(edits ...func(*settings.Settings)) func() time.Duration {
+		return func() time.Duration {
+			launches := burst(b, ready(b, ocisim.Behaviours{}, edits...)).Launches
+			return launches[len(launches)-1].Time.Sub(launches[0].Time)
+		}
+	}
+	compare(b, "default", "unlimited", span(defaultRate), span())
+}
+
 func BenchmarkBurstIntoAThrottledCloud(b *testing.B) {
 	throttled := 0
 	for b.Loop() {
-		f := ready(b, ocisim.Behaviours{}, func(s *settings.Settings) {
-			defaults := settings.Defaults().OCI
-			s.OCI.QPS, s.OCI.Burst = defaults.QPS, defaults.Burst
-		})
+		f := ready(b, ocisim.Behaviours{}, defaultRate)
 		f.Sim.SetThrottle(10, 2)
 		throttled = max(throttled, burst(b, f).Throttled)
 	}

@@ -12,14 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/record"
 	kwok "sigs.k8s.io/karpenter/kwok/cloudprovider"
 	kwokoptions "sigs.k8s.io/karpenter/kwok/options"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
-	"sigs.k8s.io/karpenter/pkg/controllers/state"
-	"sigs.k8s.io/karpenter/pkg/events"
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 	corescheduling "sigs.k8s.io/karpenter/pkg/scheduling"
 
@@ -140,11 +137,20 @@ func BenchmarkScheduling1000Pods(b *testing.B) {
 	ctx := kwokoptions.ToContext(options.ToContext(b.Context(), &options.Options{FeatureGates: options.DefaultFeatureGates()}), &kwokoptions.Options{})
 	theirs, err := kwok.ConstructInstanceTypes(ctx)
 	f.Must(err)
-	ours := instanceTypes(b, f)
-	for name, pool := range map[string]*karpv1.NodePool{"whole-catalog": anyNode, "three-shapes": testbed.NodePool(eitherCapacity, threeShapes)} {
-		b.Run(name, func(b *testing.B) {
+	for _, c := range []struct {
+		name string
+		fit  v1alpha1.FlexFit
+		pool *karpv1.NodePool
+	}{
+		{"whole-catalog", v1alpha1.FitGrid, anyNode},
+		{"three-shapes", v1alpha1.FitGrid, testbed.NodePool(eitherCapacity, threeShapes)},
+		{"exact", v1alpha1.FitExact, anyNode},
+	} {
+		f.Ready(fmt.Sprintf("flex: {fit: %s}", c.fit))
+		ours := instanceTypes(b, f)
+		b.Run(c.name, func(b *testing.B) {
 			compare(b, "oci", "kwok",
-				func() time.Duration { return schedule(ctx, b, f, "oci", pool, ours) },
+				func() time.Duration { return schedule(ctx, b, f, "oci", c.pool, ours) },
 				func() time.Duration { return schedule(ctx, b, f, "kwok", anyNode, theirs) })
 		})
 	}
@@ -152,17 +158,9 @@ func BenchmarkScheduling1000Pods(b *testing.B) {
 
 // schedule times one round of core's scheduler, with its set-up, on an empty cluster.
 func schedule(ctx context.Context, b *testing.B, f *testbed.Fixture, name string, pool *karpv1.NodePool, catalog []*core.InstanceType) time.Duration {
-	pods, pools := diversePods(1000), []*karpv1.NodePool{pool}
-	byPool := map[string][]*core.InstanceType{pool.Name: catalog}
-	cluster := state.NewCluster(f.Time, f.Kube, f.Provider)
+	pods := diversePods(1000)
 	var results scheduling.Results
-	took := timed(func() {
-		topology, err := scheduling.NewTopology(ctx, f.Kube, cluster, nil, pools, byPool, pods)
-		f.Must(err)
-		recorder := events.NewRecorder(&record.FakeRecorder{})
-		results, err = scheduling.NewScheduler(ctx, f.Kube, pools, cluster, nil, topology, byPool, nil, recorder, f.Time, nil, nil).Solve(ctx, pods)
-		f.Must(err)
-	})
+	took := timed(func() { results = f.ScheduleOn(ctx, pool, catalog, nil, pods) })
 	if len(results.PodErrors) > 0 {
 		b.Fatalf("%d pods do not schedule on %s: %v", len(results.PodErrors), name, lo.Values(results.PodErrors)[0])
 	}
