@@ -6,6 +6,9 @@ metadata:
 spec:
   subnetSelectorTerms:
     - name: workers
+  # Each node gets just the OCPUs and memory that its pods request.
+  flex:
+    fit: Exact
 ---
 apiVersion: karpenter.sh/v1
 kind: NodePool

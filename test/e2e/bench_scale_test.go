@@ -24,7 +24,7 @@ func BenchmarkControllerAtScale(b *testing.B) {
 	s := stock(b, lab.Config{NoController: true})
 	for b.Loop() {
 		s.must(s.Reset(s.ctx, config))
-		s.nodeClass("default")
+		s.nodeClass("default", exactFit)
 		s.nodePool(pool{shapes: anyShape})
 		s.untilReady(50, func() { s.deploy(workload{replicas: 50}) })
 		s.reportIdle(b, 50)

@@ -92,10 +92,12 @@ func race(b *testing.B, side, base contender) {
 	b.ReportMetric(median(seconds[side.name])/median(seconds[base.name]), side.name+"/"+base.name)
 }
 
-func oci(name string, p pool, cloud func(*scenario)) contender {
+const exactFit = "flex: {fit: Exact}"
+
+func oci(name string, p pool, cloud func(*scenario), classFields ...string) contender {
 	return contender{name: name, prepare: func(s *scenario) {
 		cloud(s)
-		s.nodeClass("default")
+		s.nodeClass("default", classFields...)
 		s.nodePool(p)
 	}}
 }
@@ -110,7 +112,7 @@ func BenchmarkBurstAgainstKWOK(b *testing.B) {
 	if out, err := exec.CommandContext(b.Context(), "go", "build", "-o", binary, "sigs.k8s.io/karpenter/kwok").CombinedOutput(); err != nil {
 		b.Fatalf("building core's KWOK provider: %v\n%s", err, out)
 	}
-	race(b, oci("oci", pool{shapes: anyShape}, func(*scenario) {}),
+	race(b, oci("oci", pool{shapes: anyShape}, func(*scenario) {}, exactFit),
 		contender{name: "kwok", config: lab.Config{Controller: binary, NoController: true}, prepare: (*scenario).startKWOKProvider})
 }
 

@@ -33,8 +33,8 @@ func TestSpotIsLaunchedAndFallsBackToOnDemand(t *testing.T) {
 		s.check(o.CapacityType == "spot", "only spot failed, but this is set aside: %+v", o)
 	}
 	for _, node := range nodes {
-		// E4 with 1 OCPU and 4 GB: 0.025 + 4 x 0.0015.
-		s.check(node.Annotations[v1alpha1.AnnotationHourlyPrice] == "0.031", "node %s is priced %q", node.Name, node.Annotations[v1alpha1.AnnotationHourlyPrice])
+		// E4 with 1 OCPU and 2 GB: 0.025 + 2 x 0.0015.
+		s.check(node.Annotations[v1alpha1.AnnotationHourlyPrice] == "0.028", "node %s is priced %q", node.Name, node.Annotations[v1alpha1.AnnotationHourlyPrice])
 	}
 	s.eventually(func() error {
 		told := lo.Filter(s.events("FellBack"), func(e corev1.Event, _ int) bool {
@@ -45,7 +45,7 @@ func TestSpotIsLaunchedAndFallsBackToOnDemand(t *testing.T) {
 	scrape := s.metrics()
 	s.check(scrape.Sum("karpenter_oci_fallback_nodes") == 8, "the metric counts %v nodes on fallback", scrape.Sum("karpenter_oci_fallback_nodes"))
 	extra := scrape.Sum("karpenter_oci_fallback_extra_hourly_cost_dollars")
-	s.check(extra > 0.1239 && extra < 0.1241, "want an extra cost of 8 x 0.0155, got %v", extra)
+	s.check(extra > 0.1119 && extra < 0.1121, "want an extra cost of 8 x 0.014, got %v", extra)
 }
 
 func TestHundredClaimsProbeEachExhaustedPoolOnce(t *testing.T) {

@@ -79,6 +79,12 @@ func TestAPIServerRefusesAnInvalidNodeClass(t *testing.T) {
 		"spot: {maxPoolPercent: 101}":                           "less than or equal to 100",
 		"spot: {maxPoolPercent: -1}":                            "greater than or equal to 0",
 		"flex: {ocpus: [0]}":                                    "greater than or equal to 1",
+		"flex: {fit: Tight}":                                    "Exact",
+		`maxHourlyPrice: "0.00"`:                                "positive number",
+		`maxHourlyPrice: "-1"`:                                  "positive number",
+		`maxHourlyPrice: "$2"`:                                  "positive number",
+		`maxHourlyPrice: ""`:                                    "positive number",
+		"maxHourlyPrice: 2.5":                                   "string",
 		"disruption: {drift: Ignore}":                           "Replace",
 	} {
 		err := s.Apply(s.ctx, nodeClassYAML("bad", field))

@@ -33,7 +33,7 @@ func TestUpgradeKeepsEveryNodeAndPodAndGoesOnManagingThem(t *testing.T) {
 	t.Parallel()
 	released := releasedConfig(t)
 	s := acquire(t, released)
-	s.example("spot-with-fallback.yaml")
+	s.must(s.ApplyFile(s.ctx, filepath.Join(released.Chart, "..", "..", "examples", "spot-with-fallback.yaml")))
 	editDisruption := func(fields string) {
 		s.patch(&karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, `{"spec": {"disruption": {`+fields+`}}}`)
 	}
