@@ -46,8 +46,9 @@ func TestCallsGoAsFastAsACloudThatNeverThrottlesAnswers(t *testing.T) {
 }
 
 func TestTheRateRisesPastItsStartToTheCloudsLimit(t *testing.T) {
-	// The cloud itself needs 20 s, and the starting rate 100 s.
-	if took, throttled := paced(t, 0, 0, 2000, 100); took > 35*time.Second || throttled > 100 {
+	// The cloud itself needs 20 s, and the starting rate 100 s. Winning back a halving takes 24 answers, so about one
+	// call in 24 is throttled.
+	if took, throttled := paced(t, 0, 0, 2000, 100); took > 35*time.Second || throttled > 150 {
 		t.Errorf("2,000 calls took %v, and %d were throttled", took, throttled)
 	}
 }
