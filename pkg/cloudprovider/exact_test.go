@@ -171,8 +171,9 @@ func TestAPodThatIsSpreadOverInstanceTypesGetsTheOneThatCoreChose(t *testing.T) 
 	pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
 		MaxSkew: 1, TopologyKey: corev1.LabelInstanceTypeStable, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: &metav1.LabelSelector{MatchLabels: pod.Labels},
 	}}
-	// Every size that the NodePool allows holds the pod, whichever core picks.
-	claim := f.Provision(testbed.NodePool(onDemand, in(v1alpha1.LabelInstanceOCPUs, "6")), pod)
+	// Core picks any one type at random, so all must hold the pod.
+	f.Ready("flex: {fit: Exact, ocpus: [6]}")
+	claim := f.Provision(testbed.NodePool(onDemand), pod)
 	if chosen := scheduling.NewNodeSelectorRequirementsWithMinValues(claim.Spec.Requirements...).Get(corev1.LabelInstanceTypeStable); !chosen.Has(typeOf(claim)) {
 		t.Errorf("launched %s, and core chose %v", typeOf(claim), chosen.Values())
 	}

@@ -2,9 +2,13 @@ package e2e
 
 import (
 	"fmt"
+	"math"
 	"os/exec"
+	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -70,6 +74,7 @@ type contender struct {
 func race(b *testing.B, side, base contender) {
 	s := stock(b, lab.Config{NoController: true})
 	seconds, cpu, requests := map[string][]float64{}, map[string][]float64{}, map[string][]float64{}
+	kinds := map[string]map[string]float64{side.name: {}, base.name: {}}
 	for b.Loop() {
 		// A lab slows down as it is used, so the sides take turns at going first.
 		for _, c := range slices.Repeat([]contender{base, side, side, base}, rounds) {
@@ -81,15 +86,30 @@ func race(b *testing.B, side, base contender) {
 			after := s.metrics()
 			cpu[c.name] = append(cpu[c.name], after.Sum("process_cpu_seconds_total")-before.Sum("process_cpu_seconds_total"))
 			requests[c.name] = append(requests[c.name], after.Sum("client_go_request_total")-before.Sum("client_go_request_total"))
+			addKubeCalls(kinds[c.name], after, 1)
+			addKubeCalls(kinds[c.name], before, -1)
 		}
 	}
 	for name := range seconds {
 		b.Logf("%s took %.1f s", name, seconds[name])
+		perNode := lo.MapValues(kinds[name], func(calls float64, _ string) float64 {
+			return math.Round(10*calls/float64(burstSize*len(seconds[name]))) / 10
+		})
+		b.Logf("%s's calls to Kubernetes for each node: %v", name, lo.PickBy(perNode, func(_ string, calls float64) bool { return calls >= 0.1 }))
 		b.ReportMetric(median(seconds[name]), name+"-s")
 		b.ReportMetric(median(cpu[name]), name+"-controller-cpu-s")
 		b.ReportMetric(median(requests[name])/burstSize, name+"-kube-calls/node")
 	}
 	b.ReportMetric(median(seconds[side.name])/median(seconds[base.name]), side.name+"/"+base.name)
+}
+
+var kubeCalls = regexp.MustCompile(`(?m)^client_go_request_duration_seconds_count\{.*kind="(\w*)",subresource="(\w*)",verb="(\w*)".*\} (\S+)$`)
+
+// addKubeCalls adds or subtracts a scrape's counts of calls, by their verb and resource.
+func addKubeCalls(totals map[string]float64, scrape lab.Metrics, sign float64) {
+	for _, m := range kubeCalls.FindAllStringSubmatch(string(scrape), -1) {
+		totals[m[3]+"_"+path.Join(m[1], m[2])] += sign * lo.Must(strconv.ParseFloat(m[4], 64))
+	}
 }
 
 const exactFit = "flex: {fit: Exact}"
