@@ -75,7 +75,7 @@ linters:
             - *rollout
             - &evacuation {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation, desc: imports run one way}
         offerings:
-          files: ["**/pkg/internal/offering/**", "**/pkg/internal/hookcall/**", "!$test"]
+          files: ["**/pkg/internal/offering/**", "**/pkg/internal/hookcall/**", "**/pkg/internal/headroom/**", "!$test"]
           deny:
             - *operator
             - *cli
@@ -148,7 +148,7 @@ linters:
             - &catalog {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog, desc: imports run one way}
             - &unavailable {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable, desc: imports run one way}
         base:
-          files: ["**/pkg/settings/**", "**/pkg/hooks/**", "**/pkg/internal/metrics/**", "**/pkg/internal/iam/**", "!$test"]
+          files: ["**/pkg/settings/**", "**/pkg/hooks/**", "**/pkg/internal/metrics/**", "**/pkg/internal/iam/**", "**/pkg/internal/region/**", "!$test"]
           deny:
             - *operator
             - *cli

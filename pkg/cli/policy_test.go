@@ -189,7 +189,8 @@ func TestUsersNamesStayTextInStatements(t *testing.T) {
 		"cluster's ID":        {"{}", "--cluster-id", "ocid1.cluster." + escape},
 		"a compartment's ID":  {"{}", "--stream-compartment-id", "ocid1.compartment.a where b"},
 		"starts with ocid1.c": {`{compartmentID: "ocid1.compartment.a\nAllow"}`},
-		"of definedTags":      {`{definedTags: {"a'}": {b: c}}}`},
+		"a tag namespace":     {`{definedTags: {"a'}": {b: c}}}`},
+		"tag namespace is":    {`{nodePoolTag: {namespace: "a'}", key: b}}`},
 		"kmsKeyID":            {`{bootVolume: {kmsKeyID: "ocid1.key.a'"}}`},
 	} {
 		var stdout, stderr strings.Builder

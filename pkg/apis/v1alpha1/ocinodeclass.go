@@ -90,6 +90,9 @@ type OCINodeClassSpec struct {
 	// Defined tags of the instances, by namespace and key. Both must exist in the tenancy.
 	// +optional
 	DefinedTags map[string]map[string]string `json:"definedTags,omitempty"`
+	// A defined tag whose value on each instance is the name of its NodePool, for OCI's cost reports. It must exist in the tenancy.
+	// +optional
+	NodePoolTag *DefinedTagKey `json:"nodePoolTag,omitempty"`
 	// Oracle Cloud Agent plugins to turn on or off.
 	// +kubebuilder:validation:MaxItems=32
 	// +listType=map
@@ -102,6 +105,11 @@ type OCINodeClassSpec struct {
 	// Shapes to launch ahead of cheaper ones.
 	// +optional
 	ShapePreference ShapePreference `json:"shapePreference,omitzero"`
+	// The most that one node may cost an hour, in USD, such as `"2.50"`. Running nodes that cost more stay.
+	// +kubebuilder:validation:MaxLength=20
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[0-9]*[.]?[0-9]+$') && self.matches('[1-9]')",message="give a positive number of US dollars, in quotes and with no currency sign, such as '2.50'"
+	// +optional
+	MaxHourlyPrice string `json:"maxHourlyPrice,omitempty"`
 	// How spot launches are spread.
 	// +optional
 	Spot Spot `json:"spot,omitzero"`
@@ -197,6 +205,10 @@ const (
 
 // Flex is a grid of sizes, or a list of them. Each shape offers those that lie within its limits.
 type Flex struct {
+	// `Grid`, the default, launches the sizes of the grid. `Exact` launches the fewest OCPUs and GB that hold a
+	// NodeClaim's pods, and the grid then sets only how large a node can be.
+	// +optional
+	Fit FlexFit `json:"fit,omitempty"`
 	// The OCPU counts. The default is 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48 and 64.
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:Minimum=1
@@ -218,6 +230,17 @@ type Flex struct {
 	// +optional
 	Sizes []FlexSize `json:"sizes,omitempty"`
 }
+
+// FlexFit says how closely a node's size follows its pods' requests. If it is empty, it is FitGrid.
+//
+// +kubebuilder:validation:Enum=Grid;Exact
+type FlexFit string
+
+// The fits.
+const (
+	FitGrid  FlexFit = "Grid"
+	FitExact FlexFit = "Exact"
+)
 
 // FlexSize is one size of a flexible shape.
 type FlexSize struct {

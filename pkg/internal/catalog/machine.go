@@ -38,7 +38,10 @@ func (s *Shape) Machines(flex v1alpha1.Flex) []Machine {
 		return []Machine{{Shape: s, OCPUs: s.OCPUs, MemoryGB: s.MemoryGB}}
 	}
 	if s.denseIO() {
-		return lo.FilterMap(denseSizes[s.Name], func(d denseSize, _ int) (Machine, bool) { return s.Sized(d.ocpus, d.memoryGB) })
+		return lo.FilterMap(denseSizes[s.Name], func(d denseSize, _ int) (Machine, bool) {
+			m, sold := s.Sized(d.ocpus, d.memoryGB)
+			return m, sold && (len(flex.Sizes) == 0 || slices.Contains(flex.Sizes, v1alpha1.FlexSize{OCPUs: int32(d.ocpus), MemoryGB: int32(d.memoryGB)}))
+		})
 	}
 	sizes := flex.Sizes
 	if len(sizes) == 0 {

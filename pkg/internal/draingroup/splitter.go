@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/samber/lo"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
@@ -18,6 +20,7 @@ import (
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 )
@@ -31,6 +34,7 @@ const passTimeout = 30 * time.Second
 //   - a spot node that has fewer than the 15 cheaper types which core demands;
 //   - one that core was not shown, or shown no spot for, because of its NodePool's shares;
 //   - one whose own shape core was not shown, because other nodes have a shape that their NodeClass prefers;
+//   - one for which an exact size is cheaper, and the next size of the grid is not;
 //   - one whose pods fit on nodes that Karpenter does not manage, although those are not in every spread group.
 //
 // It has the candidates, budget and name of core's single-node consolidation. It returns no command, since core would
@@ -129,14 +133,32 @@ func (m *splitter) plan(ctx context.Context, v *view, orders shapeOrders, c *dis
 	if err != nil || !results.AllNonPendingPodsScheduled() || len(results.NewNodeClaims) == 0 {
 		return command, false, err
 	}
-	coreDecides := len(results.NewNodeClaims) == 1 && !fromSpot && !v.shares(c.NodePool).Bind() && orders.standing(c).Rank() == 0
+	coreDecides := len(results.NewNodeClaims) == 1 && !fromSpot && !v.shares(c.NodePool).Bind() && orders.standing(c).Rank() == 0 && !m.gate.fitsExactly(c)
 	toSpot := !fromSpot && lo.EveryBy(results.NewNodeClaims, offersSpot)
 	// The way back to spot is never left to core. Its own simulation breaks ties at random and may have needed two
 	// nodes, and it would then not look again for five minutes.
 	if !toSpot && (coreDecides || untouchedSinceUpgrade(v.claim(c))) {
 		return command, false, nil
 	}
+	// A node over maxHourlyPrice can only be planned as several smaller ones, which may happen to be a little cheaper.
+	// Lowering the limit must not replace it.
+	if !toSpot && len(results.NewNodeClaims) > 1 {
+		if over, err := m.overMaxPrice(ctx, v.claim(c)); over || err != nil {
+			return command, false, err
+		}
+	}
 	return replaceCommand(command.Candidates, results), true, nil
+}
+
+func (m *splitter) overMaxPrice(ctx context.Context, claim *karpv1.NodeClaim) (bool, error) {
+	class := &v1alpha1.OCINodeClass{}
+	if err := m.gate.Kube.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, class, client.UnsafeDisableDeepCopy); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	// Either is zero if it is missing, and then there is nothing to exceed.
+	limit, _ := catalog.ParseMaxPrice(class.Spec.MaxHourlyPrice)
+	price, _ := strconv.ParseFloat(claim.Annotations[v1alpha1.AnnotationHourlyPrice], 64)
+	return !limit.Allows(price), nil
 }
 
 func offersSpot(claim *scheduling.NodeClaim) bool {

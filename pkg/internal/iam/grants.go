@@ -93,7 +93,7 @@ var Grants = []Grant{
 	{Controller, "use compute-capacity-reservations", ReservationCompartments, "with capacityReservationSelectorTerms", "Launching into reservations", []string{
 		"ListComputeCapacityReservations", "GetComputeCapacityReservation", launch,
 	}},
-	{Controller, "use tag-namespaces", TagNamespaces, "with definedTags", "Tagging instances", []string{launch}},
+	{Controller, "use tag-namespaces", TagNamespaces, "with definedTags or nodePoolTag", "Tagging instances", []string{launch}},
 	{Controller, "use key-delegate", VolumeKeys, withAVolumeKey, "Naming the key in a launch", []string{launch}},
 	{BlockStorage, "use keys", VolumeKeys, withAVolumeKey, "Encrypting the volume", []string{launch}},
 	{Nodes, "{CLUSTER_JOIN}", JoinCompartments, "on OKE", "Joining. Without it, instances boot, are billed and never become nodes", nil},

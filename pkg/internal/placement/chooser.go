@@ -4,53 +4,63 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/headroom"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
 )
-
-// Overlays applies NodeOverlays. Core's decorator does so only for GetInstanceTypes, and not for Create.
-type Overlays interface {
-	Apply(nodePool string, t *cloudprovider.InstanceType) (*cloudprovider.InstanceType, error)
-}
 
 // Chooser makes Plans. It is safe for concurrent use.
 type Chooser struct {
 	kube     client.Reader
 	builder  *offering.Builder
 	overlays Overlays
+	headroom *headroom.Tracker
+	// daemonPods is nil until core's cluster state exists.
+	daemonPods DaemonPods
 
+	// listings counts the lists of NodeClaims that have been begun.
+	listings atomic.Uint64
 	// mu makes reading the fleet and adding to it one step, so that concurrent launches see each other.
 	mu sync.Mutex
-	// intents has where each claim is headed, until its labels say where it is.
-	intents map[types.UID]*intent
+	// tallied is the number of the listing that tally was made from.
+	tally   *tally
+	tallied uint64
 	// overShare has, for each NodePool, the size of its fleet when its shares last left a claim with no placement.
 	overShare map[string]fleetSize
 }
 
-type intent struct {
-	member
-	// reservation is set while a launch into a reservation has not been answered.
-	reservation string
-}
-
 // NewChooser returns a Chooser. It expects kube to read from a cache.
-func NewChooser(kube client.Reader, builder *offering.Builder, overlays Overlays) *Chooser {
-	return &Chooser{kube: kube, builder: builder, overlays: overlays, intents: map[types.UID]*intent{}, overShare: map[string]fleetSize{}}
+func NewChooser(kube client.Reader, builder *offering.Builder, overlays Overlays, limits *headroom.Tracker) *Chooser {
+	return &Chooser{kube: kube, builder: builder, overlays: overlays, headroom: limits, tally: newTally(), overShare: map[string]fleetSize{}}
 }
 
 // Plan starts choosing for one claim.
 func (c *Chooser) Plan(ctx context.Context, claim *karpv1.NodeClaim, class *resolve.Class) (*Plan, error) {
+	p, err := c.newPlan(ctx, claim, class)
+	// A claim without requests, as one of a static NodePool is, has nothing to be fitted to.
+	if err != nil || !class.FitsExactly() || len(p.requests) == 0 {
+		return p, err
+	}
+	pods, err := c.podsThatSelectSizes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p.exact, err = p.readExactFit(ctx, claim, pods)
+	return p, err
+}
+
+func (c *Chooser) newPlan(ctx context.Context, claim *karpv1.NodeClaim, class *resolve.Class) (*Plan, error) {
 	own := offering.Constraints{Requirements: claim.Spec.Requirements, Labels: claim.Labels}
 	p := &Plan{
 		chooser: c, class: class, uid: claim.UID, nodePool: claim.Labels[karpv1.NodePoolLabelKey],
 		own: own, pool: own, shares: Unlimited, requests: claim.Spec.Resources.Requests, tried: map[target]bool{},
-		requirements: own.All(),
+		requirements: own.All(), listingsBefore: c.listings.Load(),
 	}
 	if p.nodePool != "" {
 		var pool karpv1.NodePool
@@ -65,55 +75,24 @@ func (c *Chooser) Plan(ctx context.Context, claim *karpv1.NodeClaim, class *reso
 	return p, nil
 }
 
-// fleet adds up a NodePool's nodes and launches, without the given claim's. It comes from the claims themselves,
-// so it is right after a restart. The caller holds mu.
-func (c *Chooser) fleet(ctx context.Context, nodePool string, self types.UID) (Fleet, error) {
-	f := newFleet()
-	var claims karpv1.NodeClaimList
-	if err := c.kube.List(ctx, &claims, client.UnsafeDisableDeepCopy); err != nil {
-		return f, fmt.Errorf("listing NodeClaims: %w", err)
-	}
-	pending := map[types.UID]bool{self: true}
-	for i := range claims.Items {
-		claim := &claims.Items[i]
-		m, placed := memberOf(claim)
-		if in := c.intents[claim.UID]; in != nil && !placed {
-			m, placed, pending[claim.UID] = in.member, true, true
-		}
-		if placed && claim.UID != self && staysIn(nodePool, claim) {
-			f.add(m)
-		}
-	}
-	for uid, in := range c.intents {
-		if !pending[uid] {
-			delete(c.intents, uid)
-		} else if in.reservation != "" && uid != self {
-			f.reserving[in.reservation]++
-		}
-	}
-	return f, nil
-}
-
 // Offered returns a NodePool's instance types, with those offerings unavailable that Create would refuse it.
 func (c *Chooser) Offered(ctx context.Context, pool *karpv1.NodePool, class *resolve.Class) ([]*cloudprovider.InstanceType, error) {
 	constraints := offering.ConstraintsOf(pool)
 	snapshot := c.builder.Snapshot(class, constraints)
-	offered, err := c.withoutUnneededHardware(ctx, pool, snapshot, snapshot.For(constraints))
+	offered, err := c.sizesFor(ctx, pool, snapshot)
 	if err != nil {
+		return nil, err
+	}
+	if offered, err = c.withoutUnneededHardware(ctx, pool, snapshot, offered); err != nil {
 		return nil, err
 	}
 	if offered, err = c.withinShares(ctx, pool.Name, SharesOf(class.Spec.Spot, constraints), offered); err != nil {
 		return nil, err
 	}
-	return withoutHidden(ctx, pool, snapshot.View, offered), nil
-}
-
-// overlay leaves the type as it is if overlays are off, or have not been worked out for the NodePool.
-func (c *Chooser) overlay(nodePool string, t *cloudprovider.InstanceType) *cloudprovider.InstanceType {
-	if overlaid, err := c.overlays.Apply(nodePool, t); err == nil {
-		return overlaid
+	if consolidating(ctx) {
+		offered = c.withinLimits(pool, snapshot, offered)
 	}
-	return t
+	return withoutHidden(ctx, pool, snapshot.View, offered), nil
 }
 
 // withinShares returns the types with spot unavailable wherever one more node would exceed the NodePool's shares.
@@ -126,8 +105,10 @@ func (c *Chooser) withinShares(ctx context.Context, nodePool string, shares Shar
 	if !shares.Bind() {
 		return offered, nil
 	}
+	listingsBefore := c.listings.Load()
 	c.mu.Lock()
-	f, err := c.fleet(ctx, nodePool, "")
+	err := c.recount(ctx, listingsBefore)
+	f := c.tally.fleet(nodePool).clone()
 	refusedAt, refused := c.overShare[nodePool]
 	c.mu.Unlock()
 	if err != nil {

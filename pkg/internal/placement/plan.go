@@ -12,7 +12,6 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
-	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
@@ -32,26 +31,25 @@ type Plan struct {
 	requirements scheduling.Requirements
 	requests     corev1.ResourceList
 	tried        map[target]bool
+	// listingsBefore is how often the claims had been listed when the plan was made, or at its last choice.
+	listingsBefore uint64
 	// overShare says that the last call of Next passed over spot because of the NodePool's shares.
 	overShare bool
 	// withheld says that the last call of Next passed over GPU or bare metal types that the claim has no need of.
 	withheld bool
+	// overLimit has the pools that the last call of Next ranked last because of a service limit.
+	overLimit []SkippedPool
 	// rankHook and restrictedTo are nil unless the distribution has that hook, or a decorator.
 	rankHook     RankFunc
 	restrictedTo map[string]*cloudprovider.InstanceType
+	// exact is nil unless the claim may be launched in a smaller size than those that it lists.
+	exact *exactFit
 
-	// fits and allowed were worked out for this catalog. They do not depend on what is available.
+	// offGrid, fits and allowed were worked out for this catalog. They do not depend on what is available.
 	catalog *offering.Catalog
+	offGrid []*offering.Entry
 	fits    []fit
 	allowed map[*offering.Location]bool
-}
-
-// fit is a type that meets the claim's requirements and has room for its pods.
-type fit struct {
-	index    int
-	overlaid *cloudprovider.InstanceType
-	// withheld is set for special hardware that the claim must not fall back to, unless it is reserved.
-	withheld bool
 }
 
 // target is what one launch call is aimed at.
@@ -92,14 +90,16 @@ func (p *Plan) Next(ctx context.Context, hurry bool) (Placement, bool, error) {
 	c := p.chooser
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	f, err := c.fleet(ctx, p.nodePool, p.uid)
-	if err != nil {
+	if err := c.recount(ctx, p.listingsBefore); err != nil {
 		return Placement{}, false, err
 	}
+	p.listingsBefore = c.listings.Load()
+	c.tally.remove(p.uid)
+	f := c.tally.fleet(p.nodePool)
 	candidates = slices.DeleteFunc(candidates, func(candidate Placement) bool {
 		r := candidate.Location.Reservation
 		// The count is read again under the lock, since an accepted launch leaves the fleet's tally as it enters it.
-		return r != nil && f.reserving[r.Slot] >= c.builder.Snapshot(p.class, p.pool).Free(r)
+		return r != nil && c.tally.reserving[r.Slot] >= c.builder.Snapshot(p.class, p.pool).Free(r)
 	})
 	launchable := len(candidates)
 	candidates = slices.DeleteFunc(candidates, func(candidate Placement) bool {
@@ -112,12 +112,13 @@ func (p *Plan) Next(ctx context.Context, hurry bool) (Placement, bool, error) {
 		}
 		return Placement{}, false, nil
 	}
+	p.noteShortages(candidates)
 	rank(candidates, f, *p.class.Spec.Spot.PriceTolerancePercent)
 	best := 0
 	if hurry {
 		best = max(slices.IndexFunc(candidates, func(c Placement) bool { return c.Location.CapacityType != karpv1.CapacityTypeSpot }), 0)
 	}
-	p.intend(candidates[best])
+	p.intend(candidates[best], candidates[best].pool().reservation)
 	return candidates[best], true, nil
 }
 
@@ -133,12 +134,12 @@ func (p *Plan) SpreadGroup(chosen Placement) string {
 	return groups[int(crc32.ChecksumIEEE([]byte(p.uid))%uint32(len(groups)))]
 }
 
-// intend needs the chooser's lock.
-func (p *Plan) intend(chosen Placement) {
-	p.chooser.intents[p.uid] = &intent{
-		member:      member{key: chosen.Location.Key, zone: chosen.Location.Zone.Name, faultDomain: chosen.FaultDomain, vcpus: chosen.Entry.Machine.VCPUs()},
-		reservation: chosen.pool().reservation,
-	}
+// intend needs the chooser's lock. The reservation is the slot that the launch may yet take, if any.
+func (p *Plan) intend(chosen Placement, reservation string) {
+	p.chooser.tally.intend(p.uid, intent{
+		nodePool: p.nodePool, reservation: reservation,
+		member: member{key: chosen.Location.Key, zone: chosen.Location.Zone.Name, faultDomain: chosen.FaultDomain, vcpus: chosen.Entry.Machine.VCPUs()},
+	})
 }
 
 // Failed keeps a placement from coming up again, even if its mark should end first.
@@ -146,7 +147,7 @@ func (p *Plan) Failed(chosen Placement) {
 	p.tried[chosen.target()] = true
 	p.chooser.mu.Lock()
 	defer p.chooser.mu.Unlock()
-	delete(p.chooser.intents, p.uid)
+	p.chooser.tally.remove(p.uid)
 }
 
 // Class returns the NodeClass that the claim is launched from.
@@ -160,18 +161,25 @@ func (p *Plan) Accepted(chosen Placement, record Record) {
 	if slot := chosen.pool().reservation; slot != "" {
 		c.builder.Reserve(slot, record.Time)
 	}
-	p.intend(chosen)
-	c.intents[p.uid].reservation = ""
+	if chosen.Location.Reservation == nil {
+		c.headroom.Launched(p.class.CompartmentID, chosen.Location.Zone.Name, chosen.Entry.Machine)
+	}
+	c.builder.AddNodeSize(p.class.Name, record.NodeSize(), record.Time)
+	p.intend(chosen, "")
 }
 
 // Recall returns the placement of an earlier launch call, whether or not it is available now.
 func (p *Plan) Recall(r Record) (Placement, bool) {
-	snapshot := p.snapshot()
+	snapshot := p.chooser.builder.Snapshot(p.class, p.pool)
+	if m, offered := p.class.MachineNamed(r.InstanceType); offered && r.OffGrid {
+		snapshot = snapshot.With(snapshot.EntryFor(m))
+	}
 	i := slices.IndexFunc(snapshot.Entries, func(e *offering.Entry) bool { return e.Name == r.InstanceType && e.Image != nil })
 	if i < 0 {
 		return Placement{}, false
 	}
-	entry, overlaid := snapshot.Entries[i], p.overlay(snapshot.Types[i])
+	entry := snapshot.Entries[i]
+	overlaid := p.chooser.overlayEntry(p.nodePool, snapshot, entry, snapshot.Types[i])
 	for j, location := range entry.Locations {
 		otherFaultDomain := r.FaultDomain != "" && location.FaultDomain != "" && location.FaultDomain != r.FaultDomain
 		if location.Key != r.Request().Key || otherFaultDomain || location.Reservation != nil && location.Reservation.ID != r.ReservationID {
@@ -183,25 +191,6 @@ func (p *Plan) Recall(r Record) (Placement, bool) {
 		}, true
 	}
 	return Placement{}, false
-}
-
-func (p *Plan) snapshot() *offering.Snapshot {
-	snapshot := p.chooser.builder.Snapshot(p.class, p.pool)
-	if snapshot.Catalog == p.catalog {
-		return snapshot
-	}
-	p.catalog, p.fits, p.allowed = snapshot.Catalog, nil, map[*offering.Location]bool{}
-	names := p.requirements.Get(corev1.LabelInstanceTypeStable)
-	for i, t := range snapshot.Types {
-		if !names.Has(t.Name) || !p.own.Admits(snapshot.Entries[i]) || t.Requirements.Intersects(p.requirements) != nil {
-			continue
-		}
-		if overlaid := p.overlay(t); resources.Fits(p.requests, overlaid.Allocatable()) {
-			p.fits = append(p.fits, fit{index: i, overlaid: overlaid})
-		}
-	}
-	p.withhold(snapshot)
-	return snapshot
 }
 
 func (p *Plan) overlay(t *cloudprovider.InstanceType) *cloudprovider.InstanceType {
@@ -227,8 +216,9 @@ func (p *Plan) candidates(snapshot *offering.Snapshot) []Placement {
 	oneZone := len(p.class.Zones) == 1
 	for _, f := range p.fits {
 		entry := snapshot.Entries[f.index]
+		decorated := p.decoratedType(snapshot, entry)
 		for j, location := range entry.Locations {
-			if !snapshot.Types[f.index].Offerings[j].Launchable() || !p.allows(location) || !p.decoratorOffers(entry, location) {
+			if !snapshot.Types[f.index].Offerings[j].Launchable() || !p.allows(location) || !p.decoratorOffers(decorated, location) {
 				continue
 			}
 			if f.withheld && location.Reservation == nil {

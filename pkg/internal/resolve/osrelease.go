@@ -35,11 +35,11 @@ func layoutOf(family v1alpha1.ImageFamily, release osRelease) catalog.DiskLayout
 	}
 }
 
-// NodeWith returns what decides the resources of a node with the image, which may be nil.
-func (c *Class) NodeWith(image *Image) catalog.NodeConfig {
-	config := c.Node
-	if image != nil {
-		config.Layout = image.layout
+// NodeFor returns the class's configuration of a node, with the disk layout of the image that the machine gets.
+func (c *Class) NodeFor(m catalog.Machine) catalog.NodeConfig {
+	node := c.Node
+	if image := c.ImageFor(m); image != nil {
+		node.Layout = image.layout
 	}
-	return config
+	return node
 }

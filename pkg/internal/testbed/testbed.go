@@ -114,6 +114,7 @@ func NewWithHooks(t T, cloud ocisim.Options, custom hooks.Hooks, edits ...func(*
 		WithIndex(&corev1.Node{}, "spec.providerID", func(o client.Object) []string { return []string{o.(*corev1.Node).Spec.ProviderID} }).
 		WithIndex(&corev1.Pod{}, "spec.nodeName", func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }).
 		WithIndex(&corev1.Event{}, "involvedObject.name", func(o client.Object) []string { return []string{o.(*corev1.Event).InvolvedObject.Name} }).
+		WithIndex(&corev1.Pod{}, placement.SelectsSizeIndex, placement.IndexSelectsSize).
 		Build()
 	f.wire(config, kube)
 	return f

@@ -27,9 +27,12 @@ func TestConvertedNodePoolOffersExactlyTheOldSizesAndCapacityTypes(t *testing.T)
 		{configs, spotTaint, "E4.Flex", "E4.Flex-1-8-1_8 on-demand, E4.Flex-5-35 on-demand, E4.Flex-5-35 spot"},
 		{configs, "", "E4.Flex", "E4.Flex-1-8-1_8 on-demand, E4.Flex-5-35 on-demand"},
 		{configs, "", "E4.Flex E5.Flex.5o.35g.1_1b E5.Flex.2o.16g.1_1b", "E4.Flex-1-8-1_8 on-demand, E4.Flex-5-35 on-demand, E5.Flex-5-35 on-demand"},
+		{"shapeConfigs: [{ocpus: 8, memoryInGbs: 128}]", "", "DenseIO.E4.Flex", "VM.DenseIO.E4.Flex-8-128 on-demand"},
 		{"", "", "A1.Flex.3o.10g.1_1b E4.Flex.5o.30g.1_8b", "A1.Flex-3-10 on-demand, E4.Flex-5-30-1_8 on-demand"},
 	} {
-		names := lo.Map(strings.Fields(c.types), func(name string, _ int) string { return "VM.Standard." + name })
+		names := lo.Map(strings.Fields(c.types), func(name string, _ int) string {
+			return lo.Ternary(strings.HasPrefix(name, "DenseIO"), "VM.", "VM.Standard.") + name
+		})
 		_, objects := run(t, nodePool(oracleGroup, "", c.taints, "{key: node.kubernetes.io/instance-type, operator: In, values: ["+strings.Join(names, ", ")+"]}")+
 			"---\n"+oracleClass("networkConfig: {primaryVnicConfig: {subnetConfig: {subnetFilter: {displayName: workers}}}}", c.configs))
 		f.Ready(string(lo.Must(yaml.Marshal(decode[v1alpha1.OCINodeClass](t, objects[1]).Spec))))

@@ -94,8 +94,12 @@ func (p *planner) addClass(class v1alpha1.OCINodeClass) {
 		p.add(iam.UbuntuImages, iam.WholeTenancy)
 	}
 	// These two are confined to the one resource by a condition, so they need not know its compartment.
-	for _, namespace := range slices.Sorted(maps.Keys(spec.DefinedTags)) {
-		p.addNarrowed(iam.TagNamespaces, "target.tag-namespace.name", "a namespace of definedTags", namespace, cmp.Or(p.Located[namespace], iam.WholeTenancy))
+	namespaces := slices.Sorted(maps.Keys(spec.DefinedTags))
+	if spec.NodePoolTag != nil {
+		namespaces = append(namespaces, spec.NodePoolTag.Namespace)
+	}
+	for _, namespace := range namespaces {
+		p.addNarrowed(iam.TagNamespaces, "target.tag-namespace.name", "a tag namespace", namespace, cmp.Or(p.Located[namespace], iam.WholeTenancy))
 	}
 	if key := spec.BootVolume.KMSKeyID; key != "" {
 		p.addNarrowed(iam.VolumeKeys, "target.key.id", "bootVolume.kmsKeyID", key, cmp.Or(p.Located[key], iam.WholeTenancy))
