@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/node/health"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/node"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/guard"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/watchdog"
