@@ -123,3 +123,48 @@ func TestExpiringMemberIsEvacuatedInTimeAndNoPodIsForced(t *testing.T) {
 		t.Errorf("protected pods are forced off from %s, which expiry never did", record.ForceFrom)
 	}
 }
+
+func TestMaintenanceThatIsPutOffIsNoFailedReplacement(t *testing.T) {
+	l := newLoop(t)
+	l.group(1)
+	l.steer("spec: {haltAfterFailures: 1}")
+	l.addLike(l.dueIn(20*time.Minute), "a")
+	l.report(0)
+	l.enforce(0)
+	l.editClaim("a", func(c *karpv1.NodeClaim) { c.Annotations = lo.Assign(c.Annotations, l.maintenanceIn(time.Hour)) })
+	l.enforce(0)
+	// No informer tells the cluster state that the evacuation was called off.
+	l.editClaim("a", func(*karpv1.NodeClaim) {})
+	if status := l.report(time.Minute); status.Down != 0 || status.Failures != 0 {
+		t.Errorf("got %+v", status)
+	}
+}
+
+func TestNodeThatWaitedForAJobIsNotTimed(t *testing.T) {
+	l := newLoop(t)
+	l.group(2)
+	replica := l.dueIn(29 * time.Minute)
+	replica.editPod = readyReplica
+	l.addLike(replica, "replica")
+	l.addLike(l.dueIn(29*time.Minute), "job")
+	l.report(0)
+	l.enforce(0)
+	for _, name := range []string{"replica", "job"} {
+		l.report(0)
+		l.drop(name)
+	}
+	if status := l.report(time.Minute); status.Replaced != 2 || len(status.ReplacementTimes) != 1 {
+		t.Errorf("%d were replaced, with the times %v", status.Replaced, status.ReplacementTimes)
+	}
+}
+
+func TestMemberThatExpiresBeforeItsWindowIsPlannedForItsExpiry(t *testing.T) {
+	l := newLoop(t)
+	l.group(1)
+	node, expiry := l.dueIn(time.Hour), l.clock.Now().Add(35*time.Minute)
+	node.annotations[v1alpha1.AnnotationExpiresAt] = expiry.Format(time.RFC3339)
+	l.addLike(node, "a")
+	if startBy := l.report(0).WaitingNodes[0].StartBy; !startBy.Time.Before(expiry) {
+		t.Errorf("it is to start by %s, and expires at %s", startBy, expiry)
+	}
+}

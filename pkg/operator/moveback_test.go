@@ -51,6 +51,7 @@ func TestNodesThatDoNotMoveBack(t *testing.T) {
 		"without moveBack":   {e5ThenE4, e4, loopNode{}},
 		"of the first shape": {movingBack, e5, loopNode{}},
 		"do-not-disrupt":     {movingBack, e4, loopNode{protected: true}},
+		"with a Job's pod":   {movingBack, e4, loopNode{editPod: func(pod *corev1.Pod) { pod.OwnerReferences[0].Kind = "Job" }}},
 		"empty":              {movingBack, e4, loopNode{empty: true}},
 		"static":             {movingBack, e4, loopNode{static: true}},
 		"its pod needs it":   {movingBack, e4, loopNode{editPod: func(pod *corev1.Pod) { pod.Spec.NodeSelector[v1alpha1.LabelInstanceShape] = e4 }}},

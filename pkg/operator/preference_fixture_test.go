@@ -10,6 +10,8 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/operator/options"
@@ -67,6 +69,13 @@ func (l shapeLoop) addShaped(shape string, ocpus int, n loopNode) {
 		corev1.LabelInstanceTypeStable: fmt.Sprintf("%s-%d-%d", shape, ocpus, 4*ocpus), corev1.LabelTopologyZone: ocisim.Zone(1),
 		v1alpha1.LabelInstanceShape: shape, v1alpha1.LabelInstanceCPU: fmt.Sprint(2 * ocpus),
 	}, n.labels)
+	edit := n.editPod
+	n.editPod = func(pod *corev1.Pod) {
+		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: pod.Name, UID: types.UID(pod.Name), Controller: new(true)}}
+		if edit != nil {
+			edit(pod)
+		}
+	}
 	l.add(n)
 	// Core's loop fills in a claim's missing conditions, and here no informer would tell the cluster state of that write.
 	l.editClaim(n.name, func(claim *karpv1.NodeClaim) error {

@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 )
@@ -152,4 +154,43 @@ func TestCommandThatDiedWithAnEarlierProcessIsNoFailure(t *testing.T) {
 	// This is the DrainGroup controller's first round.
 	l.report(time.Minute)
 	l.expectGoing("a")
+}
+
+func TestLossInAnotherBucketHoldsBothAndDoesNotChangeTheOrder(t *testing.T) {
+	l := newLoop(t)
+	l.group(2, "shard")
+	l.steer("spec: {bucketOrder: Sequential}")
+	add := func(name string, node loopNode) {
+		node.name, node.labels = name, map[string]string{"shard": name[:1]}
+		l.add(node)
+	}
+	add("x1", driftedReplica)
+	l.expectGoing("x1")
+	add("y1", l.dueIn(time.Minute))
+	add("y2", driftedReplica)
+	add("x2", driftedReplica)
+	l.enforce(0)
+	l.expectGoing("x1", "y1")
+	l.finish("x1")
+	l.drop("y1")
+	l.report(0)
+	l.expectGoing("x2")
+}
+
+// That is what a StatefulSet does while one of its earlier pods is not Ready.
+func TestPodThatIsNeverRecreatedIsAFailure(t *testing.T) {
+	for replicas, halts := range map[int32]bool{1: true, 0: false} {
+		l := newLoop(t)
+		l.group(1)
+		l.steer("spec: {haltAfterFailures: 1}")
+		l.create(&appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: "a", Namespace: "default"}, Spec: appsv1.StatefulSetSpec{Replicas: &replicas}})
+		l.addLike(driftedReplica, "a", "b")
+		l.expectGoing("a")
+		l.replace("a")
+		lo.Must0(l.kube.Delete(l.ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "a", Namespace: "default"}}))
+		l.report(time.Minute)
+		l.expectCount(lo.Ternary(halts, 0, 1))
+		l.report(l.deps.Timing.PodReadyTimeout)
+		l.expectCondition(v1alpha1.ConditionHalted, lo.Ternary(halts, "StatefulSet default/a has not replaced its pods", ""))
+	}
 }

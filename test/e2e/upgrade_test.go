@@ -49,6 +49,8 @@ func TestUpgradeKeepsEveryNodeAndPodAndGoesOnManagingThem(t *testing.T) {
 		return lo.SliceToMap(ready, func(pod corev1.Pod) (types.UID, string) { return pod.UID, pod.Spec.NodeName })
 	}
 	before, claims := placement(), s.watchClaims()
+	s.apply(`{apiVersion: karpenter.k8s.oci/v1alpha1, kind: DrainGroup, metadata: {name: all},
+  spec: {nodeSelector: {matchLabels: {karpenter.sh/nodepool: default}}, maxConcurrent: 2}}`)
 
 	s.must(s.UpgradeTo(s.ctx, "", ""))
 	running := lo.Must(os.Readlink(fmt.Sprintf("/proc/%d/exe", s.Controller().PID())))
@@ -86,8 +88,13 @@ func TestUpgradeKeepsEveryNodeAndPodAndGoesOnManagingThem(t *testing.T) {
 		return expect(!slices.Contains(remaining(), hosts[0]), "the preempted instance still runs")
 	})
 
+	// From here on, only the group that the release stored limits how many go at once.
+	going := s.tallyGoing(karpv1.NodePoolLabelKey + "=default")
 	editDisruption(`"budgets": [{"nodes": "100%"}]`)
 	s.patch(&v1alpha1.OCINodeClass{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, `{"spec": {"bootVolume": {"size": "60Gi"}}}`)
 	s.awaitMoved("app", fewer, old...)
 	s.eventually(func() error { return expect(len(remaining()) == 0, "%d drifted instances still run", len(remaining())) })
+	group := &v1alpha1.DrainGroup{}
+	s.must(s.Client.Get(s.ctx, types.NamespacedName{Name: "all"}, group))
+	s.check(going().most <= 2 && group.Status.Members > 0 && group.Status.Replacements == nil, "%d nodes went at once, and the group is %+v", going().most, group)
 }

@@ -98,7 +98,7 @@ type DrainGroupReplacement struct {
 	// Its values of the `groupBy` labels.
 	// +optional
 	Bucket string `json:"bucket,omitempty"`
-	// Whether the node was due to go. If it was only being consolidated, its staying is no failure.
+	// Whether it counts as a failure if the node stays, as it does for drift and not for consolidation.
 	// +optional
 	Due bool `json:"due,omitempty"`
 	// When the disruption began.

@@ -15,19 +15,17 @@ import (
 type Admission struct {
 	deadlines *Deadlines
 	slots     *Slots
-	// closed has what each group waits for before it starts anything, and current the bucket that each sequential group
-	// has to finish first. Both are by the group's name.
-	closed, current map[string]string
+	// closed has what each group waits for before it starts anything, and begun the buckets of each sequential group
+	// that no other may overtake. Both are by the group's name.
+	closed map[string]string
+	begun  map[string][]string
 }
 
 // Admission starts from the groups and nodes that the deadlines were planned for.
 func (d *Deadlines) Admission() *Admission {
-	a := &Admission{deadlines: d, slots: CountSlots(d.groups, d.nodes, false), closed: map[string]string{}, current: map[string]string{}}
+	a := &Admission{deadlines: d, slots: CountSlots(d.groups, d.nodes, false), closed: map[string]string{}, begun: map[string][]string{}}
 	for _, group := range d.groups {
-		a.closed[group.Name] = group.Closed(d.now)
-		if bucket, ok := group.CurrentBucket(d.nodes); ok {
-			a.current[group.Name] = bucket
-		}
+		a.closed[group.Name], a.begun[group.Name] = group.Closed(d.now), group.begunBuckets(d.nodes)
 	}
 	return a
 }
@@ -41,8 +39,8 @@ func (a *Admission) WaitsFor(node Node) string {
 			continue
 		}
 		closed = cmp.Or(closed, a.closed[group.Name])
-		if current, ok := a.current[group.Name]; ok && current != bucket.Values {
-			order = "Bucket " + cmp.Or(current, "without labels")
+		if others := lo.Without(a.begun[group.Name], bucket.Values); len(others) > 0 {
+			order = "Bucket " + cmp.Or(slices.Min(others), "without labels")
 		}
 		if a.deadlines.reserved(group, node) {
 			reserved = "Members with a deadline"
@@ -65,24 +63,22 @@ func (a *Admission) Take(node Node) bool {
 	}
 	for _, group := range a.slots.groups {
 		if bucket, member := group.Bucket(node.Labels); member && group.sequential() {
-			a.current[group.Name] = bucket.Values
+			a.begun[group.Name] = append(a.begun[group.Name], bucket.Values)
 		}
 	}
 	return a.slots.Take(node)
 }
 
-// CurrentBucket returns the bucket that a sequential group has begun and not finished, if there is one.
-func (g Group) CurrentBucket(nodes []Node) (string, bool) {
+// begunBuckets returns the bucket that a sequential group has yet to finish. A preemption, a repair or a deadline can take
+// a member of another bucket too. That bucket is then also returned, so that neither starts more until the member is replaced.
+func (g Group) begunBuckets(nodes []Node) []string {
 	if !g.sequential() {
-		return "", false
+		return nil
 	}
-	busy := g.busyBuckets(nodes)
-	stored := g.object.Status.CurrentBucket
-	// A preemption or a deadline can take a node of another bucket. The group then waits for that one.
-	if others := lo.Without(busy, lo.FromSlicePtr(lo.Compact([]*string{stored}))...); len(others) > 0 {
-		return slices.Min(others), true
+	if current := g.object.Status.CurrentBucket; current != nil && !g.Finished(*current, nodes) {
+		return append(g.busyBuckets(nodes), *current)
 	}
-	return lo.FromPtr(stored), stored != nil && !g.Finished(*stored, nodes)
+	return g.busyBuckets(nodes)
 }
 
 // Finished reports whether no member of the bucket is due, going or waiting for its pods to settle.

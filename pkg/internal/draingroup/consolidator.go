@@ -97,7 +97,7 @@ func (m *consolidator) ComputeCommands(ctx context.Context, budgets map[string]i
 		}
 		return nil, err
 	}
-	m.gate.starting(ctx, v, candidatesOf(commands))
+	m.gate.starting(ctx, v, candidatesOf(commands), false)
 	return commands, nil
 }
 

@@ -30,7 +30,7 @@ func (m emptyCordoned) ComputeCommands(ctx context.Context, budgets map[string]i
 	if len(going) == 0 {
 		return nil, nil
 	}
-	m.gate.starting(ctx, v, going)
+	m.gate.starting(ctx, v, going, false)
 	return []disruption.Command{{Candidates: going}}, nil
 }
 

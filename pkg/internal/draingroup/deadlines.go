@@ -77,7 +77,8 @@ func PlanDeadlines(ctx context.Context, kube client.Client, groups Groups, polic
 		if err != nil {
 			return nil, fmt.Errorf("listing the pods of node %s: %w", node.Name, err)
 		}
-		dated.finishBy = finishBy(dated.Record.Deadline, pods)
+		// A member that is evacuated for maintenance may expire before the window.
+		dated.finishBy = finishBy(lo.Earliest(dated.Record.Deadline, cmp.Or(expiryOf(node.Claim), dated.Record.Deadline)), pods)
 		d.all = append(d.all, dated)
 	}
 	slices.SortFunc(d.all, func(a, b *Dated) int { return cmp.Or(a.finishBy.Compare(b.finishBy), cmp.Compare(a.Name, b.Name)) })

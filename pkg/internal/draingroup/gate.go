@@ -159,9 +159,10 @@ func (v *view) admit(candidates []*disruption.Candidate, allowed func(*disruptio
 
 // starting notes in the groups' status that the candidates are about to be disrupted. A failure does not call that off,
 // since a command may have reserved a node. The DrainGroup controller then makes the note a moment later.
-func (g *Gate) starting(ctx context.Context, v *view, candidates []*disruption.Candidate) {
+func (g *Gate) starting(ctx context.Context, v *view, candidates []*disruption.Candidate, mustGo bool) {
 	for _, c := range keep(candidates, v.member) {
-		if err := RecordStart(ctx, g.Kube, v.groups, v.nodes[c.ProviderID()], g.Clock.Now()); err != nil {
+		start := Start{Node: v.nodes[c.ProviderID()], Time: g.Clock.Now(), MustGo: mustGo}
+		if err := RecordStart(ctx, g.Kube, v.groups, lo.Values(v.nodes), start); err != nil {
 			log.FromContext(ctx).Error(err, "failed recording the start of a disruption", "Node", c.Name())
 		}
 	}

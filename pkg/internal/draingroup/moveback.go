@@ -25,6 +25,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 )
@@ -119,7 +120,15 @@ func (m *moveBack) try(ctx context.Context, c *disruption.Candidate, standing pl
 	if offered, err := m.offersAny(planning, c.NodePool); !offered {
 		return notWorthwhile, err
 	}
-	results, err := m.simulate(planning, c, standing)
+	pods, err := nodeutils.ReschedulablePods(ctx, m.gate.Kube, c.Name())
+	if err != nil {
+		return notNow, fmt.Errorf("listing its pods: %w", err)
+	}
+	// A better shape is not worth a job's lost work, so the node waits for the job to end.
+	if slices.ContainsFunc(pods, evacuation.RunsOnce) {
+		return notNow, nil
+	}
+	results, err := m.simulate(planning, c, pods, standing)
 	if err != nil || len(results.PodErrors) > 0 {
 		return notWorthwhile, err
 	}
@@ -159,11 +168,7 @@ func (m *moveBack) offersAny(ctx context.Context, nodePool *karpv1.NodePool) (bo
 // Core's own simulation would use the room of any node. Two half-empty nodes of a later shape would then each be planned
 // onto the other, which evicts pods and brings none of them back. The other nodes stay in the simulation, with no room,
 // because they count towards the NodePool's limits and the pods' topology.
-func (m *moveBack) simulate(ctx context.Context, c *disruption.Candidate, standing placement.Standing) (scheduling.Results, error) {
-	pods, err := nodeutils.ReschedulablePods(ctx, m.gate.Kube, c.Name())
-	if err != nil {
-		return scheduling.Results{}, fmt.Errorf("listing its pods: %w", err)
-	}
+func (m *moveBack) simulate(ctx context.Context, c *disruption.Candidate, pods []*corev1.Pod, standing placement.Standing) (scheduling.Results, error) {
 	others := lo.Reject(m.gate.Cluster.DeepCopyNodes().Active(), func(n *state.StateNode, _ int) bool { return n.ProviderID() == c.ProviderID() })
 	for _, n := range others {
 		// The room of a node that is booting or nominated is meant for other pods.

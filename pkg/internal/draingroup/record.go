@@ -22,12 +22,21 @@ import (
 // their nodes are gone.
 const mostReplacements = 50
 
-// RecordStart notes, in the status of each of the node's groups that needs it, that its disruption is about to begin.
+// Start is the beginning of a node's disruption.
+type Start struct {
+	Node Node
+	Time time.Time
+	// MustGo says that the replacement has failed if the node stays. That is not so for consolidation, for a reboot, or
+	// for an evacuation that ends because its maintenance is put off.
+	MustGo bool
+}
+
+// RecordStart notes a start in the status of each of the node's groups that needs it. The nodes are all of the cluster's.
 // This must come before the first eviction, since afterwards nothing says which pods the node had.
-func RecordStart(ctx context.Context, kube client.Client, groups Groups, node Node, now time.Time) error {
+func RecordStart(ctx context.Context, kube client.Client, groups Groups, nodes []Node, start Start) error {
 	var errs []error
 	for _, group := range groups {
-		bucket, member := group.Bucket(node.Labels)
+		bucket, member := group.Bucket(start.Node.Labels)
 		if !member || !group.FollowsPods() && !group.sequential() {
 			continue
 		}
@@ -36,10 +45,10 @@ func RecordStart(ctx context.Context, kube client.Client, groups Groups, node No
 			if err := kube.Get(ctx, client.ObjectKey{Name: group.Name}, object); err != nil {
 				return err
 			}
-			if group.sequential() {
+			if current := object.Status.CurrentBucket; group.sequential() && (current == nil || group.Finished(*current, nodes)) {
 				object.Status.CurrentBucket = &bucket.Values
 			}
-			if err := group.Follow(ctx, kube, &object.Status, node, now); err != nil {
+			if err := group.Follow(ctx, kube, &object.Status, start); err != nil {
 				return err
 			}
 			return kube.Status().Update(ctx, object)
@@ -52,7 +61,8 @@ func RecordStart(ctx context.Context, kube client.Client, groups Groups, node No
 }
 
 // Follow adds a member's replacement to the status, if the group follows pods and has no record of it yet.
-func (g Group) Follow(ctx context.Context, kube client.Client, status *v1alpha1.DrainGroupStatus, node Node, since time.Time) error {
+func (g Group) Follow(ctx context.Context, kube client.Client, status *v1alpha1.DrainGroupStatus, start Start) error {
+	node := start.Node
 	known := slices.ContainsFunc(status.Replacements, func(r v1alpha1.DrainGroupReplacement) bool { return r.Node == node.Name && r.GoneAt == nil })
 	if known || !g.FollowsPods() || len(status.Replacements) >= mostReplacements {
 		return nil
@@ -63,7 +73,7 @@ func (g Group) Follow(ctx context.Context, kube client.Client, status *v1alpha1.
 	}
 	bucket, _ := g.Bucket(node.Labels)
 	status.Replacements = append(status.Replacements, v1alpha1.DrainGroupReplacement{
-		Node: node.Name, Bucket: bucket.Values, Due: node.Due(), StartedAt: metav1.NewTime(since).Rfc3339Copy(), Pods: movedPods(pods),
+		Node: node.Name, Bucket: bucket.Values, Due: start.MustGo, StartedAt: metav1.NewTime(start.Time).Rfc3339Copy(), Pods: movedPods(pods),
 	})
 	return nil
 }

@@ -150,7 +150,7 @@ func (r *replacer) confirm(ctx context.Context, v *view, commands []disruption.C
 			return nil, nil
 		}
 	}
-	r.gate.starting(ctx, v, chosen)
+	r.gate.starting(ctx, v, chosen, r.kind != repair)
 	now := r.gate.Clock.Now()
 	for _, c := range chosen {
 		if v.member(c) {

@@ -163,7 +163,7 @@ func (g *Gate) replace(ctx context.Context, v *view, candidates []*disruption.Ca
 	if spare, err := g.Evacuator.CanSpare(ctx, pods); !spare {
 		return notNow, err
 	}
-	g.starting(ctx, v, candidates)
+	g.starting(ctx, v, candidates, false)
 	err = g.Evacuator.Replace(ctx, karpv1.DisruptionReasonUnderutilized, purpose, move.Old, move.New)
 	return lo.Ternary(err == nil, begun, notNow), err
 }

@@ -148,7 +148,7 @@ func (e *Evacuator) choose(ctx context.Context, w workload, moves []move, owners
 		// kube-scheduler would fill the first replacement to be ready, so the pods wait for all while there is time.
 		patient := e.lastSimulation.waiting.Has(w) && !e.underWay(m) && !p.pressed(atOnce)
 		// A pod that is not serving costs its workload nothing, and neither does a Job's or a bare one.
-		costs := e.serves(m.pod) && (b != nil || !runsOnce(m.pod))
+		costs := e.serves(m.pod) && (b != nil || !RunsOnce(m.pod))
 		if patient || costs && *allowed <= 0 || !e.refused[m.pod.UID].IsZero() || !hasRoom(m) {
 			continue
 		}
@@ -194,7 +194,7 @@ func (e *Evacuator) CanSpare(ctx context.Context, pods []*corev1.Pod) (bool, err
 		if err != nil {
 			return false, err
 		}
-		if b != nil || !isReady(pod) || runsOnce(pod) || checked.Has(w) {
+		if b != nil || !isReady(pod) || RunsOnce(pod) || checked.Has(w) {
 			continue
 		}
 		checked.Insert(w)

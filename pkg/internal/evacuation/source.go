@@ -114,7 +114,7 @@ func (e *Evacuator) tend(ctx context.Context, s *source, claims []*karpv1.NodeCl
 		m := move{pod: pod, source: s}
 		if !s.Voluntary() {
 			m.evictBy = lo.Latest(EvictBy(pod, s.Deadline), s.ForceFrom)
-			m.stays = runsOnce(pod) || podutils.IsDoNotDisruptActive(pod, e.Clock, nil)
+			m.stays = IsLeftToFinish(pod, e.Clock)
 		}
 		// The successor of a pod that tolerates the taint could land on this very node. So such a pod goes only at its
 		// eviction deadline, and a successor that lands here ends with the node.

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 )
@@ -51,10 +52,15 @@ func newWorkloads(kube client.Reader) *workloads {
 	return &workloads{kube: kube, owners: map[types.UID]owner{}, pods: map[string][]*corev1.Pod{}, budgets: map[string][]*budget{}}
 }
 
-// runsOnce reports whether evicting the pod loses its work: nothing replaces a bare pod, and a Job's starts again.
-func runsOnce(pod *corev1.Pod) bool {
+// RunsOnce reports whether evicting the pod loses its work: nothing replaces a bare pod, and a Job's starts again.
+func RunsOnce(pod *corev1.Pod) bool {
 	ref := metav1.GetControllerOfNoCopy(pod)
 	return ref == nil || ref.Kind == "Job"
+}
+
+// IsLeftToFinish reports whether an evacuation that has a deadline leaves the pod alone for as long as it can.
+func IsLeftToFinish(pod *corev1.Pod, clk clock.Clock) bool {
+	return RunsOnce(pod) || podutils.IsDoNotDisruptActive(pod, clk, nil)
 }
 
 // ownerOf takes a pod that has no controller for a workload of its own. If the controller cannot be read, the workload

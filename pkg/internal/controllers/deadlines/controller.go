@@ -89,7 +89,7 @@ func (c *Controller) Round(ctx context.Context) error {
 	c.known = known
 	for _, dated := range plan.Starting() {
 		if now.Sub(known[keyOf(dated.Node)]) >= knownFor {
-			errs = append(errs, draingroup.RecordStart(ctx, c.Kube, groups, dated.Node, now), c.begin(ctx, dated))
+			errs = append(errs, draingroup.RecordStart(ctx, c.Kube, groups, nodes, draingroup.Start{Node: dated.Node, Time: now}), c.begin(ctx, dated))
 		}
 	}
 	return errors.Join(errs...)

@@ -68,6 +68,8 @@ type Controller struct {
 	measured sets.Set[string]
 	// began is when this process first looked at the groups.
 	began time.Time
+	// waitedForPods has the names of the members whose replacement is not to be timed.
+	waitedForPods sets.Set[string]
 }
 
 // Register adds the controller to a manager.
@@ -105,6 +107,7 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 		}
 	}
 	c.measured = names
+	errs = append(errs, c.notePodsThatStay(ctx, seen.members))
 	if err := errors.Join(errs...); err != nil {
 		return reconciler.Result{}, err
 	}

@@ -1,15 +1,20 @@
 package draingroup
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
 )
 
 // timesKept is how many replacement times the status holds.
@@ -36,11 +41,29 @@ func (c *Controller) countProgress(status, before *v1alpha1.DrainGroupStatus, gr
 		status.Replaced++
 		// A node that went in less than a boot had no replacement to wait for. And one that went while no controller
 		// was running may have gone at any time.
-		if took := c.Clock.Since(n.Since.Time).Round(time.Second); took >= lo.Min(group.Boots(nodes)) && !n.Since.Time.Before(c.began) {
+		took := c.Clock.Since(n.Since.Time).Round(time.Second)
+		if took >= lo.Min(group.Boots(nodes)) && !n.Since.Time.Before(c.began) && !c.waitedForPods.Has(n.Name) {
 			status.ReplacementTimes = lo.Subset(append(status.ReplacementTimes, metav1.Duration{Duration: took}), -timesKept, timesKept)
 		}
 	}
 	status.Progress = lo.Ternary(status.Replaced+left > 0, fmt.Sprintf("%d/%d", status.Replaced, status.Replaced+left), "")
+}
+
+// notePodsThatStay remembers the members that are going and have pods which are left to finish. Such a node may stay
+// until its deadline, which says nothing about how long the replacement of another will take.
+func (c *Controller) notePodsThatStay(ctx context.Context, members []member) error {
+	noted := sets.New[string]()
+	for _, m := range lo.Filter(members, func(m member, _ int) bool { return m.Outage.Going() }) {
+		pods, err := nodeutils.ReschedulablePods(ctx, c.Kube, m.Name)
+		if err != nil {
+			return fmt.Errorf("listing the pods of node %s: %w", m.Name, err)
+		}
+		if c.waitedForPods.Has(m.Name) || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return evacuation.IsLeftToFinish(pod, c.Clock) }) {
+			noted.Insert(m.Name)
+		}
+	}
+	c.waitedForPods = noted
+	return nil
 }
 
 // waitingFor says what holds the group up, which is nothing while any of its waiting members may start.

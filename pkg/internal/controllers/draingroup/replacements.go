@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup"
@@ -54,7 +50,7 @@ func (c *Controller) followReplacements(ctx context.Context, object *v1alpha1.Dr
 	// Nothing has recorded a member that was preempted or deleted.
 	for _, node := range nodes {
 		if _, member := group.Bucket(node.Labels); member && node.Outage.Going() {
-			if err := group.Follow(ctx, c.Kube, status, node, cmp.Or(node.DownSince, c.Clock.Now())); err != nil {
+			if err := group.Follow(ctx, c.Kube, status, draingroup.Start{Node: node, Time: cmp.Or(node.DownSince, c.Clock.Now())}); err != nil {
 				return err
 			}
 		}
@@ -77,7 +73,7 @@ func (c *Controller) advance(ctx context.Context, object *v1alpha1.DrainGroup, g
 	case now.Sub(r.StartedAt.Time) < startsWithin:
 		return false, nil
 	default:
-		// Core's commands end with its process, and an evacuation ends with the maintenance. Neither has failed.
+		// Core's commands end with its process, and have then not failed.
 		if r.Due && old.Due() && !r.StartedAt.Time.Before(c.began) {
 			fail(fmt.Sprintf("the replacement for node %s did not come up", r.Node))
 		}
@@ -97,36 +93,21 @@ func (c *Controller) advance(ctx context.Context, object *v1alpha1.DrainGroup, g
 			fail(fmt.Sprintf("pod %s/%s, which moved off node %s, is not Ready after %s", pod.Namespace, pod.Name, r.Node, c.Timing.PodReadyTimeout))
 		}
 	}
-	if settled && !r.Failed && !group.Halted() {
+	short, err := c.ownerThatIsShort(ctx, r, successors)
+	if err != nil {
+		return false, err
+	}
+	if short != "" {
+		if settled = false; now.Sub(r.GoneAt.Time) > c.Timing.PodReadyTimeout {
+			fail(fmt.Sprintf("%s has not replaced its pods from node %s after %s", short, r.Node, c.Timing.PodReadyTimeout))
+		}
+	}
+	// A node without pods to follow does not show that new nodes work.
+	if settled && len(r.Pods) > 0 && !r.Failed && !group.Halted() {
 		object.Status.Failures, object.Status.LastFailure = 0, ""
 	}
 	// After a failure the next member is tried, to learn whether it fails too.
 	return settled || halts && r.Failed && r.GoneAt != nil, nil
-}
-
-// successors returns the pods that stand in for those that moved. Kubernetes does not link the two, so these are the
-// owners' pods that were made during the replacement, or else the first that were made after it.
-func (c *Controller) successors(ctx context.Context, r *v1alpha1.DrainGroupReplacement) ([]*corev1.Pod, error) {
-	var all []*corev1.Pod
-	for namespace, owners := range lo.GroupBy(r.Pods, func(m v1alpha1.MovedPods) string { return m.Namespace }) {
-		var list corev1.PodList
-		if err := c.Kube.List(ctx, &list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
-			return nil, fmt.Errorf("listing the pods of namespace %s: %w", namespace, err)
-		}
-		for _, moved := range owners {
-			newer := lo.Filter(lo.ToSlicePtr(list.Items), func(pod *corev1.Pod, _ int) bool {
-				owner := metav1.GetControllerOfNoCopy(pod)
-				return owner != nil && owner.UID == moved.Owner && podutils.IsActive(pod) && !pod.CreationTimestamp.Before(&r.StartedAt)
-			})
-			slices.SortFunc(newer, func(a, b *corev1.Pod) int {
-				return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-			})
-			all = append(all, lo.Filter(newer, func(pod *corev1.Pod, i int) bool {
-				return i < int(moved.Count) || r.GoneAt == nil || pod.CreationTimestamp.Sub(r.GoneAt.Time) <= successorsWithin
-			})...)
-		}
-	}
-	return all, nil
 }
 
 // find returns the node that had the name at that time. A node is named for its address, which a new one may be given.
