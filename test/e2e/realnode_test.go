@@ -32,9 +32,11 @@ const (
       - mkdir /var/lib/notes
       - if test -e /run/oke-install.runs; then echo after; else echo before; fi >/var/lib/notes/user-data`
 
-	// The container needs most of its grace period to stop, and leaves a message only if it was given that long.
-	gracePeriod = 45 * time.Second
-	stopTakes   = 30 * time.Second
+	// The container takes longer to stop than the default grace period, and leaves a message only if it was given that
+	// long. Its own grace period and the notice are far longer, because a guest on a busy machine can stall for minutes.
+	stopTakes   = 35 * time.Second
+	gracePeriod = 10 * time.Minute
+	noticeLasts = 20 * time.Minute
 	program     = `trap 'sleep %d; echo "stopped; user data ran $(cat /notes/user-data) the join" >/dev/termination-log; exit 0' TERM
 touch /started
 while true; do sleep 3600 & wait; done`
@@ -78,7 +80,7 @@ func bootRealNode(t *testing.T) realNode {
 	if *guestImage == "" {
 		t.Fatal("there is no -guest-image: run `make test-real-node`")
 	}
-	s := acquire(t, lab.Config{Env: []string{"POLL_INTERVAL=1m"}})
+	s := acquire(t, lab.Config{Env: []string{"POLL_INTERVAL=1m", "PREEMPTION_NOTICE=" + noticeLasts.String()}})
 	r := realNode{scenario: s, nodeVersions: recordAll[*corev1.Node](s, &corev1.NodeList{}, ""), podVersions: recordAll[*corev1.Pod](s, &corev1.PodList{}, "app=app")}
 	s.nodeClass("default", userData, "flex: {ocpus: [1], memoryPerVCPU: [2]}", "kubelet: {maxPods: 20, evictionHard: {memory.available: 5%}}")
 	s.nodePool(pool{shapes: []string{e4}, taints: []corev1.Taint{dedicated}, requirements: []karpv1.NodeSelectorRequirementWithMinValues{in("team", "web")}})
@@ -175,8 +177,14 @@ func (r realNode) runsAContainer() {
 // letsTheContainerStop also checks the user data, whose note only the container's last message can bring out of the guest.
 func (r realNode) letsTheContainerStop() {
 	pod, id := r.pods("app")[0], r.claim.Status.ProviderID
-	r.preempt(ocisim.Preemption{InstanceID: id, Notice: 2 * time.Minute})
-	r.eventually(func() error { return expect(!r.machine.Running(), "the guest still runs") })
+	r.preempt(ocisim.Preemption{InstanceID: id, Notice: noticeLasts})
+	// The simulator ends the instance with the notice at the latest.
+	for r.machine.Running() {
+		time.Sleep(time.Second)
+	}
+	r.check(r.podVersions.ever(func(version *corev1.Pod) bool {
+		return version.UID == pod.UID && lo.FromPtr(version.DeletionGracePeriodSeconds) == int64(gracePeriod.Seconds())
+	}), "the pod was not given its whole grace period")
 
 	var ended *corev1.ContainerStateTerminated
 	for _, version := range r.podVersions.changes() {
@@ -191,5 +199,6 @@ func (r realNode) letsTheContainerStop() {
 	r.check(strings.Contains(ended.Message, "user data ran before the join"), "the user data did not run first: %q", ended.Message)
 	instance := lo.Must(r.Sim.Instance(id))
 	r.t.Logf("The instance was ended by %s, %s before the end of its notice", instance.TerminatedBy, instance.PreemptAt.Sub(instance.TerminatedAt).Round(time.Second))
+	r.check(instance.TerminatedBy == ocisim.ByAPI, "the provider did not end the instance once its pod had stopped")
 	r.awaitMoved("app", 1, id)
 }
