@@ -44,7 +44,8 @@ type tenancy struct {
 
 func newTenancy(t *testing.T, cni ocisim.CNI) tenancy {
 	f := testbed.New(t, ocisim.Options{ADs: 1, Cluster: ocisim.Cluster{CNI: cni}, Behaviours: ocisim.Behaviours{ListLag: ocisim.None, PageSize: 1000}})
-	f.Sim.AddTagNamespace("Operations", "team", "nodepool")
+	f.Sim.AddTagNamespace("Operations", "team")
+	f.Sim.AddTagNamespace("finance", "nodepool")
 	f.Sim.AddReservation(ocisim.Reservation{Name: "base", AD: 1, Configs: []ocisim.ReservationConfig{{Shape: "VM.Standard.E5.Flex", OCPUs: 2, MemoryGB: 16, Count: 100}}})
 	return tenancy{f, t}
 }

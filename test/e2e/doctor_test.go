@@ -115,6 +115,7 @@ func (s *scenario) plantCloudFaults() {
 	s.doctor("--config-file", wrongKey).names("failed credentials", "fingerprint").names("unchecked cloud")
 	s.doctor("--config-file", wrongKey+"-missing").names("failed credentials", "oci setup config")
 	s.doctor("--region", "phoenix").names("failed settings", "us-phoenix-1")
+	s.doctor("--region", "us-pheonix-1").names("failed settings", "the nearest is us-phoenix-1")
 	s.doctor("--stream-id", ocisim.StreamID+"gone").names("failed stream", "to read streams")
 
 	s.Sim.SetClusterType(ocisim.BasicCluster)

@@ -163,6 +163,9 @@ func (in *Installation) Connect() (*Lookups, error) {
 	config.OCI.ConfigFile, config.OCI.Profile = in.credentials.ConfigFile, in.credentials.Profile
 	config.OCI.Region = cmp.Or(config.OCI.Region, in.credentials.Region)
 	cloud, err := oci.New(config.OCI, config.Timing.RequestTimeout)
+	if errors.Is(err, oci.ErrUnknownRegion) {
+		return nil, fmt.Errorf("%w: %w", ErrSettings, err)
+	}
 	if err != nil {
 		return nil, err
 	}
