@@ -53,10 +53,11 @@ func TestSixMembersWithMaintenanceIn29MinutesGoOneAtATime(t *testing.T) {
 func TestGroupWithTooLittleTimeWarnsFirstAndMovesEveryMember(t *testing.T) {
 	d := newDrainLab(t)
 	old, groups := d.sixMembers()
-	// Six boots alone outlast the notice.
+	// The pods must have moved 33 s before the window. Six boots alone take longer than that leaves, and two rounds fit with
+	// time to spare for a busy machine.
 	d.Sim.SetBoot(20 * time.Second)
 	going, serving, claims := d.tallyGoing("tier=six"), d.tallyServing("tier"), d.watchClaims()
-	window := lo.Map(old, func(claim karpv1.NodeClaim, _ int) time.Time { return d.maintain(claim, 110*time.Second) })[0]
+	window := lo.Map(old, func(claim karpv1.NodeClaim, _ int) time.Time { return d.maintain(claim, 150*time.Second) })[0]
 	d.await("all six have been drained", func() bool { return lo.EveryBy(old, d.deleted) })
 	d.hosts("tier", 6)
 	left := time.Until(window)

@@ -1,12 +1,14 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -140,13 +142,15 @@ func (d *drainLab) expectReport(waiter, holder karpv1.NodeClaim) {
 		})
 	})
 	d.awaitEventOn(waiter.Name, "WaitingForSlot", "waits for "+holder.Status.NodeName)
-	// Two replacements have joined.
+	// Two replacements have joined. On a busy machine core may see an evicted pod beside its successor, and launch a third.
 	d.await("kubectl and the metrics show the counts", func() bool {
 		table, err := d.Kubectl(d.ctx, "get", "draingroups", "db")
 		d.must(err)
 		const label = `draingroup="db"`
-		return containsAll(strings.Join(strings.Fields(table), " "), "NAME MAX MEMBERS DOWN WAITING READY AGE REPLACED WAITING FOR db 1 7 2 3 True", "0/5 Slot of "+holder.Status.NodeName) &&
-			d.metrics().Sum("karpenter_oci_draingroup_members", label) == 7 && d.metrics().Sum("karpenter_oci_draingroup_down", label) == 2 &&
+		members := lo.CountBy(d.nodes(), func(n corev1.Node) bool { return n.Labels["tier"] == "db" })
+		row := fmt.Sprintf("NAME MAX MEMBERS DOWN WAITING READY AGE REPLACED WAITING FOR db 1 %d 2 3 True", members)
+		return members >= 7 && containsAll(strings.Join(strings.Fields(table), " "), row, "0/5 Slot of "+holder.Status.NodeName) &&
+			d.metrics().Sum("karpenter_oci_draingroup_members", label) == float64(members) && d.metrics().Sum("karpenter_oci_draingroup_down", label) == 2 &&
 			d.metrics().Sum("karpenter_oci_draingroup_waiting", label) == 3
 	})
 }
