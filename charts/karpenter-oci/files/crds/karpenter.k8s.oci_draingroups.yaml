@@ -362,8 +362,8 @@ spec:
                       description: Its values of the `groupBy` labels.
                       type: string
                     due:
-                      description: Whether the node was due to go. If it was only
-                        being consolidated, its staying is no failure.
+                      description: Whether it counts as a failure if the node stays,
+                        as it does for drift and not for consolidation.
                       type: boolean
                     failed:
                       description: Whether it has been counted as a failure.
