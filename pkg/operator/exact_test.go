@@ -52,7 +52,10 @@ func (l shapeLoop) addSized(n sizedNode) {
 	l.add(loopNode{
 		name: n.name, nodePool: n.nodePool, consolidatable: true, labels: lo.OmitByKeys(launched.Labels, []string{karpv1.NodePoolLabelKey, v1alpha1.LabelSpreadGroup}),
 		annotations: lo.PickByKeys(launched.Annotations, []string{v1alpha1.AnnotationHourlyPrice}),
-		editPod:     func(pod *corev1.Pod) { pod.Spec.Containers = testbed.Pod("", needs[0], needs[1]).Spec.Containers },
+		editPod: func(pod *corev1.Pod) {
+			ofAReplicaSet(pod)
+			pod.Spec.Containers = testbed.Pod("", needs[0], needs[1]).Spec.Containers
+		},
 		editPool: func(pool *karpv1.NodePool) {
 			if n.onDemandOnly {
 				pool.Spec.Template.Spec.Requirements = requirements[1:]

@@ -89,7 +89,7 @@ func (l *loop) drop(name string) {
 
 // readyReplica makes a pod one of the ReplicaSet that bears its name.
 func readyReplica(pod *corev1.Pod) {
-	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: pod.Name, UID: types.UID(pod.Name), Controller: new(true)}}
+	ofAReplicaSet(pod)
 	pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{
 		{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Unix(1, 0)},
 	}}
@@ -112,4 +112,8 @@ func (l *loop) setPodReady(name string, ready corev1.ConditionStatus) {
 	lo.Must0(l.kube.Get(l.ctx, client.ObjectKey{Namespace: "default", Name: name}, pod))
 	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: ready, LastTransitionTime: metav1.NewTime(l.clock.Now())}}
 	lo.Must0(l.kube.Status().Update(l.ctx, pod))
+}
+
+func ofAReplicaSet(pod *corev1.Pod) {
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: pod.Name, UID: types.UID(pod.Name), Controller: new(true)}}
 }

@@ -64,11 +64,7 @@ func (m *consolidator) ComputeCommands(ctx context.Context, budgets map[string]i
 	if len(shown) == 0 {
 		return nil, nil
 	}
-	orders, err := readShapeOrders(ctx, m.gate.Kube)
-	if err != nil {
-		return nil, err
-	}
-	commands, err := m.Method.ComputeCommands(orders.forCore(placement.ForConsolidation(ctx), shown), budgets, shown...)
+	commands, err := m.Method.ComputeCommands(v.orders.forCore(placement.ForConsolidation(ctx), shown), budgets, shown...)
 	if noNodePoolReady(err) {
 		return nil, nil
 	}
@@ -87,7 +83,7 @@ func (m *consolidator) ComputeCommands(ctx context.Context, budgets map[string]i
 			return command, len(left) > 0
 		}
 		// The replacement was sized for all of the command's nodes.
-		return command, len(left) == len(command.Candidates) && m.worthwhile(ctx, orders, command)
+		return command, len(left) == len(command.Candidates) && m.worthwhile(ctx, v, command)
 	})
 	if len(commands) == 1 && v.needsEvacuation(commands[0]) {
 		// A move that has to wait is declined too. The splitter takes it up as soon as it can begin.
@@ -131,9 +127,9 @@ func (m *consolidator) reconsider(all, shown []*disruption.Candidate) {
 }
 
 // worthwhile frees a command from exhausted spot and keeps it to the order of shapes, and reports whether it still pays.
-func (m *consolidator) worthwhile(ctx context.Context, orders shapeOrders, command disruption.Command) bool {
+func (m *consolidator) worthwhile(ctx context.Context, v *view, command disruption.Command) bool {
 	pinned := pinnedToExhaustedSpot(command)
-	pays := (!pinned || unpin(command)) && orders.removeStepsDown(command) && m.gate.beatsKeepingOne(command)
+	pays := (!pinned || unpin(command)) && v.orders.removeStepsDown(command) && m.gate.beatsKeepingOne(command)
 	if pays && pinned {
 		// Core scored the pinned replacement as free, since it had no offering to price it by.
 		pays, _ = disruption.EvaluateBalancedMove(ctx, command, m.totals)

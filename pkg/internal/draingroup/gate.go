@@ -76,6 +76,8 @@ type view struct {
 	unmarked map[string]int
 	// spot holds each NodeClass's settings for spot.
 	spot map[string]v1alpha1.Spot
+	// orders holds each NodeClass's order of shapes.
+	orders shapeOrders
 	// deadlines is the plan for the nodes that have one.
 	deadlines *Deadlines
 }
@@ -93,7 +95,11 @@ func (g *Gate) look(ctx context.Context) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &view{groups: groups, policies: policies, spot: spot, nodes: map[string]Node{}, claims: map[string]*karpv1.NodeClaim{}, unmarked: map[string]int{}}
+	orders, err := readShapeOrders(ctx, g.Kube)
+	if err != nil {
+		return nil, err
+	}
+	v := &view{groups: groups, policies: policies, spot: spot, orders: orders, nodes: map[string]Node{}, claims: map[string]*karpv1.NodeClaim{}, unmarked: map[string]int{}}
 	for n := range g.Cluster.Nodes() {
 		v.claims[n.ProviderID()] = n.NodeClaim
 		if _, evacuating := evacuation.Of(n.NodeClaim); evacuating && !n.MarkedForDeletion() {

@@ -52,11 +52,7 @@ func (m *merger) ComputeCommands(ctx context.Context, budgets map[string]int, ca
 	if err != nil {
 		return nil, err
 	}
-	orders, err := readShapeOrders(ctx, m.gate.Kube)
-	if err != nil {
-		return nil, err
-	}
-	batches := m.batches(v, orders, budgets, candidates)
+	batches := m.batches(v, budgets, candidates)
 	// A budget or a group can open without any change to core's state, so the candidates are compared too.
 	state, began := m.gate.Cluster.ConsolidationState(), m.gate.Clock.Now()
 	offered := lo.Map(lo.Flatten(batches), func(c *disruption.Candidate, _ int) string { return c.ProviderID() })
@@ -65,7 +61,7 @@ func (m *merger) ComputeCommands(ctx context.Context, budgets map[string]int, ca
 	}
 	settled := true
 	for _, batch := range batches {
-		command, found := m.largestMerger(ctx, v, orders, batch, began.Add(passTimeout))
+		command, found := m.largestMerger(ctx, v, batch, began.Add(passTimeout))
 		if !found {
 			continue
 		}
@@ -84,9 +80,9 @@ func (m *merger) ComputeCommands(ctx context.Context, budgets map[string]int, ca
 // batches returns lists of nodes to try merging, each in core's order and within the groups and budgets. The first
 // has all NodePools. The others have one NodePool and one rank of shape each, since nodes that cannot be merged with one
 // another would otherwise stand in the way of those that can.
-func (m *merger) batches(v *view, orders shapeOrders, budgets map[string]int, candidates []*disruption.Candidate) [][]*disruption.Candidate {
+func (m *merger) batches(v *view, budgets map[string]int, candidates []*disruption.Candidate) [][]*disruption.Candidate {
 	candidates = keep(candidates, func(c *disruption.Candidate) bool {
-		leftByCore := offering.ConstraintsOf(c.NodePool).Allows(karpv1.CapacityTypeSpot) || orders.standing(c).Rank() > 0 || m.gate.fitsExactly(c)
+		leftByCore := offering.ConstraintsOf(c.NodePool).Allows(karpv1.CapacityTypeSpot) || v.orders.standing(c).Rank() > 0 || m.gate.fitsExactly(c)
 		return leftByCore && c.Labels()[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeOnDemand && !v.cordoned(c) && !untouchedSinceUpgrade(v.claim(c))
 	})
 	slices.SortFunc(candidates, func(a, b *disruption.Candidate) int {
@@ -96,7 +92,7 @@ func (m *merger) batches(v *view, orders shapeOrders, budgets map[string]int, ca
 		nodePool string
 		rank     int
 	}
-	batches := lo.PartitionBy(candidates, func(c *disruption.Candidate) kind { return kind{c.NodePool.Name, orders.standing(c).Rank()} })
+	batches := lo.PartitionBy(candidates, func(c *disruption.Candidate) kind { return kind{c.NodePool.Name, v.orders.standing(c).Rank()} })
 	if len(batches) > 1 {
 		batches = slices.Insert(batches, 0, candidates)
 	}
@@ -109,9 +105,9 @@ func (m *merger) batches(v *view, orders shapeOrders, budgets map[string]int, ca
 // largestMerger looks for the most nodes from the start of the batch that one cheaper node can replace. Each try is a
 // simulation, so it drops a third of the nodes at a time. Bisecting would miss mergers, because too few nodes can fail
 // as well as too many: two may save nothing where three do.
-func (m *merger) largestMerger(ctx context.Context, v *view, orders shapeOrders, batch []*disruption.Candidate, deadline time.Time) (disruption.Command, bool) {
+func (m *merger) largestMerger(ctx context.Context, v *view, batch []*disruption.Candidate, deadline time.Time) (disruption.Command, bool) {
 	for n := len(batch); n > 1 && m.gate.Clock.Now().Before(deadline); n -= max(1, n/3) {
-		command, found, err := m.plan(ctx, v, orders, batch[:n])
+		command, found, err := m.plan(ctx, v, batch[:n])
 		if err != nil && !noNodePoolReady(err) {
 			log.FromContext(ctx).Error(err, "failed planning a merger of nodes")
 		}
@@ -123,9 +119,9 @@ func (m *merger) largestMerger(ctx context.Context, v *view, orders shapeOrders,
 }
 
 // plan reports whether the candidates' pods fit on the other nodes and one new node that saves money.
-func (m *merger) plan(ctx context.Context, v *view, orders shapeOrders, candidates []*disruption.Candidate) (disruption.Command, bool, error) {
+func (m *merger) plan(ctx context.Context, v *view, candidates []*disruption.Candidate) (disruption.Command, bool, error) {
 	g := m.gate
-	results, err := disruption.SimulateScheduling(orders.forReplacing(ctx, candidates...), g.Kube, g.Cluster, g.Provisioner, g.Clock, g.Recorder,
+	results, err := disruption.SimulateScheduling(v.orders.forReplacing(ctx, candidates...), g.Kube, g.Cluster, g.Provisioner, g.Clock, g.Recorder,
 		[]scheduling.Options{scheduling.IsConsolidationSimulation}, disruption.SimulationOptions{}, candidates...)
 	if err != nil || !results.AllNonPendingPodsScheduled() || len(results.NewNodeClaims) != 1 {
 		return disruption.Command{}, false, err

@@ -73,16 +73,12 @@ func (m *moveBack) ComputeCommands(ctx context.Context, budgets map[string]int, 
 	if err != nil {
 		return nil, err
 	}
-	orders, err := readShapeOrders(ctx, m.gate.Kube)
-	if err != nil {
-		return nil, err
-	}
 	now, began := m.gate.Cluster.ConsolidationState(), m.gate.Clock.Now()
-	for _, c := range m.due(v, orders, budgets, candidates, now) {
+	for _, c := range m.due(v, budgets, candidates, now) {
 		if m.gate.Clock.Since(began) > passTimeout {
 			break
 		}
-		outcome, err := m.try(ctx, c, orders.standing(c))
+		outcome, err := m.try(ctx, c, v.orders.standing(c))
 		if outcome == begun {
 			return nil, err
 		}
@@ -90,20 +86,20 @@ func (m *moveBack) ComputeCommands(ctx context.Context, budgets map[string]int, 
 			log.FromContext(ctx).Error(err, "failed moving a node to a better shape", "Node", c.Name())
 		}
 		if outcome == notWorthwhile {
-			m.examined[c.ProviderID()] = examination{now, orders[classNameOf(c.NodePool)]}
+			m.examined[c.ProviderID()] = examination{now, v.orders[classNameOf(c.NodePool)]}
 		}
 	}
 	return nil, nil
 }
 
 // due returns the candidates that may go now. Those that a pass had no time for come first, and then the worst shapes.
-func (m *moveBack) due(v *view, orders shapeOrders, budgets map[string]int, candidates []*disruption.Candidate, now time.Time) []*disruption.Candidate {
+func (m *moveBack) due(v *view, budgets map[string]int, candidates []*disruption.Candidate, now time.Time) []*disruption.Candidate {
 	maps.DeleteFunc(m.examined, func(id string, _ examination) bool { return v.claims[id] == nil })
 	ranks := map[*disruption.Candidate]int{}
 	candidates = keep(v.withRoom(candidates, false), func(c *disruption.Candidate) bool {
-		ranks[c] = orders.standing(c).Rank()
+		ranks[c] = v.orders.standing(c).Rank()
 		last := m.examined[c.ProviderID()]
-		unchanged := last.consolidationState.Equal(now) && slices.Equal(last.order, orders[classNameOf(c.NodePool)])
+		unchanged := last.consolidationState.Equal(now) && slices.Equal(last.order, v.orders[classNameOf(c.NodePool)])
 		waiting := m.gate.Clock.Now().Before(attemptsOf(v.claim(c)).next(m.gate.Timing))
 		return budgets[c.NodePool.Name] > 0 && !v.cordoned(c) && !unchanged && !waiting
 	})

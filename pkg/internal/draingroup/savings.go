@@ -137,14 +137,10 @@ func (g *Gate) pinToSaving(ctx context.Context, v *view, command disruption.Comm
 
 // moveOf gathers what bears on a command. The move shares the command's replacements.
 func (g *Gate) moveOf(ctx context.Context, v *view, command disruption.Command) (savings.Move, error) {
-	orders, err := readShapeOrders(ctx, g.Kube)
-	if err != nil {
-		return savings.Move{}, err
-	}
 	move := savings.Move{
 		Old:   lo.Map(command.Candidates, func(c *disruption.Candidate, _ int) *karpv1.NodeClaim { return v.claim(c).DeepCopy() }),
 		New:   lo.Map(command.Replacements, func(r *disruption.Replacement, _ int) *scheduling.NodeClaim { return r.NodeClaim }),
-		Price: command.SourceCost(), NodePools: map[string]savings.NodePool{}, Standings: orders.standings(command.Candidates),
+		Price: command.SourceCost(), NodePools: map[string]savings.NodePool{}, Standings: v.orders.standings(command.Candidates),
 	}
 	names := lo.Map(command.Candidates, func(c *disruption.Candidate, _ int) string { return c.NodePool.Name })
 	for _, name := range lo.Union(names, lo.Map(move.New, func(claim *scheduling.NodeClaim, _ int) string { return claim.NodePoolName })) {

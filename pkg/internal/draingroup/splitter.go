@@ -63,10 +63,6 @@ func (m *splitter) ComputeCommands(ctx context.Context, budgets map[string]int, 
 	if err != nil {
 		return nil, err
 	}
-	orders, err := readShapeOrders(ctx, m.gate.Kube)
-	if err != nil {
-		return nil, err
-	}
 	maps.DeleteFunc(m.examined, func(id string, _ time.Time) bool { return v.claims[id] == nil })
 	now, began := m.gate.Cluster.ConsolidationState(), m.gate.Clock.Now()
 	candidates = keep(v.withRoom(candidates, false), func(c *disruption.Candidate) bool {
@@ -82,7 +78,7 @@ func (m *splitter) ComputeCommands(ctx context.Context, budgets map[string]int, 
 			break
 		}
 		m.examined[c.ProviderID()] = now
-		command, found, err := m.plan(ctx, v, orders, c, unmanaged)
+		command, found, err := m.plan(ctx, v, c, unmanaged)
 		if err != nil && !noNodePoolReady(err) {
 			log.FromContext(ctx).Error(err, "failed planning a node's replacement", "Node", c.Name())
 		}
@@ -114,7 +110,7 @@ func (m *splitter) unmanagedNodes(ctx context.Context) []*state.StateNode {
 }
 
 // plan finds where the candidate's pods could go. Whether that saves money is decided later.
-func (m *splitter) plan(ctx context.Context, v *view, orders shapeOrders, c *disruption.Candidate, unmanaged []*state.StateNode) (disruption.Command, bool, error) {
+func (m *splitter) plan(ctx context.Context, v *view, c *disruption.Candidate, unmanaged []*state.StateNode) (disruption.Command, bool, error) {
 	command := disruption.Command{Candidates: []*disruption.Candidate{c}}
 	if len(unmanaged) > 0 {
 		pods, err := nodeutils.ReschedulablePods(ctx, m.gate.Kube, c.Name())
@@ -129,11 +125,11 @@ func (m *splitter) plan(ctx context.Context, v *view, orders shapeOrders, c *dis
 	if fromSpot && !options.FromContext(ctx).FeatureGates.SpotToSpotConsolidation {
 		return command, false, nil
 	}
-	results, err := disruption.SimulateScheduling(orders.forReplacing(ctx, c), m.gate.Kube, m.gate.Cluster, m.gate.Provisioner, m.gate.Clock, m.gate.Recorder, nil, disruption.SimulationOptions{}, c)
+	results, err := disruption.SimulateScheduling(v.orders.forReplacing(ctx, c), m.gate.Kube, m.gate.Cluster, m.gate.Provisioner, m.gate.Clock, m.gate.Recorder, nil, disruption.SimulationOptions{}, c)
 	if err != nil || !results.AllNonPendingPodsScheduled() || len(results.NewNodeClaims) == 0 {
 		return command, false, err
 	}
-	coreDecides := len(results.NewNodeClaims) == 1 && !fromSpot && !v.shares(c.NodePool).Bind() && orders.standing(c).Rank() == 0 && !m.gate.fitsExactly(c)
+	coreDecides := len(results.NewNodeClaims) == 1 && !fromSpot && !v.shares(c.NodePool).Bind() && v.orders.standing(c).Rank() == 0 && !m.gate.fitsExactly(c)
 	toSpot := !fromSpot && lo.EveryBy(results.NewNodeClaims, offersSpot)
 	// The way back to spot is never left to core. Its own simulation breaks ties at random and may have needed two
 	// nodes, and it would then not look again for five minutes.
