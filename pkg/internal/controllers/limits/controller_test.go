@@ -51,10 +51,10 @@ func (f tenancy) refresh(after time.Duration) int {
 	return f.Sim.State().Calls[ocisim.GetResourceAvailability] - before
 }
 
-func (f tenancy) expectLaunch(cpu, shape string, refusedSoFar int) {
+func (f tenancy) expectLaunch(cpu, shape string) {
 	f.t.Helper()
-	if _, instance := f.Launch(cpu, onDemand); instance.Shape != shape || len(f.Sim.State().Failed()) != refusedSoFar {
-		f.t.Errorf("launched %s after %d refusals, want %s after %d", instance.Shape, len(f.Sim.State().Failed()), shape, refusedSoFar)
+	if _, instance := f.Launch(cpu, onDemand); instance.Shape != shape || len(f.Sim.State().Failed()) > 0 {
+		f.t.Errorf("launched %s after %d refusals, want %s after none", instance.Shape, len(f.Sim.State().Failed()), shape)
 	}
 }
 
@@ -62,19 +62,19 @@ func TestLaunchesAvoidALimitThatIsUsedUpAndSayWhy(t *testing.T) {
 	f := newTenancy(t)
 	f.Must(f.Sim.SetLimit(e4Cores, 0, 1))
 	f.refresh(0)
-	f.expectLaunch("3", e5, 0)
+	f.expectLaunch("3", e5)
 	if events := strings.Join(f.Events("FellBack"), "\n"); !strings.Contains(events, "ServiceLimit ("+e4Cores+" in PHX-AD-1 has 1 left") {
 		t.Errorf("the events are %q", events)
 	}
 	// A smaller node still fits in each zone, and then the limit is used up although it has not been read again.
 	for range 3 {
-		f.expectLaunch("1", e4, 0)
+		f.expectLaunch("1", e4)
 	}
-	f.expectLaunch("1", e5, 0)
+	f.expectLaunch("1", e5)
 
 	f.Must(f.Sim.SetLimit(e4Cores, 0, 100))
 	f.refresh(f.Timing.RecheckInterval)
-	f.expectLaunch("1", e4, 0)
+	f.expectLaunch("1", e4)
 }
 
 func TestARegionalLimitAndAQuotaAreAvoidedToo(t *testing.T) {
@@ -83,7 +83,7 @@ func TestARegionalLimitAndAQuotaAreAvoidedToo(t *testing.T) {
 	f.Must(f.Sim.SetLimit("standard-a1-core-regional-count", 0, 0))
 	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Quota, Shape: e4}))
 	f.refresh(0)
-	f.expectLaunch("1", e5, 0)
+	f.expectLaunch("1", e5)
 }
 
 func TestAReadingThatIsOutOfDateBlocksNoLaunch(t *testing.T) {
@@ -94,14 +94,14 @@ func TestAReadingThatIsOutOfDateBlocksNoLaunch(t *testing.T) {
 	if len(f.Types()[e4+"-1-4"].Offerings.Available()) == 0 {
 		t.Error("core was offered nothing")
 	}
-	f.expectLaunch("1", e4, 0)
+	f.expectLaunch("1", e4)
 }
 
 func TestWithoutThePermissionLaunchesWorkAsBeforeAndReadsAreRare(t *testing.T) {
 	f := newTenancy(t)
 	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Denied, Operation: ocisim.GetResourceAvailability}))
 	f.refresh(0)
-	f.expectLaunch("1", e4, 0)
+	f.expectLaunch("1", e4)
 	if calls := f.refresh(30 * time.Minute); calls > 0 {
 		t.Errorf("%d calls were repeated within half an hour", calls)
 	}
@@ -122,7 +122,7 @@ func TestAnOutageEndsTheRoundAndDropsTheReadings(t *testing.T) {
 	if err := f.controller.Refresh(t.Context()); err == nil || f.Sim.State().TotalCalls() > 4 || f.refresh(0) > 0 {
 		t.Errorf("got %v after %d calls", err, f.Sim.State().TotalCalls())
 	}
-	f.expectLaunch("1", e4, 0)
+	f.expectLaunch("1", e4)
 }
 
 func TestOnlyLimitsThatAreNearlyUsedAreReadEveryMinute(t *testing.T) {
