@@ -18,7 +18,6 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/remote"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/prices"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 )
 
 func offeringsCommand() *cobra.Command {
@@ -105,7 +104,7 @@ func offeringsOf(ctx context.Context, cloud *remote.Lookups, pool *karpv1.NodePo
 	if err := problems.Err(); err != nil {
 		return nil, fmt.Errorf("looking up its OCINodeClass with your credentials: %w", err)
 	}
-	return launchable.Offerings(cloud.Offerings.Snapshot(class, offering.ConstraintsOf(pool)), pool, nodeClass, time.Now()), nil
+	return launchable.Offerings(launchable.Snapshot(cloud.Offerings, class, pool), pool, nodeClass, time.Now()), nil
 }
 
 // nodePools returns the provider's NodePools with the names, or all of them.

@@ -115,6 +115,18 @@ func TestPodSubnetIsMeasuredAgainstTheNodePool(t *testing.T) {
 	}
 }
 
+func TestSizeOffTheGridCanBeNamedOnlyUnderExactFit(t *testing.T) {
+	f := testbed.New(t, ocisim.Options{ADs: 1})
+	for fit, status := range map[string]Status{"Exact": OK, "Grid": Failed} {
+		d, class := doctorOf(f), f.Ready("flex: {fit: "+fit+"}")
+		d.checkClass(t.Context(), class)
+		d.checkPool(t.Context(), testbed.NodePool(testbed.In(corev1.LabelInstanceTypeStable, "VM.Standard.E5.Flex-5-35")), []v1alpha1.OCINodeClass{*class})
+		if !lo.SomeBy(d.findings, func(found *Finding) bool { return found.Check == "nodepool" && found.Status == status }) {
+			t.Errorf("with %s, got %+v", fit, lo.FromSlicePtr(d.findings))
+		}
+	}
+}
+
 func TestMissingStreamMattersOnlyWithSpot(t *testing.T) {
 	f := testbed.New(t, ocisim.Options{ADs: 1})
 	for capacityType, status := range map[string]Status{karpv1.CapacityTypeSpot: Warning, karpv1.CapacityTypeOnDemand: OK} {

@@ -41,7 +41,7 @@ func (d *doctor) checkPool(ctx context.Context, pool *karpv1.NodePool, classes [
 		t.say(Unchecked, "what it can launch: OCINodeClass %s could not be looked up", ref.Name)
 		return
 	}
-	snapshot := d.cloud.Offerings.Snapshot(class, offering.ConstraintsOf(pool))
+	snapshot := launchable.Snapshot(d.cloud.Offerings, class, pool)
 	allowed := launchable.Options(snapshot, pool)
 	options := lo.Filter(allowed, func(o launchable.Option, _ int) bool { return o.Image != nil })
 	checkValues(t, pool, snapshot)

@@ -14,6 +14,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
 
@@ -30,6 +31,13 @@ func Requirements(pool *karpv1.NodePool) scheduling.Requirements {
 	all := scheduling.NewNodeSelectorRequirementsWithMinValues(pool.Spec.Template.Spec.Requirements...)
 	all.Add(scheduling.NewLabelRequirements(pool.Spec.Template.Labels).Values()...)
 	return all
+}
+
+// Snapshot returns the instance types that a NodePool is offered: the grid, and under exact fit the sizes that it names.
+func Snapshot(builder *offering.Builder, class *resolve.Class, pool *karpv1.NodePool) *offering.Snapshot {
+	constraints := offering.ConstraintsOf(pool)
+	snapshot := builder.Snapshot(class, constraints)
+	return snapshot.With(snapshot.Named(constraints.All())...)
 }
 
 // Options returns what the NodePool's requirements allow, by the test that core's scheduler applies.
