@@ -167,9 +167,11 @@ func printPolicyNotes(cmd *cobra.Command, out policyOutput, guessed []string) {
 	}
 	if out.StreamCompartmentID == "" {
 		cmd.PrintErrln("There is no statement for preemption notices. If you use spot, add --stream-compartment-id.")
+	} else {
+		cmd.PrintErrf("The stream must be in %s. If it is elsewhere, give --stream-compartment-id.\n", out.StreamCompartmentID)
 	}
 	for _, id := range guessed {
-		cmd.PrintErrf("%q is taken to be in the nodes' compartment or the default one. If it is elsewhere, add --compartment-of.\n", id)
+		cmd.PrintErrf("%q is taken to be in the default compartment. If it is elsewhere, add --compartment-of.\n", id)
 	}
 	if len(out.Statements) > statementsPerPolicy {
 		cmd.PrintErrf("A policy holds %d statements, so divide these %d among several.\n", statementsPerPolicy, len(out.Statements))

@@ -204,7 +204,7 @@ func TestUsersNamesStayTextInStatements(t *testing.T) {
 func TestResourceNamedByOCIDIsGrantedWhereTheUserSaysThatItIs(t *testing.T) {
 	class := classOf("{subnetSelectorTerms: [{id: " + ocisim.WorkersSubnetID + "}]}")
 	var stdout, stderr strings.Builder
-	if Run(t.Context(), offline, strings.NewReader(class), &stdout, &stderr); !strings.Contains(stderr.String(), ocisim.WorkersSubnetID) {
+	if Run(t.Context(), offline, strings.NewReader(class), &stdout, &stderr); !strings.Contains(stderr.String(), ocisim.WorkersSubnetID) || !strings.Contains(stderr.String(), ocisim.ClusterID) {
 		t.Errorf("the guess is not mentioned: %s", stderr.String())
 	}
 	located := policyFor(t, class, "--compartment-of", ocisim.WorkersSubnetID+"="+ocisim.OtherCompartmentID).Statements

@@ -51,6 +51,13 @@ func TestNodesOutsideOKEHaveNoLabelsForItsDaemonSets(t *testing.T) {
 		s.Cluster.ID, s.Cluster.CompartmentID, s.Cluster.Endpoint, s.Cluster.Version = "own", ocisim.CompartmentID, "10.0.0.10", "v1.34.1"
 	})
 	for _, key := range []string{"node.info.ds_proxymux_client", "oci.oraclecloud.com/vcn-native-ip-cni"} {
-		equal(t, key, f.Types()[e4+"-1-4"].Requirements.Get(key).Operator(), corev1.NodeSelectorOpDoesNotExist)
+		equal(t, key, f.Types()[e4+"-1-4"].Requirements.Get(key).Has("true"), false)
 	}
+}
+
+func TestFlannelNodePoolMayLabelItsNodesAsNotVCNNative(t *testing.T) {
+	f := ready(t, ocisim.Options{})
+	notNative := testbed.In("oci.oraclecloud.com/vcn-native-ip-cni", "false")
+	equal(t, "a type fits", f.Types(notNative)[e4+"-1-4"].Requirements.Intersects(scheduling.NewNodeSelectorRequirementsWithMinValues(notNative)), nil)
+	f.Launch("1", notNative)
 }

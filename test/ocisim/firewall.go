@@ -130,7 +130,11 @@ func (s *Sim) getRouteTable(c *call) reply {
 		if to == OracleServices {
 			return object{"destination": to, "destinationType": "SERVICE_CIDR_BLOCK", "networkEntityId": "ocid1.servicegateway.oc1.phx.aaaaaaaasim"}
 		}
-		return object{"destination": to, "destinationType": "CIDR_BLOCK", "networkEntityId": "ocid1.drg.oc1.phx.aaaaaaaasim"}
+		gateway := "drg"
+		if to == "0.0.0.0/0" {
+			gateway = lo.Ternary(n.Public, "internetgateway", "natgateway")
+		}
+		return object{"destination": to, "destinationType": "CIDR_BLOCK", "networkEntityId": "ocid1." + gateway + ".oc1.phx.aaaaaaaasim"}
 	})
 	return ok(object{"id": c.id, "compartmentId": n.CompartmentID, "vcnId": n.VCNID, "lifecycleState": "AVAILABLE", "routeRules": rules})
 }

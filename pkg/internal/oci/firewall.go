@@ -3,6 +3,7 @@ package oci
 import (
 	"context"
 	"net/netip"
+	"strings"
 
 	"github.com/oracle/oci-go-sdk/v65/containerengine"
 	"github.com/oracle/oci-go-sdk/v65/core"
@@ -96,8 +97,9 @@ func (f *Firewall) add(ingress bool, protocol, peer *string, options *core.TcpOp
 // Routes are the destinations of a route table. Traffic within a VCN needs none.
 type Routes struct {
 	Blocks []netip.Prefix
-	// ToServices reports a route to Oracle's services, through a service gateway.
-	ToServices bool
+	// ToServices reports a route by which a private address reaches Oracle's services, as through a service or NAT gateway.
+	// ToInternetGateway reports a default route that only serves public addresses.
+	ToServices, ToInternetGateway bool
 }
 
 // Routes reads a route table.
@@ -105,10 +107,16 @@ func (c *Client) Routes(ctx context.Context, routeTableID string) (Routes, error
 	resp, err := call(ctx, c, "GetRouteTable", c.network.GetRouteTable, core.GetRouteTableRequest{RtId: &routeTableID})
 	var routes Routes
 	for _, r := range resp.RouteRules {
-		if block, err := netip.ParsePrefix(lo.FromPtr(lo.CoalesceOrEmpty(r.Destination, r.CidrBlock))); err == nil {
+		block, err := netip.ParsePrefix(lo.FromPtr(lo.CoalesceOrEmpty(r.Destination, r.CidrBlock)))
+		if err == nil {
 			routes.Blocks = append(routes.Blocks, block)
 		}
-		routes.ToServices = routes.ToServices || r.DestinationType == core.RouteRuleDestinationTypeServiceCidrBlock
+		switch isDefault := block.Bits() == 0 && block.Addr().Is4(); {
+		case isDefault && strings.HasPrefix(lo.FromPtr(r.NetworkEntityId), "ocid1.internetgateway."):
+			routes.ToInternetGateway = true
+		case isDefault, r.DestinationType == core.RouteRuleDestinationTypeServiceCidrBlock:
+			routes.ToServices = true
+		}
 	}
 	return routes, err
 }

@@ -220,10 +220,15 @@ var (
 )
 
 func requirement(key string, labels map[string]string) *scheduling.Requirement {
-	if labels[key] == "" {
+	switch {
+	case labels[key] != "":
+		return scheduling.NewRequirement(key, corev1.NodeSelectorOpIn, labels[key])
+	case key == v1alpha1.LabelOKEVCNNative:
+		// Oracle's Terraform module labels flannel nodes "false", and a NodePool that does the same must still launch.
+		return scheduling.NewRequirement(key, corev1.NodeSelectorOpNotIn, "true")
+	default:
 		return scheduling.NewRequirement(key, corev1.NodeSelectorOpDoesNotExist)
 	}
-	return scheduling.NewRequirement(key, corev1.NodeSelectorOpIn, labels[key])
 }
 
 func requirements(e *Entry) scheduling.Requirements {

@@ -81,6 +81,7 @@ func convertAll(objects []*object, suffix string) error {
 		}
 	}
 	for _, o := range objects {
+		o.noteBorrowedSizes()
 		if o.isCore("NodeOverlay") {
 			o.convertOverlay(o.root(), suffix, convertedPools)
 		}
@@ -106,6 +107,8 @@ type object struct {
 	className string
 	nodeClass *object
 	sizes     []size
+	// bareShapes are the flexible shapes that it names as instance types.
+	bareShapes []string
 }
 
 func (o *object) root() value { return value{o: o, node: o.Node, line: o.Node.Line} }

@@ -128,7 +128,7 @@ func TestEveryFieldOfANodeClassIsCarriedOrNamed(t *testing.T) {
 
 func TestNodePoolsSelectWhatTheyDid(t *testing.T) {
 	const (
-		both   = "{key: oci.oraclecloud.com/oke-is-preemptible}, {key: nvidia.com/gpu}"
+		both   = "{key: oci.oraclecloud.com/oke-is-preemptible, effect: NoSchedule}, {key: nvidia.com/gpu, effect: NoSchedule}"
 		byType = "key: node.kubernetes.io/instance-type"
 	)
 	for _, c := range []struct{ group, labels, taints, requirements, want string }{
@@ -144,8 +144,8 @@ func TestNodePoolsSelectWhatTheyDid(t *testing.T) {
 		{oracleGroup, "oci.oraclecloud.com/gpu-shape: 'true'", both, "", "instance-gpu-count Exists []"},
 		{oracleGroup, "", both, "{key: oci.oraclecloud.com/baremetal-shape, operator: NotIn, values: ['true']}", "instance-bare-metal In [false]"},
 		{zoomGroup, "", "", "{key: karpenter.sh/capacity-type, operator: In, values: [on-demand, spot]}", "capacity-type In [on-demand]"},
-		{oracleGroup, "", "{key: nvidia.com/gpu}", "{key: karpenter.sh/capacity-type, operator: In, values: [spot, on-demand]}", "capacity-type In [spot on-demand]; capacity-type NotIn [spot]"},
-		{oracleGroup, "", "{key: oci.oraclecloud.com/oke-is-preemptible}", "{" + byType + ", operator: In, values: [VM.GPU3.1, VM.Standard2.4]}", "instance-type In [VM.GPU3.1 VM.Standard2.4]; instance-gpu-count DoesNotExist []"},
+		{oracleGroup, "", "{key: nvidia.com/gpu, effect: NoSchedule}, {key: oci.oraclecloud.com/oke-is-preemptible, effect: PreferNoSchedule}", "{key: karpenter.sh/capacity-type, operator: In, values: [spot, on-demand]}", "capacity-type In [spot on-demand]; capacity-type NotIn [spot]"},
+		{oracleGroup, "", "{key: oci.oraclecloud.com/oke-is-preemptible, effect: NoSchedule}", "{" + byType + ", operator: In, values: [VM.GPU3.1, VM.Standard2.4]}", "instance-type In [VM.GPU3.1 VM.Standard2.4]; instance-gpu-count DoesNotExist []"},
 		{oracleGroup, "", "", "", "capacity-type NotIn [spot]; instance-gpu-count DoesNotExist []"},
 	} {
 		_, objects := run(t, nodePool(c.group, c.labels, c.taints, c.requirements))

@@ -169,6 +169,7 @@ func (o *object) translateTypes(at value, r requirement) []requirement {
 			types = append(types, name)
 		}
 	}
+	o.bareShapes = append(o.bareShapes, flexShapes...)
 	with := func(key string, values []string) requirement {
 		return requirement{Key: key, Operator: r.Operator, Values: lo.Uniq(values), MinValues: r.MinValues}
 	}

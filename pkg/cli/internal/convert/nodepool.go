@@ -55,6 +55,9 @@ func (o *object) convertPool(root value, suffix string, classes map[string]*obje
 	}
 	spec.set("requirements", &yaml.Node{Kind: yaml.SequenceNode, Content: list.nodes})
 	o.offerSizes()
+	if group == oracleGroup && len(o.bareShapes) > 0 {
+		spec.get("requirements").note("names %.200s as an instance type, which matched nothing in Oracle's provider: it now stands for every size of that shape", strings.Join(o.bareShapes, ", "))
+	}
 	return true
 }
 
@@ -131,9 +134,12 @@ func (l *requirementList) carryLabels(labels value) {
 	}
 }
 
-// carryTaints keeps what Oracle's provider reads from taints: it offers spot and GPUs only to NodePools that have theirs.
+// carryTaints keeps what Oracle's provider reads from taints: it offers spot and GPUs only to NodePools that have theirs, as NoSchedule.
 func (l *requirementList) carryTaints(spec value) {
-	taints := lo.KeyBy(spec.get("taints").items(), func(taint value) string { return taint.get("key").text() })
+	effective := lo.Filter(spec.get("taints").items(), func(taint value, _ int) bool {
+		return strings.EqualFold(taint.get("effect").text(), string(corev1.TaintEffectNoSchedule))
+	})
+	taints := lo.KeyBy(effective, func(taint value) string { return taint.get("key").text() })
 	at := spec.get("requirements")
 	if taint, tainted := taints[v1alpha1.TaintPreemptible]; tainted {
 		taint.note("kept, but spot does not need this taint: remove it if any pod may run on this NodePool")

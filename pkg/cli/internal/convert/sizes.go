@@ -84,3 +84,11 @@ func (o *object) offerSizes() {
 		}
 	}
 }
+
+// noteBorrowedSizes warns a NodePool that names no size, if its NodeClass has only those that other NodePools name.
+func (o *object) noteBorrowedSizes() {
+	if class := o.nodeClass; class != nil && !class.listsSizes && len(class.class.Flex.Sizes) > 0 && len(o.sizes) == 0 {
+		o.root().get("spec").note("names no size, and now gets only the %d that other NodePools name: add the old chart's sizes to the flex.sizes of OCINodeClass %.253s",
+			len(class.class.Flex.Sizes), o.className)
+	}
+}

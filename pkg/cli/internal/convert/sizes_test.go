@@ -46,11 +46,13 @@ func TestConvertedNodePoolOffersExactlyTheOldSizesAndCapacityTypes(t *testing.T)
 	}
 }
 
-func TestSizeThatTheNodeClassMayLackIsNamed(t *testing.T) {
+func TestSizesThatMayDifferFromTheOldOnesAreNamed(t *testing.T) {
 	pool := nodePool(oracleGroup, "", "", "{key: node.kubernetes.io/instance-type, operator: In, values: [E.Flex.5o.30g.1_8b]}")
 	for class, want := range map[string]string{
 		"": "offers E.Flex-5-30-1_8",
-		"---\n" + oracleClass(oracleSubnet, "shapeConfigs: [{ocpus: 5, memoryInGbs: 30}]"): "E.Flex-5-30-1_8 is not among the shapeConfigs",
+		"---\n" + oracleClass(oracleSubnet) + "---\n" + nodePool(oracleGroup, "", "", ""):                                  "now gets only the 1 that other NodePools name",
+		"---\n" + nodePool(oracleGroup, "", "", "{key: node.kubernetes.io/instance-type, operator: In, values: [E.Flex]}"): "names E.Flex as an instance type",
+		"---\n" + oracleClass(oracleSubnet, "shapeConfigs: [{ocpus: 5, memoryInGbs: 30}]"):                                 "E.Flex-5-30-1_8 is not among the shapeConfigs",
 	} {
 		if result, _ := run(t, pool+class); !strings.Contains(fmt.Sprint(result.Notes), want) {
 			t.Errorf("want %q, got %v", want, result.Notes)

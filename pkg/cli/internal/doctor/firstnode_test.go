@@ -58,12 +58,15 @@ func TestPathToTheAPIServerIsFollowedAsTheCloudDoes(t *testing.T) {
 		"group is not selected":  {"", map[string][]rule{server: nil, ocisim.EndpointNSGID: byGroups[ocisim.EndpointNSGID]}, nil, Failed, "select a security group"},
 		"part of the subnet":     {"", map[string][]rule{server: bothPorts(true, "10.0.16.0/24")}, nil, Warning, "covers all of 10.0.16.0/20"},
 		"no gateway":             {"", nil, map[string][]string{workers: nil}, Warning, "no route to Oracle's services"},
+		"internet gateway":       {"subnetSelectorTerms: [{name: public}]", nil, nil, Warning, "set assignPublicIP"},
+		"public address":         {"{subnetSelectorTerms: [{name: public}], assignPublicIP: true}", nil, nil, OK, "let nodes"},
 		"another VCN":            {"subnetSelectorTerms: [{id: " + remoteSubnet + "}]", nil, map[string][]string{remoteSubnet: {ocisim.OracleServices}}, Failed, "no route to 10.0.0.10"},
 		"another VCN, and route": {"subnetSelectorTerms: [{id: " + remoteSubnet + "}]", nil, map[string][]string{remoteSubnet: {ocisim.OracleServices, "10.0.0.0/16"}}, OK, "let nodes"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := testbed.New(t, ocisim.Options{ADs: 1})
 			lo.Must(f.Sim.AddSubnet(ocisim.Subnet{ID: remoteSubnet, VCNID: "ocid1.vcn.oc1.phx.remote"}))
+			lo.Must(f.Sim.AddSubnet(ocisim.Subnet{Name: "public", Public: true}))
 			for id, rules := range c.rules {
 				f.Sim.SetSecurityRules(id, rules...)
 			}

@@ -60,6 +60,7 @@ func (d *doctor) checkPaths(ctx context.Context, t topic, class *resolve.Class) 
 			unread(err)
 			continue
 		}
+		routes.ToServices = routes.ToServices || routes.ToInternetGateway && class.Spec.AssignPublicIP
 		sayWhetherReachable(t, subnet.Name, node, server, routes, []int{apiPort, okePort})
 	}
 }
@@ -81,8 +82,9 @@ func sayWhetherReachable(t topic, subnet string, node, server end, routes oci.Ro
 	} else if closed := server.closedPorts(true, node, covers, ports); closed != "" {
 		t.say(Warning, "some %s may not reach the API server, since no one ingress rule for TCP %s covers all of %s: %s", from, closed, node.addresses, fix)
 	}
-	if !routes.ToServices && !slices.ContainsFunc(routes.Blocks, func(block netip.Prefix) bool { return block.Bits() == 0 }) {
-		t.say(Warning, "%s have no route to Oracle's services, from which they pull OKE's images: add a service gateway or a NAT gateway to route table %s", from, node.RouteTableID)
+	if !routes.ToServices {
+		t.say(Warning, "%s have no route to Oracle's services, from which they pull OKE's images: add a service gateway or a NAT gateway to route table %s%s",
+			from, node.RouteTableID, lo.Ternary(routes.ToInternetGateway, ", or set assignPublicIP so that they can use its internet gateway", ""))
 	}
 	if len(t.d.findings) == before {
 		t.say(OK, "routes and security rules let %s reach the API server", from)

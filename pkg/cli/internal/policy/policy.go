@@ -33,7 +33,7 @@ type Installation struct {
 // Plan is where the grants are needed.
 type Plan struct {
 	iam.Setup
-	// Guessed are the OCIDs of the resources that were taken to be in the nodes' compartment or the default one.
+	// Guessed are the OCIDs of the resources that were taken to be in the default compartment, or in the nodes'.
 	Guessed []string
 }
 
@@ -65,6 +65,9 @@ func (in Installation) Plan() (Plan, error) {
 	p.add(iam.StreamCompartment, in.StreamCompartmentID)
 	p.Targets[iam.ImageCompartments] = lo.Without(p.Targets[iam.ImageCompartments], p.Targets[iam.NodeCompartments]...)
 	if in.Cluster.IsOKE() {
+		if !lo.HasKey(in.Located, in.Cluster.ID) {
+			p.Guessed = append(p.Guessed, in.Cluster.ID)
+		}
 		var err error
 		p.Subjects[iam.Cluster], err = iam.OKECluster(in.Cluster.ID)
 		p.errs = append(p.errs, err)
