@@ -92,6 +92,11 @@ ln -s /seed/oke-install.sh "$files/etc/oke/oke-install.sh"
 ln -s /seed/oci-growfs.sh "$files/usr/libexec/oci-growfs"
 ln -s /seed/guest.network "$files/etc/systemd/network/guest.network"
 
+# OCI's images give each block volume a path that does not change. Here it comes from the disk's serial number.
+put /etc/udev/rules.d/99-oracleoci.rules <<'END'
+KERNEL=="vd*", ATTR{serial}=="oraclevd*", SYMLINK+="oracleoci/$attr{serial}"
+END
+
 put /etc/containerd/config.toml <<'END'
 version = 2
 [plugins."io.containerd.grpc.v1.cri"]

@@ -7,6 +7,8 @@ settings:
   region: ""
   # Spreads each Deployment and StatefulSet over three nodes, unless its pods have spread constraints of their own.
   spreadWorkloads: true
+  # Further node conditions to repair, such as `{conditionType: GpuUnhealthy, after: 2m}`. They need the gate nodeRepair.
+  repairPolicies: []
   # Durations, such as `launchTimeout: 45s`.
   timing: {}
   # Karpenter's feature gates, such as `nodeRepair: true`.

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/doctor"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/preemption"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
@@ -44,6 +45,10 @@ type tenancy struct {
 
 func newTenancy(t *testing.T, cni ocisim.CNI) tenancy {
 	f := testbed.New(t, ocisim.Options{ADs: 1, Cluster: ocisim.Cluster{CNI: cni}, Behaviours: ocisim.Behaviours{ListLag: ocisim.None, PageSize: 1000}})
+	f.Sim.AddGroup(ocisim.Group{Name: "low-latency"})
+	f.Sim.AddGroup(ocisim.Group{Name: "training", ComputeCluster: true})
+	lo.Must(f.Sim.AddSubnet(ocisim.Subnet{Name: "payments"}))
+	f.Sim.AddNSG(ocisim.NSG{Name: "payments"})
 	f.Sim.AddTagNamespace("Operations", "team")
 	f.Sim.AddTagNamespace("finance", "nodepool")
 	f.Sim.AddReservation(ocisim.Reservation{Name: "base", AD: 1, Configs: []ocisim.ReservationConfig{{Shape: "VM.Standard.E5.Flex", OCPUs: 2, MemoryGB: 16, Count: 100}}})
@@ -81,7 +86,11 @@ func (f tenancy) live(spec string) (works bool, status string) {
 			errs = append(errs, f.Cloud.RescheduleMaintenance(ctx, event, time.Now().Add(2*time.Hour)))
 		}
 		if class.Cluster.VCNNative {
-			errs = append(errs, f.Sim.AttachPodNetwork(id, []string{class.Pods.Subnets[0].ID}, nil, 1))
+			errs = append(errs, f.Sim.AttachPodNetwork(id, []string{class.AllPodNetworks().Subnets[0].ID}, nil, 1))
+		}
+		if len(class.Spec.BlockVolumes) > 0 {
+			f.Sim.AddVolume(ocisim.Volume{Name: bootstrap.VolumeOwner{NodeClass: "default", Claim: "gone"}.VolumeName(ocisim.ClusterID, 0), CompartmentID: class.CompartmentID})
+			errs = append(errs, f.NewVolumesController().Sweep(ctx))
 		}
 		errs = append(errs, f.Provider.Delete(ctx, claim), class.ReservationsErr)
 		return !guest.CutOff && len(lo.Compact(errs)) == 0 && len(class.UnreadableImages) == 0
@@ -101,7 +110,7 @@ func TestEveryExampleWorksUnderExactlyItsPolicy(t *testing.T) {
 			classes++
 			t.Run(filepath.Base(path), func(t *testing.T) {
 				t.Parallel()
-				f := newTenancy(t, lo.Ternary(len(class.Spec.PodNetwork.SubnetSelectorTerms) > 0, ocisim.VCNNative, ocisim.Flannel))
+				f := newTenancy(t, lo.Ternary(len(class.Spec.PodNetwork.SubnetSelectorTerms)+len(class.Spec.PodNetwork.VNICs) > 0, ocisim.VCNNative, ocisim.Flannel))
 				f.enforce(policyFor(t, text).Statements, workload)
 				if works, status := f.live(string(lo.Must(yaml.Marshal(class.Spec)))); !works {
 					t.Errorf("it does not work: %s", status)
@@ -139,6 +148,9 @@ func TestWithoutAnyOneStatementSomethingFailsAndTheStatusNamesIt(t *testing.T) {
 		"nodes elsewhere, with all options": "{" + elsewhere + `, subnetSelectorTerms: [{name: workers}], networkSecurityGroupSelectorTerms: [{name: workers}],
 			podNetwork: {subnetSelectorTerms: [{name: pods}]}, image: {family: Ubuntu}, capacityReservationSelectorTerms: [{name: base}],
 			definedTags: {Operations: {team: a}}, bootVolume: {kmsKeyID: ocid1.key.oc1.phx.a}, disruption: {postponeMaintenance: true}}`,
+		"volumes in a placement group": `{subnetSelectorTerms: [{name: workers}], podNetwork: {vnics: [{subnetSelectorTerms: [{name: pods}]}]},
+			blockVolumes: [{size: 50Gi, kmsKeyID: ocid1.key.oc1.phx.b}], placementGroupSelectorTerms: [{name: low-latency}]}`,
+		"a compute cluster":  "{subnetSelectorTerms: [{name: workers}], podNetwork: {subnetSelectorTerms: [{name: pods}]}, computeClusterSelectorTerms: [{name: training}]}",
 		"an image elsewhere": "{subnetSelectorTerms: [{name: workers}], podNetwork: {subnetSelectorTerms: [{name: pods}]}, image: {selectorTerms: [{name: golden, " + elsewhere + "}]}}",
 	} {
 		spec = strings.Join(strings.Fields(spec), " ")
@@ -149,7 +161,8 @@ func TestWithoutAnyOneStatementSomethingFailsAndTheStatusNamesIt(t *testing.T) {
 			// nothing that a launch needs, and OKE uses only the pod subnet's compartment.
 			unneeded := lo.SomeBy([]string{"Define", "app-catalog-listing", "resource-availability", "use private-ips in compartment id " + ocisim.OtherCompartmentID,
 				"use network-security-groups in compartment id " + ocisim.OtherCompartmentID}, func(part string) bool { return strings.Contains(left, part) })
-			if unneeded {
+			// The two grants for block volumes together cover the family.
+			if unneeded || strings.Contains(spec, "blockVolumes") && strings.Contains(left, "volume-family") {
 				continue
 			}
 			t.Run(fmt.Sprint(name, "/", i), func(t *testing.T) {

@@ -1,6 +1,7 @@
 package cloudprovider_test
 
 import (
+	"encoding/base64"
 	"flag"
 	"maps"
 	"os"
@@ -16,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -56,6 +58,17 @@ func TestLabelsAnnotationsAndTagsAreStable(t *testing.T) {
 		all[name] = stored{claim.Labels, claim.Annotations, instance.FreeformTags}
 	}
 	golden(t, "launched.yaml", string(lo.Must(yaml.Marshal(all))))
+}
+
+// The retry token is a hash of the request. If either changed in an upgrade, a launch that was under way could be made twice.
+func TestTheLaunchOfAPlainNodeClassIsStable(t *testing.T) {
+	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e5)})
+	_, instance := f.Launch("1", zone1, onDemand)
+	userData := string(lo.Must(base64.StdEncoding.DecodeString(instance.Metadata["user_data"])))
+	request := string(lo.Must(yaml.JSONToYAML(instance.Request.Raw)))
+	varying := regexp.MustCompile(`(?m)(user_data: |cluster_ca_cert: |imageId: |^ca=|boundary=|^--)\S+$`)
+	hashedFields := string(lo.Must(yaml.Marshal(oci.LaunchRequest{})))
+	golden(t, "request.txt", varying.ReplaceAllString(request+strings.ReplaceAll(userData, "\r", "")+hashedFields, "$1*"))
 }
 
 func TestTheDriftHashIsStable(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim/nodes"
@@ -22,13 +23,38 @@ import (
 // With OCISIM_SHAPES naming a ListShapes answer, this launches every offering of that catalog. Without it, it
 // launches each type of the built-in one once as each capacity type, taking the zones and fault domains in turn.
 func TestEveryOfferingLaunchesAndJoinsAsPredicted(t *testing.T) {
+	t.Parallel()
+	const fewSizes = "flex: {ocpus: [1, 3, 64], memoryPerVCPU: [2, 16], baselines: [BASELINE_1_8]}"
+	for name, fields := range map[string][]string{
+		"no options": {"flex: {baselines: [BASELINE_1_8, BASELINE_1_2]}"},
+		"disks and huge pages": {fewSizes, "localNVMe: Ephemeral", "hugepages: {2Mi: 1024}", "kubelet: {extraArgs: [--v=2]}", "postJoinScript: date",
+			"blockVolumes: [{size: 50Gi, vpusPerGB: 120, mountPath: /data}" + strings.Repeat(", {size: 32Ti}", 9) + "]"},
+		"secure boot":     {fewSizes, "platform: {secureBoot: true}"},
+		"measured boot":   {fewSizes, "platform: {measuredBoot: true, smt: false}"},
+		"confidential":    {fewSizes, "platform: {confidential: true}", "image: {osVersion: '9'}"},
+		"no SMT":          {fewSizes, "platform: {smt: false}", "hugepages: {1Gi: 2}"},
+		"placement group": {fewSizes, "placementGroupSelectorTerms: [{name: near}]"},
+		"compute cluster": {"computeClusterSelectorTerms: [{name: near}]"},
+		"VNICs":           {fewSizes, "podNetwork: {vnics: [{subnetSelectorTerms: [{name: pods}]}, {subnetSelectorTerms: [{name: large}], ipCount: 8}]}"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			launchEveryOffering(t, lo.Ternary(name == "VNICs", ocisim.VCNNative, ocisim.Flannel), fields)
+		})
+	}
+}
+
+func launchEveryOffering(t *testing.T, cni ocisim.CNI, fields []string) {
 	shapes, file := ocisim.DefaultShapes(), os.Getenv("OCISIM_SHAPES")
 	if file != "" {
 		shapes = lo.Must(ocisim.LoadShapes(file))
 	}
-	f := ready(t, ocisim.Options{Shapes: shapes})
+	t.Parallel()
+	f := testbed.New(t, ocisim.Options{Shapes: shapes, Cluster: ocisim.Cluster{CNI: cni}})
 	lo.Must(f.Sim.AddSubnet(ocisim.Subnet{Name: "large", CIDR: "10.200.0.0/16"}))
-	class := f.Ready("subnetSelectorTerms: [{name: large}]", "flex: {baselines: [BASELINE_1_8, BASELINE_1_2]}", "bootVolume: {size: 100Gi}")
+	f.Sim.AddOracleLinuxImages("9.7", f.Sim.Cluster().Version, f.Time.Now())
+	f.Sim.AddGroup(ocisim.Group{Name: "near", AD: 2})
+	f.Sim.AddGroup(ocisim.Group{Name: "near", AD: 3, ComputeCluster: true})
+	class := f.Ready(append(fields, "subnetSelectorTerms: [{name: large}]", "bootVolume: {size: 100Gi}")...)
 
 	types, offered, launches := f.Types(), map[string]bool{}, 0
 	for name, instanceType := range types {
@@ -45,6 +71,11 @@ func TestEveryOfferingLaunchesAndJoinsAsPredicted(t *testing.T) {
 				claim, instance := f.Launch("100m", in(corev1.LabelInstanceTypeStable, name), in(corev1.LabelTopologyZone, o.Zone()),
 					in(karpv1.CapacityTypeLabelKey, o.CapacityType()), in(v1alpha1.LabelFaultDomain, faultDomain))
 				joinsAsPredicted(t, f, claim, instance)
+				if record, _ := placement.RecordOf(claim); len(record.PodVNICs) > 0 {
+					f.Must(f.Sim.AttachSecondaryVNICs(instance.ID, lo.Map(record.PodVNICs, func(v placement.PodVNIC, _ int) ocisim.SecondaryVNIC {
+						return ocisim.SecondaryVNIC{SubnetID: v.SubnetID, IPCount: v.Addresses}
+					})))
+				}
 				f.Must(f.Kube.Delete(t.Context(), claim))
 			}
 		}

@@ -1,12 +1,15 @@
 package cloudprovider
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
@@ -16,8 +19,8 @@ import (
 )
 
 // RepairPolicies replaces a node whose kubelet is unwell or silent. Of node-problem-detector's conditions, it
-// replaces a node with a read-only disk and reboots one with a deadlocked kernel. Core uses the policies only with
-// its NodeRepair feature gate.
+// replaces a node with a read-only disk and reboots one with a deadlocked kernel. The policies in the settings come
+// after these, and take the place of any for the same condition. Core uses the policies only with its NodeRepair feature gate.
 func (c *CloudProvider) RepairPolicies() []core.RepairPolicy {
 	const drain = 10 * time.Minute
 	policy := func(condition corev1.NodeConditionType, is corev1.ConditionStatus, reasons string, action core.RepairAction, drain time.Duration) core.RepairPolicy {
@@ -26,7 +29,7 @@ func (c *CloudProvider) RepairPolicies() []core.RepairPolicy {
 			TolerationDuration: c.s.Timing.RepairAfter, TerminationGracePeriod: &drain,
 		}
 	}
-	return []core.RepairPolicy{
+	policies := []core.RepairPolicy{
 		// Core wants exactly one policy without a pattern for the reason.
 		policy(corev1.NodeReady, corev1.ConditionFalse, "", core.ReplaceNode, drain),
 		// A silent kubelet evicts nothing, so there is no drain to wait for.
@@ -34,6 +37,15 @@ func (c *CloudProvider) RepairPolicies() []core.RepairPolicy {
 		policy("ReadonlyFilesystem", corev1.ConditionTrue, ".*", core.ReplaceNode, drain),
 		policy("KernelDeadlock", corev1.ConditionTrue, ".*", core.RebootNode, drain),
 	}
+	for _, given := range c.s.RepairPolicies {
+		silent := given.ConditionType == corev1.NodeReady && given.ConditionStatus == corev1.ConditionUnknown
+		own := policy(given.ConditionType, given.ConditionStatus, ".*", lo.Ternary(given.Reboot, core.RebootNode, core.ReplaceNode), lo.Ternary(silent, 0, drain))
+		own.TolerationDuration = cmp.Or(given.After, own.TolerationDuration)
+		policies = append(slices.DeleteFunc(policies, func(p core.RepairPolicy) bool {
+			return p.ConditionType == own.ConditionType && p.ConditionStatus == own.ConditionStatus && p.ReasonRegex != ""
+		}), own)
+	}
+	return policies
 }
 
 // Reboot power-cycles the claim's instance. OCI cannot reboot a spot instance; the error then makes core replace it.

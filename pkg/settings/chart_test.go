@@ -30,12 +30,13 @@ var coreSettings = []Setting{
 
 type schema struct {
 	Description          string             `json:"description,omitempty"`
-	Type                 string             `json:"type"`
+	Type                 string             `json:"type,omitempty"`
 	Pattern              string             `json:"pattern,omitempty"`
 	Minimum              int                `json:"minimum,omitempty"`
 	AdditionalProperties *bool              `json:"additionalProperties,omitempty"`
 	Required             []string           `json:"required,omitempty"`
 	Properties           map[string]*schema `json:"properties,omitempty"`
+	Items                *schema            `json:"items,omitempty"`
 }
 
 func closedObject() *schema {
@@ -65,6 +66,14 @@ func chartSettings() []Setting {
 
 func schemaOf(setting Setting) *schema {
 	leaf := &schema{Type: "string", Description: setting.Help}
+	if setting.Flag == "repair-policies" {
+		leaf.Type, leaf.Items = "array", closedObject()
+		leaf.Items.Required = []string{"conditionType"}
+		// conditionStatus has no type, since YAML reads True as a boolean unless it is quoted.
+		leaf.Items.Properties = map[string]*schema{
+			"conditionType": {Type: "string"}, "conditionStatus": {}, "after": {Type: "string", Pattern: durationPattern}, "action": {Type: "string"},
+		}
+	}
 	// Only a count takes 1 and refuses 0.
 	if setting.set != nil && setting.set("1") == nil && setting.set("0") != nil {
 		leaf.Type, leaf.Minimum = "integer", 1

@@ -14,6 +14,8 @@ type Settings struct {
 	// SpreadWorkloads has Karpenter spread the pods that have no spread constraint of their own.
 	SpreadWorkloads bool
 	Timing          Timing
+	// RepairPolicies are in addition to the built-in ones, and may be nil. As a pointer, they leave Settings comparable.
+	RepairPolicies *[]RepairPolicy
 }
 
 // Cluster identifies the cluster. All but ID override what would be discovered.
@@ -85,6 +87,7 @@ func (s *Settings) Declared() []Setting {
 		{"kubernetes-version", "settings.kubernetesVersion", "", text(&c.Version), "The version that images are chosen for, such as `v1.34.1`. The default is the cluster's."},
 		{"stream-id", "settings.streamID", "", text(&s.StreamID), "The OCID of the stream that carries preemption notices. Without it, preemptions are found by polling."},
 		{"spread-workloads", "settings.spreadWorkloads", "true", toggle(&s.SpreadWorkloads), "Whether to spread each Deployment and StatefulSet over three nodes, unless its pods have spread constraints of their own."},
+		{"repair-policies", "settings.repairPolicies", "", repairPolicies(&s.RepairPolicies), "Further node conditions to repair, as a list such as `[{conditionType: GpuUnhealthy, conditionStatus: True, after: 2m, action: Replace}]`. Only `conditionType` is required. It needs the NodeRepair feature gate."},
 		{"price-list-url", "settings.priceListURL", "", text(&s.PriceListURL), "Where to refresh prices from, in the format of Oracle's price list. Without it, the built-in table is used."},
 		{"oci-endpoint", "settings.ociEndpoint", "", text(&o.Endpoint), "One base URL for all OCI services, in place of the region's. The lab uses it."},
 		{"oci-qps", "settings.ociQPS", "", optionalCount(&o.QPS), "The most OCI calls a second, for launches and for all other calls separately. Without it or `ociBurst`, the rate starts at 20 and rises until OCI answers 429. With `ociBurst` alone it is 20. It drops by itself after a 429."},

@@ -12,6 +12,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
@@ -25,19 +26,34 @@ const (
 	// bootPatience is patience for a guest that is emulated.
 	bootPatience = 30 * time.Minute
 
-	// userData notes whether the node had begun to join. The container shows the note.
+	// userData notes whether the node had begun to join. The container shows the note, and the file that is
+	// written before the volume is mounted over it.
 	userData = `userData: |
     #cloud-config
+    write_files:
+      - {path: "/mnt/it's $(touch /pwned) a\\b/early", content: "the volume kept an earlier file\n"}
     runcmd:
       - mkdir /var/lib/notes
       - if test -e /run/oke-install.runs; then echo after; else echo before; fi >/var/lib/notes/user-data`
+
+	// volumePath would create /pwned if any script read it as code.
+	volumePath = `/mnt/it's $(touch /pwned) a\b`
+
+	// postJoinScript notes what it finds, for the container to show too.
+	postJoinScript = `postJoinScript: |
+    {
+      systemctl is-active --quiet kubelet && echo 'the script ran after the kubelet had started'
+      test -e /pwned || echo "the path stayed 'text'"
+      findmnt --fstab --noheadings --list --output TARGET | grep -F /mnt/
+      cat /mnt/*/early
+    } >/var/lib/notes/post-join`
 
 	// The container takes longer to stop than the default grace period, and leaves a message only if it was given that
 	// long. Its own grace period and the notice are far longer, because a guest on a busy machine can stall for minutes.
 	stopTakes   = 35 * time.Second
 	gracePeriod = 10 * time.Minute
 	noticeLasts = 20 * time.Minute
-	program     = `trap 'sleep %d; echo "stopped; user data ran $(cat /notes/user-data) the join" >/dev/termination-log; exit 0' TERM
+	program     = `trap 'sleep %d; { echo "stopped; user data ran $(cat /notes/user-data) the join"; cat /notes/post-join; grep -e " /volume " -e " /pages " /proc/mounts; } >/dev/termination-log; exit 0' TERM
 touch /started
 while true; do sleep 3600 & wait; done`
 )
@@ -55,7 +71,7 @@ type realNode struct {
 	podVersions  *recording[*corev1.Pod]
 }
 
-// A boot takes minutes, so there is one for all the checks. The last of them ends the machine.
+// A boot takes minutes, so there is one for all the checks. The notice ends the machine.
 func TestRealNode(t *testing.T) {
 	r := bootRealNode(t)
 	for _, step := range []struct {
@@ -66,7 +82,9 @@ func TestRealNode(t *testing.T) {
 		{"RetriesAFailedJoin", realNode.retriesAFailedJoin},
 		{"HasWhatWasPredicted", realNode.hasWhatWasPredicted},
 		{"RunsAContainer", realNode.runsAContainer},
+		{"HasItsHugePagesAndItsExtraFlag", realNode.hasItsHugePagesAndItsExtraFlag},
 		{"LetsTheContainerStopAfterANotice", realNode.letsTheContainerStop},
+		{"RanItsScriptsAndMountedItsVolume", realNode.ranItsScriptsAndMountedItsVolume},
 	} {
 		t.Run(step.name, func(t *testing.T) {
 			own := r
@@ -82,10 +100,12 @@ func bootRealNode(t *testing.T) realNode {
 	}
 	s := acquire(t, lab.Config{Env: []string{"POLL_INTERVAL=1m", "PREEMPTION_NOTICE=" + noticeLasts.String()}})
 	r := realNode{scenario: s, nodeVersions: recordAll[*corev1.Node](s, &corev1.NodeList{}, ""), podVersions: recordAll[*corev1.Pod](s, &corev1.PodList{}, "app=app")}
-	s.nodeClass("default", userData, "flex: {ocpus: [1], memoryPerVCPU: [2]}", "kubelet: {maxPods: 20, evictionHard: {memory.available: 5%}}")
+	s.nodeClass("default", userData, "flex: {ocpus: [1], memoryPerVCPU: [2]}", postJoinScript, "hugepages: {2Mi: 64}",
+		"kubelet: {maxPods: 20, evictionHard: {memory.available: 5%}, extraArgs: [--port=10251]}",
+		fmt.Sprintf("blockVolumes: [{size: 50Gi, mountPath: %q}]", volumePath))
 	s.nodePool(pool{shapes: []string{e4}, taints: []corev1.Taint{dedicated}, requirements: []karpv1.NodeSelectorRequirementWithMinValues{in("team", "web")}})
 	s.fault(ocisim.Fault{Kind: ocisim.NoJoin, Count: 1})
-	s.deploy(workload{edit: slowToStop})
+	s.deploy(workload{edit: slowToStop, extended: corev1.ResourceList{"hugepages-2Mi": resource.MustParse("64Mi")}})
 	s.eventually(func() error {
 		r.claim = lo.FirstOrEmpty(s.claims())
 		return expect(r.claim.Status.ProviderID != "", "nothing was launched")
@@ -125,10 +145,14 @@ func slowToStop(template *corev1.PodTemplateSpec) {
 	pod, container := &template.Spec, &template.Spec.Containers[0]
 	pod.Tolerations = []corev1.Toleration{{Key: dedicated.Key, Value: dedicated.Value}}
 	pod.TerminationGracePeriodSeconds = new(int64(gracePeriod.Seconds()))
-	pod.Volumes = []corev1.Volume{{Name: "notes", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/var/lib/notes"}}}}
+	pod.Volumes = []corev1.Volume{
+		{Name: "notes", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/var/lib/notes"}}},
+		{Name: "volume", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: volumePath, Type: new(corev1.HostPathDirectory)}}},
+		{Name: "pages", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumHugePages}}},
+	}
 	container.Image, container.ImagePullPolicy, container.Ports = vm.ContainerImage, corev1.PullNever, nil
 	container.Command = []string{"sh", "-c", fmt.Sprintf(program, int(stopTakes.Seconds()))}
-	container.VolumeMounts = []corev1.VolumeMount{{Name: "notes", MountPath: "/notes"}}
+	container.VolumeMounts = []corev1.VolumeMount{{Name: "notes", MountPath: "/notes"}, {Name: "volume", MountPath: "/volume"}, {Name: "pages", MountPath: "/pages"}}
 	container.StartupProbe = &corev1.Probe{
 		ProbeHandler:   corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"test", "-e", "/started"}}},
 		TimeoutSeconds: 60, PeriodSeconds: 3, FailureThreshold: 100,
@@ -174,7 +198,37 @@ func (r realNode) runsAContainer() {
 	r.check(status.State.Running != nil && strings.HasPrefix(status.ContainerID, "containerd://"), "containerd does not run the container: %+v", status)
 }
 
-// letsTheContainerStop also checks the user data, whose note only the container's last message can bring out of the guest.
+func (r realNode) hasItsHugePagesAndItsExtraFlag() {
+	pages := r.node.Status.Allocatable["hugepages-2Mi"]
+	r.check(pages.Cmp(resource.MustParse("128Mi")) == 0, "the node has %s of huge pages", &pages)
+	r.check(r.node.Status.DaemonEndpoints.KubeletEndpoint.Port == 10251, "the kubelet did not get --port: %+v", r.node.Status.DaemonEndpoints)
+}
+
+// firstContainerEnded returns how the guest's container ended. Only its last message can bring notes out of the guest.
+func (r realNode) firstContainerEnded() *corev1.ContainerStateTerminated {
+	for _, version := range r.podVersions.changes() {
+		if statuses := version.object.Status.ContainerStatuses; version.object.Spec.NodeName == r.node.Name && len(statuses) > 0 && statuses[0].State.Terminated != nil {
+			return statuses[0].State.Terminated
+		}
+	}
+	r.t.Fatal("the guest lost power before its kubelet reported that the container had ended")
+	return nil
+}
+
+func (r realNode) ranItsScriptsAndMountedItsVolume() {
+	message := r.firstContainerEnded().Message
+	r.t.Logf("The container's last message:\n%s", message)
+	for _, want := range []string{
+		"user data ran before the join", "the script ran after the kubelet had started", "the path stayed 'text'", volumePath + "\n",
+		"/dev/vdc /volume ext4", "the volume kept an earlier file", " /pages hugetlbfs",
+	} {
+		r.check(strings.Contains(message, want), "the container did not see %q", want)
+	}
+	r.eventually(func() error {
+		return expect(r.Sim.State().Volumes[0].Deleted, "the volume has outlived its instance")
+	})
+}
+
 func (r realNode) letsTheContainerStop() {
 	pod, id := r.pods("app")[0], r.claim.Status.ProviderID
 	r.preempt(ocisim.Preemption{InstanceID: id, Notice: noticeLasts})
@@ -186,17 +240,8 @@ func (r realNode) letsTheContainerStop() {
 		return version.UID == pod.UID && lo.FromPtr(version.DeletionGracePeriodSeconds) == int64(gracePeriod.Seconds())
 	}), "the pod was not given its whole grace period")
 
-	var ended *corev1.ContainerStateTerminated
-	for _, version := range r.podVersions.changes() {
-		if statuses := version.object.Status.ContainerStatuses; version.object.UID == pod.UID && len(statuses) > 0 {
-			ended = lo.CoalesceOrEmpty(ended, statuses[0].State.Terminated)
-		}
-	}
-	if ended == nil {
-		r.t.Fatal("the guest lost power before its kubelet reported that the container had ended")
-	}
+	ended := r.firstContainerEnded()
 	r.check(ended.ExitCode == 0 && strings.HasPrefix(ended.Message, "stopped"), "the container did not finish stopping: %+v", ended)
-	r.check(strings.Contains(ended.Message, "user data ran before the join"), "the user data did not run first: %q", ended.Message)
 	instance := lo.Must(r.Sim.Instance(id))
 	r.t.Logf("The instance was ended by %s, %s before the end of its notice", instance.TerminatedBy, instance.PreemptAt.Sub(instance.TerminatedAt).Round(time.Second))
 	r.check(instance.TerminatedBy == ocisim.ByAPI, "the provider did not end the instance once its pod had stopped")

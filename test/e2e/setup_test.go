@@ -85,7 +85,15 @@ func TestAPIServerRefusesAnInvalidNodeClass(t *testing.T) {
 		`maxHourlyPrice: "$2"`:                                  "positive number",
 		`maxHourlyPrice: ""`:                                    "positive number",
 		"maxHourlyPrice: 2.5":                                   "string",
-		"disruption: {drift: Ignore}":                           "Replace",
+		"blockVolumes: [{size: 10Gi}]":                          "from 50Gi to 32Ti",
+		"blockVolumes: [{mountPath: /data}]":                    "size: Required",
+		"blockVolumes: [{size: 50Gi, vpusPerGB: 5}]":            "multiple of 10",
+		"localNVMe: RAID0":                                      "Ephemeral",
+		"hugepages: {2Mi: -1}":                                  "greater than or equal to 0",
+		"platform: {confidential: true, measuredBoot: true}":    "choose one kind",
+		"podNetwork: {vnics: [{subnetSelectorTerms: [{name: a}], ipCount: 30}]}":                    "Unsupported value",
+		"placementGroupSelectorTerms: [{name: a}]\n  capacityReservationSelectorTerms: [{name: b}]": "at most one of",
+		"disruption: {drift: Ignore}": "Replace",
 	} {
 		err := s.Apply(s.ctx, nodeClassYAML("bad", field))
 		s.check(err != nil && strings.Contains(err.Error(), want), "%s: want an error with %q, got %v", field, want, err)
@@ -94,6 +102,8 @@ func TestAPIServerRefusesAnInvalidNodeClass(t *testing.T) {
 		"assignPublicIP: false", "networkSecurityGroupSelectorTerms: []", "podNetwork: {subnetSelectorTerms: [], networkSecurityGroupSelectorTerms: []}",
 		"image: {family: OracleLinux, selectorTerms: [], minAge: 0s}", "flex: {ocpus: [1, 2], memoryPerVCPU: [2, 4], baselines: []}",
 		`bootVolume: {size: 50Gi, vpusPerGB: 10, kmsKeyID: "", encryptInTransit: false}`, "capacityReservationSelectorTerms: []", "kubelet: {}", `userData: ""`,
+		`blockVolumes: [{size: 100Gi, vpusPerGB: 10, kmsKeyID: "", mountPath: /data}]`, "localNVMe: Ephemeral", "hugepages: {2Mi: 512}", `postJoinScript: ""`,
+		"platform: {secureBoot: false, measuredBoot: false, confidential: false, smt: true}", "placementGroupSelectorTerms: []", "computeClusterSelectorTerms: []",
 		"spot: {priceTolerancePercent: 30, maxPercent: 100, maxPoolPercent: 0}", "disruption: {maintenance: Replace, drift: Replace, drainBefore: 30m, postponeMaintenance: false}",
 	))
 }

@@ -24,6 +24,8 @@ type Behaviours struct {
 	TerminateDelay time.Duration
 	// TerminateAgainStatus answers Terminate on a terminated instance: 204 (the default), 404 or 409.
 	TerminateAgainStatus int
+	// EndingDeletesVolumes has a preemption or a failed launch delete the volumes that were made with the instance.
+	EndingDeletesVolumes bool
 
 	// ConsoleCapacityWording says "Out of capacity for shape ..." instead of "Out of host capacity.".
 	ConsoleCapacityWording bool

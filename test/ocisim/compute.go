@@ -34,13 +34,23 @@ func (in *instance) wire() object {
 	return o
 }
 
-func (in *instance) wireShapeConfig() object {
+func (in *instance) vcpus() int {
+	return int(in.OCPUs) * lo.Ternary(in.Request.smtOff(), 1, in.shape.VCPUsPerOCPU())
+}
+
+// hardware is the shape with the local disks of the instance's size.
+func (in *instance) hardware() Shape {
 	sh := in.shape
 	if size, dense := lo.Find(denseSizes[sh.Name], func(d ShapeConfig) bool { return d.OCPUs == in.OCPUs }); dense {
 		sh.LocalDisks, sh.LocalDisksGB = size.NVMes, float64(size.NVMes)*6800
 	}
+	return sh
+}
+
+func (in *instance) wireShapeConfig() object {
+	sh := in.hardware()
 	o := object{
-		"ocpus": in.OCPUs, "memoryInGBs": in.MemoryGB, "vcpus": int(in.OCPUs) * sh.VCPUsPerOCPU(),
+		"ocpus": in.OCPUs, "memoryInGBs": in.MemoryGB, "vcpus": in.vcpus(),
 		"processorDescription": sh.Processor, "maxVnicAttachments": sh.vnics(in.OCPUs),
 		"gpus": sh.GPUs, "gpuDescription": orNull(sh.GPUDescription),
 		"localDisks": sh.LocalDisks, "localDisksTotalSizeInGBs": orNull(sh.LocalDisksGB),
@@ -112,6 +122,9 @@ func (s *Sim) terminateInstance(c *call) reply {
 		case status == http.StatusNotFound && in.State == Terminated:
 			return notFound()
 		}
+	}
+	if r := in.decideOnVolumes(c); r.refused() {
+		return r
 	}
 	s.terminate(in, ByAPI)
 	return reply{status: http.StatusNoContent}

@@ -74,6 +74,8 @@ type Fault struct {
 	Delay time.Duration `json:"delay,omitempty"`
 	// Regional makes a limit or quota name a regional limit instead of one per availability domain.
 	Regional bool `json:"regional,omitempty"`
+	// LimitName is the limit that a refusal names, in place of one of the shape's.
+	LimitName string `json:"limitName,omitempty"`
 	// Replays makes LostReply and ErrorAfterLaunch strike the repeats of a retry token too.
 	Replays bool `json:"replays,omitempty"`
 }
@@ -230,6 +232,9 @@ func (s *Sim) spoil(c *call, r reply) (reply, Outcome) {
 
 // limitName picks the limit that a fault blames.
 func (f Fault) limitName(shape Shape) string {
+	if f.LimitName != "" {
+		return f.LimitName
+	}
 	name := "default-shape"
 	for _, n := range slices.Backward(shape.QuotaNames) {
 		if !strings.Contains(n, "-memory-") && !regional(n) {

@@ -11,9 +11,9 @@ import (
 // Guest is an instance as its own operating system sees it. Package nodes turns it into a Node.
 type Guest struct {
 	Instance
-	Hardware Shape
-	Image    Image
-	VNICs    int
+	Hardware     Shape
+	Image        Image
+	VNICs, VCPUs int
 	// Up reports whether the kubelet runs. If it once did and now does not, DownSince says since when;
 	// it is zero for a kubelet that was silenced on purpose.
 	Up        bool
@@ -32,7 +32,7 @@ func (s *Sim) Guest(id string) (Guest, bool) {
 		return Guest{}, false
 	}
 	return Guest{
-		Instance: in.Instance, Hardware: in.shape, Image: in.image, VNICs: in.shape.vnics(in.OCPUs),
+		Instance: in.Instance, Hardware: in.hardware(), Image: in.image, VCPUs: in.vcpus(), VNICs: in.shape.vnics(in.OCPUs),
 		Up: in.booted && !in.silent, DownSince: in.downSince, CutOff: in.noJoin, StuckPods: in.stuckPods,
 	}, true
 }

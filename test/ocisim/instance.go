@@ -54,6 +54,8 @@ type Instance struct {
 	FreeformTags  map[string]string `json:"freeformTags,omitempty"`
 	DefinedTags   DefinedTags       `json:"definedTags,omitempty"`
 	Created       time.Time         `json:"created"`
+	// SecondaryVNICs are those that a NativePodNetwork listed, once they are attached.
+	SecondaryVNICs []SecondaryVNIC `json:"secondaryVNICs,omitempty"`
 	// Foreign marks an injected instance, which never becomes a node.
 	Foreign bool `json:"foreign,omitempty"`
 
@@ -98,6 +100,7 @@ type instance struct {
 	noPodAddresses   bool
 	podNetworkDenied bool
 	podAddresses     bool
+	deletesVolumes   bool
 	reservedSlot     int
 }
 
@@ -174,6 +177,7 @@ func (s *Sim) terminate(in *instance, by Terminator) {
 			subnet.release(in)
 		}
 		in.State = Terminated
+		s.endVolumes(in)
 		s.changed(in)
 	})
 }

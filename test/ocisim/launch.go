@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -161,7 +160,7 @@ func (s *Sim) place(in *instance) verdict {
 		return v
 	}
 	fd, draws := s.findRoom(in)
-	if fd == 0 {
+	if group, _ := s.group(in.Request.groupID()); fd == 0 || group.Full {
 		return verdict{OutOfCapacity, s.outOfCapacity(in)}
 	}
 	in.FaultDomain, in.draws = fd, draws
@@ -198,6 +197,7 @@ func (s *Sim) attachVNIC(in *instance) verdict {
 func (s *Sim) accept(c *call, in *instance, late verdict) {
 	in.FaultDomain = cmp.Or(in.FaultDomain, 1)
 	s.register(in)
+	s.makeVolumes(in)
 	work := s.newWorkRequest("LaunchInstance", in)
 	in.WorkRequestID = work.id
 	in.noJoin = late.outcome == "" && (s.takeFault(c, NoJoin) != nil || s.subnet(in.SubnetID).IPv6Only != HasIPv4 || !s.mayJoin(in) || !s.reachesAPIServer(in))
@@ -205,7 +205,7 @@ func (s *Sim) accept(c *call, in *instance, late verdict) {
 	in.noPodAddresses = late.outcome == "" && s.takeFault(c, PodSubnetFull) != nil
 	in.podNetworkDenied = late.outcome == "" && s.takeFault(c, PodNetworkDenied) != nil
 	boot, provisioning := s.boot, s.boot/2
-	if strings.HasPrefix(in.Shape, "BM.") {
+	if in.bareMetal() {
 		provisioning += s.behaviours.BareMetalDelay
 	}
 	s.after(provisioning, func() {

@@ -24,6 +24,8 @@ type Subnet struct {
 	// CIDR defaults to a /24 of its own. The first two addresses and the last cannot be used.
 	CIDR     string
 	IPv6CIDR string
+	// SecondCIDR is a further IPv4 block. It is listed, and its addresses are not counted.
+	SecondCIDR string
 	// IPv6Only takes IPv4 from the subnet. Its instances cannot reach the cluster's endpoint.
 	IPv6Only MissingCIDR
 	// AD confines the subnet to one availability domain. Zero is regional.
@@ -175,7 +177,7 @@ func (n *subnet) full() reply {
 func (n *subnet) wire() object {
 	o := object{
 		"id": n.ID, "displayName": n.Name, "compartmentId": n.CompartmentID, "vcnId": n.VCNID, "lifecycleState": "AVAILABLE",
-		"cidrBlock": n.CIDR, "ipv4CidrBlocks": []string{n.CIDR}, "prohibitPublicIpOnVnic": !n.Public, "prohibitInternetIngress": !n.Public,
+		"cidrBlock": n.CIDR, "ipv4CidrBlocks": lo.Compact([]string{n.CIDR, n.SecondCIDR}), "prohibitPublicIpOnVnic": !n.Public, "prohibitInternetIngress": !n.Public,
 		"routeTableId": n.partID("routetable"), "securityListIds": []string{n.partID("securitylist")},
 		"virtualRouterMac": "00:00:17:00:00:01", "virtualRouterIp": n.prefix.Addr().Next(),
 		"freeformTags": orEmpty(n.FreeformTags), "definedTags": orEmpty(n.DefinedTags),

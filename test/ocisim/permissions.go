@@ -2,6 +2,7 @@ package ocisim
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/samber/lo"
 )
@@ -36,6 +37,10 @@ var listed = map[Operation][2]string{
 	ListComputeCapacityReservations: {"inspect", "compute-capacity-reservations"},
 	ListInstanceMaintenanceEvents:   {"", "{INSTANCE_MAINTENANCE_EVENT_INSPECT}"},
 	GetResourceAvailability:         {"read", "resource-availability"},
+	ListVolumes:                     {"inspect", "volumes"},
+	ListVolumeAttachments:           {"inspect", "volume-attachments"},
+	ListComputeClusters:             {"inspect", "compute-clusters"},
+	ListClusterPlacementGroups:      {"inspect", "cluster-placement-groups"},
 	GetNodePoolOptions:              {"read", "clusters"},
 }
 
@@ -53,6 +58,9 @@ var addressed = map[Operation][2]string{
 	GetRouteTable:                         {"inspect", "route-tables"},
 	GetComputeCapacityReservation:         {"read", "compute-capacity-reservations"},
 	UpdateInstanceMaintenanceEvent:        {"", "{INSTANCE_MAINTENANCE_EVENT_UPDATE}"},
+	DeleteVolume:                          {"manage", "volumes"},
+	GetComputeCluster:                     {"read", "compute-clusters"},
+	GetClusterPlacementGroup:              {"read", "cluster-placement-groups"},
 	GetCluster:                            {"read", "clusters"},
 	GetStream:                             {"read", "streams"},
 	CreateGroupCursor:                     {"use", "stream-pull"},
@@ -70,7 +78,7 @@ func (s *Sim) needs(c *call) []need {
 	case c.op == GetImage, c.op == ListImageShapeCompatibilityEntries:
 		return s.imageNeeds("inspect", c.id)
 	case c.op == TerminateInstance && in != nil:
-		return []need{may("manage", "instances", in.CompartmentID), may("use", "vnics", in.CompartmentID), may("use", "subnets", s.compartmentOf(in.SubnetID))}
+		return append(volumeNeeds(in.Request), may("manage", "instances", in.CompartmentID), may("use", "vnics", in.CompartmentID), may("use", "subnets", s.compartmentOf(in.SubnetID)))
 	}
 	return nil
 }
@@ -87,17 +95,24 @@ func (s *Sim) launchNeeds(r *LaunchRequest) []need {
 	if id := r.reservation(); id != "" {
 		needs = append(needs, may("use", "compute-capacity-reservations", s.compartmentOf(id)))
 	}
+	if id := r.groupID(); id != "" {
+		needs = append(needs, may("use", lo.Ternary(id == r.ComputeClusterID, "compute-clusters", "cluster-placement-groups"), s.compartmentOf(id)))
+	}
 	for namespace := range lo.Assign(r.DefinedTags, vnic.DefinedTags) {
 		needs = append(needs, need{"use", "tag-namespaces", TenancyID, "target.tag-namespace.name", namespace})
 	}
-	return append(append(needs, s.imageNeeds("read", r.SourceDetails.ImageID)...), keyNeeds("key-delegate", r)...)
+	return slices.Concat(needs, s.imageNeeds("read", r.SourceDetails.ImageID), volumeNeeds(r), keyNeeds("key-delegate", r))
+}
+
+func volumeNeeds(r *LaunchRequest) []need {
+	return lo.FlatMap(r.LaunchVolumeAttachments, func(a VolumeAttachment, _ int) []need {
+		return []need{may("manage", "volumes", cmp.Or(a.Create.CompartmentID, r.CompartmentID)), may("manage", "volume-attachments", r.CompartmentID)}
+	})
 }
 
 func keyNeeds(resource string, r *LaunchRequest) []need {
-	if key := r.SourceDetails.KMSKeyID; key != "" {
-		return []need{{"use", resource, CompartmentID, "target.key.id", key}}
-	}
-	return nil
+	keys := append(lo.Map(r.LaunchVolumeAttachments, func(a VolumeAttachment, _ int) string { return a.Create.KMSKeyID }), r.SourceDetails.KMSKeyID)
+	return lo.Map(lo.Compact(keys), func(key string, _ int) need { return need{"use", resource, CompartmentID, "target.key.id", key} })
 }
 
 // imageNeeds is empty for Oracle's own images, apart from OKE's Ubuntu ones.
@@ -125,6 +140,12 @@ func (s *Sim) compartmentOf(id string) string {
 	}
 	if n := cmp.Or(s.subnet(id), s.subnetWithPart(id)); n != nil {
 		return n.CompartmentID
+	}
+	if v := s.volume(id); v != nil {
+		return v.CompartmentID
+	}
+	if g, found := s.group(id); found {
+		return g.CompartmentID
 	}
 	group, _ := s.nsg(id)
 	reservation, _ := lo.Find(s.reservations, func(r Reservation) bool { return r.ID == id })

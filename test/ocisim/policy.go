@@ -98,7 +98,7 @@ var verbs = []string{"inspect", "read", "use", "manage"}
 // families are the aggregate resource types, with those of their members that the simulator asks for.
 var families = map[string][]string{
 	"instance-family":        {"instances", "instance-images", "app-catalog-listing"},
-	"volume-family":          {"volumes"},
+	"volume-family":          {"volumes", "volume-attachments"},
 	"virtual-network-family": {"subnets", "vnics", "network-security-groups", "security-lists", "route-tables", "private-ips", "ipv6s", "ipam"},
 	"stream-family":          {"streams", "stream-pull"},
 	"cluster-family":         {"clusters"},

@@ -26,6 +26,10 @@ type LaunchRequest struct {
 	AgentConfig                    AgentConfig                `json:"agentConfig"`
 	LaunchOptions                  LaunchOptions              `json:"launchOptions"`
 	IsPvEncryptionInTransitEnabled bool                       `json:"isPvEncryptionInTransitEnabled"`
+	LaunchVolumeAttachments        []VolumeAttachment         `json:"launchVolumeAttachments"`
+	PlatformConfig                 *PlatformConfig            `json:"platformConfig"`
+	PlacementGroupID               string                     `json:"clusterPlacementGroupId"`
+	ComputeClusterID               string                     `json:"computeClusterId"`
 
 	// Raw is the body as it was sent, and RetryToken the header opc-retry-token.
 	Raw        json.RawMessage `json:"-"`

@@ -27,6 +27,13 @@ const (
 	GetNetworkSecurityGroup            Operation = "GetNetworkSecurityGroup"
 	ListComputeCapacityReservations    Operation = "ListComputeCapacityReservations"
 	GetComputeCapacityReservation      Operation = "GetComputeCapacityReservation"
+	ListVolumes                        Operation = "ListVolumes"
+	DeleteVolume                       Operation = "DeleteVolume"
+	ListVolumeAttachments              Operation = "ListVolumeAttachments"
+	ListComputeClusters                Operation = "ListComputeClusters"
+	GetComputeCluster                  Operation = "GetComputeCluster"
+	ListClusterPlacementGroups         Operation = "ListClusterPlacementGroups"
+	GetClusterPlacementGroup           Operation = "GetClusterPlacementGroup"
 	ListInstanceMaintenanceEvents      Operation = "ListInstanceMaintenanceEvents"
 	UpdateInstanceMaintenanceEvent     Operation = "UpdateInstanceMaintenanceEvent"
 	GetResourceAvailability            Operation = "GetResourceAvailability"
@@ -74,6 +81,13 @@ func routeTable() []route {
 		{GetRouteTable, "GET /20160918/routeTables/{id}", (*Sim).getRouteTable},
 		{ListComputeCapacityReservations, "GET /20160918/computeCapacityReservations", (*Sim).listComputeCapacityReservations},
 		{GetComputeCapacityReservation, "GET /20160918/computeCapacityReservations/{id}", (*Sim).getComputeCapacityReservation},
+		{ListVolumes, "GET /20160918/volumes", (*Sim).listVolumes},
+		{DeleteVolume, "DELETE /20160918/volumes/{id}", (*Sim).deleteVolume},
+		{ListVolumeAttachments, "GET /20160918/volumeAttachments", (*Sim).listVolumeAttachments},
+		{ListComputeClusters, "GET /20160918/computeClusters", (*Sim).listGroups},
+		{GetComputeCluster, "GET /20160918/computeClusters/{id}", (*Sim).getGroup},
+		{ListClusterPlacementGroups, "GET /20230801/clusterPlacementGroups", (*Sim).listGroups},
+		{GetClusterPlacementGroup, "GET /20230801/clusterPlacementGroups/{id}", (*Sim).getGroup},
 		{ListInstanceMaintenanceEvents, "GET /20160918/instanceMaintenanceEvents", (*Sim).listInstanceMaintenanceEvents},
 		{UpdateInstanceMaintenanceEvent, "PUT /20160918/instanceMaintenanceEvents/{id}", (*Sim).updateInstanceMaintenanceEvent},
 		{GetResourceAvailability, "GET /20190729/services/compute/limits/{id}/resourceAvailability", (*Sim).getResourceAvailability},

@@ -29,6 +29,7 @@ type Shape struct {
 	MemoryOptions    *MemoryOptions    `json:"memoryOptions"`
 	VNICOptions      *VNICOptions      `json:"maxVnicAttachmentOptions"`
 	BandwidthOptions *BandwidthOptions `json:"networkingBandwidthOptions"`
+	PlatformOptions  *PlatformOptions  `json:"platformConfigOptions"`
 	// ADs confines the shape to some availability domains. Empty means all.
 	ADs []int `json:"-"`
 }

@@ -18,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	"golang.org/x/time/rate"
 )
 
@@ -84,6 +85,8 @@ type Sim struct {
 	firewalls     firewalls
 	policy        *enforcedPolicy
 	reservations  []Reservation
+	groups        []Group
+	volumes       []*Volume
 	tagNamespaces map[string][]string
 	prices        []price
 	priceListBody []byte
@@ -130,6 +133,7 @@ func New(o Options) (*Sim, error) {
 	if len(s.shapes) == 0 {
 		s.shapes = DefaultShapes()
 	}
+	s.shapes = lo.Map(s.shapes, withDocumentedFeatures)
 	s.addDefaultNetwork()
 	s.addEndpointNetwork()
 	s.addDefaultImages()

@@ -51,6 +51,7 @@ type State struct {
 	Throttled   int               `json:"throttled"`
 	Faults      []Fault           `json:"faults"`
 	Maintenance []Maintenance     `json:"maintenance"`
+	Volumes     []Volume          `json:"volumes,omitempty"`
 }
 
 // State returns a snapshot of the cloud.
@@ -62,7 +63,7 @@ func (s *Sim) State() State {
 	}
 	return State{
 		Instances: instances, Launches: values(s.launches), Calls: maps.Clone(s.calls), Throttled: s.throttled,
-		Faults: values(s.faults), Maintenance: values(s.maintenance),
+		Faults: values(s.faults), Maintenance: values(s.maintenance), Volumes: values(s.volumes),
 	}
 }
 

@@ -34,6 +34,7 @@ var maxBurstableGB = map[string]float64{"VM.Standard3.Flex": 384, "VM.Standard.E
 func (s *Sim) validate(in *instance) reply {
 	for _, check := range []func(*instance) reply{
 		s.checkPlace, checkSize, checkBaseline, checkPurchase, s.checkSource, s.checkVNIC, checkMetadata, checkOptions,
+		checkVolumes, checkPlatform, s.checkGroup,
 		func(in *instance) reply { return s.checkTags(in.FreeformTags, in.DefinedTags) },
 	} {
 		if r := check(in); r.refused() {

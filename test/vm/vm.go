@@ -62,15 +62,20 @@ func Boot(ctx context.Context, l *lab.Lab, config Config) (*Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	qemu, err := l.StartProgram("guest-"+guest.PrivateIP, "qemu-system-x86_64",
+	volumes, err := makeVolumes(ctx, config, guest)
+	if err != nil {
+		return nil, err
+	}
+	qemu, err := l.StartProgram("guest-"+guest.PrivateIP, "qemu-system-x86_64", append([]string{
 		"-accel", "tcg", "-machine", "q35", "-cpu", "Nehalem", "-nodefaults", "-no-user-config", "-no-reboot",
-		"-smp", fmt.Sprint(int(guest.OCPUs)*guest.Hardware.VCPUsPerOCPU()), "-m", fmt.Sprintf("%dG", int(guest.MemoryGB)),
+		"-smp", fmt.Sprint(guest.VCPUs), "-m", fmt.Sprintf("%dG", int(guest.MemoryGB)),
 		"-kernel", filepath.Join(config.Image, "kernel"), "-initrd", filepath.Join(config.Image, "initrd"),
 		"-append", "root=/dev/vda rw console=ttyS0 quiet mitigations=off no_timer_check net.ifnames=0 ds=nocloud",
-		"-drive", "if=virtio,format=qcow2,cache=unsafe,file="+optionValue(root),
-		"-drive", "if=virtio,format=raw,readonly=on,file="+optionValue(seed),
+		"-drive", "if=none,id=root,format=qcow2,cache=unsafe,file=" + optionValue(root), "-device", "virtio-blk-pci,drive=root",
+		"-drive", "if=none,id=seed,format=raw,readonly=on,file=" + optionValue(seed), "-device", "virtio-blk-pci,drive=seed",
 		"-netdev", network, "-device", "virtio-net-pci,netdev=lab,romfile=", "-device", "virtio-rng-pci",
-		"-display", "none", "-serial", "stdio")
+		"-display", "none", "-serial", "stdio",
+	}, volumes...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -106,6 +111,22 @@ func makeRootDisk(ctx context.Context, config Config, guest ocisim.Guest) (strin
 	}
 	disk := filepath.Join(config.Dir, "root.qcow2")
 	return disk, run(ctx, "qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", base, disk, fmt.Sprintf("%dM", sizeMiB-oracleLinux8KeepsMiB))
+}
+
+// makeVolumes returns QEMU's options for the launch's block volumes. Each has the name of its device as its serial number,
+// from which a udev rule of the guest makes the path that OCI's images would.
+func makeVolumes(ctx context.Context, config Config, guest ocisim.Guest) ([]string, error) {
+	var options []string
+	for _, attachment := range guest.Request.LaunchVolumeAttachments {
+		name := filepath.Base(attachment.Device)
+		disk := filepath.Join(config.Dir, name+".qcow2")
+		if err := run(ctx, "qemu-img", "create", "-f", "qcow2", disk, fmt.Sprintf("%dG", attachment.Create.SizeGB)); err != nil {
+			return nil, err
+		}
+		options = append(options, "-drive", fmt.Sprintf("if=none,id=%s,format=qcow2,cache=unsafe,file=%s", name, optionValue(disk)),
+			"-device", fmt.Sprintf("virtio-blk-pci,drive=%s,serial=%[1]s", name))
+	}
+	return options, nil
 }
 
 func (m *Machine) followInstance(ctx context.Context, sim *ocisim.Sim, id string) {

@@ -34,6 +34,7 @@ REFRESH_INTERVAL: settings.timing.refreshInterval
 REFUSED_TTL: settings.timing.refusedTTL
 REGION: settings.region
 REPAIR_AFTER: settings.timing.repairAfter
+REPAIR_POLICIES: settings.repairPolicies
 REQUEST_TIMEOUT: settings.timing.requestTimeout
 SPOT_HOLD: settings.timing.spotHold
 SPREAD_WORKLOADS: settings.spreadWorkloads

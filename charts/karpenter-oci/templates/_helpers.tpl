@@ -40,6 +40,9 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- if not (trim .Values.settings.region) }}
 {{- fail "settings.region is not set: add the cluster's region, as in --set settings.region=us-phoenix-1" }}
 {{- end }}
+{{- if and .Values.settings.repairPolicies (not (.Values.settings.featureGates | default dict).nodeRepair) }}
+{{- fail "settings.repairPolicies is set, but nodes are not repaired: add --set settings.featureGates.nodeRepair=true" }}
+{{- end }}
 {{- if and (include "karpenter.usesSecret" .) (not .Values.auth.secretName) }}
 {{- fail (printf "auth.mode is %s, but auth.secretName is not set: name a Secret whose key `config` is an OCI configuration file" .Values.auth.mode) }}
 {{- end }}
@@ -56,6 +59,9 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- $value = get ($value | default dict) . }}
 {{- end }}
 {{- if or $value (kindIs "bool" $value) }}
+{{- if kindIs "slice" $value }}
+{{- $value = toJson $value }}
+{{- end }}
 - name: {{ $name }}
   value: {{ ternary (int64 $value) $value (kindIs "float64" $value) | toString | replace "$" "$$" | quote }}
 {{- end }}

@@ -36,10 +36,10 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [list, watch]
-  # Whether OKE found addresses for a node's pods.
+  # Whether OKE found addresses for a node's pods, and asking it for those of podNetwork.vnics.
   - apiGroups: [oci.oraclecloud.com]
     resources: [nativepodnetworks]
-    verbs: [get, list]
+    verbs: [get, list, create]
   - {apiGroups: [""], resources: [events], verbs: [list]}
 
   # Karpenter's kinds.

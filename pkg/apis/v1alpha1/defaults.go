@@ -22,6 +22,13 @@ func (in *OCINodeClassSpec) WithDefaults() *OCINodeClassSpec {
 	}
 	out.BootVolume.Size = cmp.Or(out.BootVolume.Size, new(resource.MustParse("50Gi")))
 	out.BootVolume.VPUsPerGB = cmp.Or(out.BootVolume.VPUsPerGB, 10)
+	for i := range out.BlockVolumes {
+		out.BlockVolumes[i].VPUsPerGB = cmp.Or(out.BlockVolumes[i].VPUsPerGB, new(int32(10)))
+	}
+	for i := range out.PodNetwork.VNICs {
+		out.PodNetwork.VNICs[i].IPCount = cmp.Or(out.PodNetwork.VNICs[i].IPCount, 32)
+	}
+	out.Platform.SMT = cmp.Or(out.Platform.SMT, new(true))
 	for i := range out.AgentPlugins {
 		out.AgentPlugins[i].Enabled = cmp.Or(out.AgentPlugins[i].Enabled, new(true))
 	}

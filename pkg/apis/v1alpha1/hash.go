@@ -32,6 +32,24 @@ type machine struct {
 	NodePoolTag       *DefinedTagKey               `json:"nodePoolTag,omitempty"`
 	AgentPlugins      []AgentPlugin                `json:"agentPlugins,omitempty"`
 	LaunchOptions     LaunchOptions                `json:"launchOptions"`
+	BlockVolumes      []volume                     `json:"blockVolumes,omitempty"`
+	LocalNVMe         LocalNVMePolicy              `json:"localNVMe,omitempty"`
+	Platform          Platform                     `json:"platform,omitzero"`
+	HugePages         HugePages                    `json:"hugepages,omitzero"`
+	PostJoinScript    string                       `json:"postJoinScript,omitempty"`
+	VNICAddresses     []int32                      `json:"vnicAddresses,omitempty"`
+}
+
+// volume is a BlockVolume whose size has one spelling.
+type volume struct {
+	GB        int64  `json:"gb"`
+	VPUsPerGB int32  `json:"vpusPerGB"`
+	KMSKeyID  string `json:"kmsKeyID,omitempty"`
+	MountPath string `json:"mountPath,omitempty"`
+}
+
+func withUnixLines(text string) string {
+	return strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
 }
 
 // Hash changes when the spec would build a different machine. Writing out what WithDefaults fills in, reordering
@@ -40,6 +58,9 @@ func (in *OCINodeClass) Hash() string {
 	spec := in.Spec.WithDefaults()
 	slices.Sort(spec.SSHAuthorizedKeys)
 	slices.SortFunc(spec.AgentPlugins, func(a, b AgentPlugin) int { return strings.Compare(a.Name, b.Name) })
+	if !spec.Platform.SMTOff() {
+		spec.Platform.SMT = nil
+	}
 	sum := sha256.Sum256(lo.Must(json.Marshal(machine{
 		CompartmentID:     spec.CompartmentID,
 		AssignPublicIP:    spec.AssignPublicIP,
@@ -49,7 +70,7 @@ func (in *OCINodeClass) Hash() string {
 		KMSKeyID:          spec.BootVolume.KMSKeyID,
 		EncryptInTransit:  spec.BootVolume.EncryptInTransit,
 		Kubelet:           spec.Kubelet,
-		UserData:          strings.ReplaceAll(strings.TrimPrefix(spec.UserData, "\ufeff"), "\r\n", "\n"),
+		UserData:          withUnixLines(spec.UserData),
 		SSHAuthorizedKeys: spec.SSHAuthorizedKeys,
 		Metadata:          spec.Metadata,
 		FreeformTags:      spec.FreeformTags,
@@ -57,6 +78,14 @@ func (in *OCINodeClass) Hash() string {
 		NodePoolTag:       spec.NodePoolTag,
 		AgentPlugins:      spec.AgentPlugins,
 		LaunchOptions:     spec.LaunchOptions,
+		BlockVolumes: lo.Map(spec.BlockVolumes, func(v BlockVolume, _ int) volume {
+			return volume{GB: v.SizeGB(), VPUsPerGB: *v.VPUsPerGB, KMSKeyID: v.KMSKeyID, MountPath: v.MountPath}
+		}),
+		LocalNVMe:      spec.LocalNVMe,
+		Platform:       spec.Platform,
+		HugePages:      spec.HugePages,
+		PostJoinScript: withUnixLines(spec.PostJoinScript),
+		VNICAddresses:  lo.Map(spec.PodNetwork.VNICs, func(v PodVNIC, _ int) int32 { return v.IPCount }),
 	})))
 	return hex.EncodeToString(sum[:12])
 }

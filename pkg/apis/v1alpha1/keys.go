@@ -11,6 +11,8 @@ const (
 	LabelInstanceShape = Group + "/instance-shape"
 	// LabelInstanceCPU is the number of vCPUs.
 	LabelInstanceCPU = Group + "/instance-cpu"
+	// LabelInstanceCPUManufacturer is amd, intel, ampere or nvidia. It is absent if OCI does not name exactly one.
+	LabelInstanceCPUManufacturer = Group + "/instance-cpu-manufacturer"
 	// LabelInstanceOCPUs is the number of OCPUs.
 	LabelInstanceOCPUs = Group + "/instance-ocpus"
 	// LabelInstanceMemory is the memory that is billed, in MiB.
@@ -95,7 +97,7 @@ const TerminationFinalizer = Group + "/termination"
 // Core invents a value for any requirement whose key it does not know, and that value beats the provider's.
 func init() {
 	karpv1.WellKnownLabels.Insert(
-		LabelInstanceShape, LabelInstanceCPU, LabelInstanceOCPUs, LabelInstanceMemory,
+		LabelInstanceShape, LabelInstanceCPU, LabelInstanceCPUManufacturer, LabelInstanceOCPUs, LabelInstanceMemory,
 		LabelInstanceGPUCount, LabelInstanceGPUManufacturer, LabelInstanceBaseline,
 		LabelInstanceLocalNVMe, LabelInstanceBareMetal,
 		LabelCapacityReservationID, LabelCapacityReservationSlot, LabelFaultDomain, LabelSpreadGroup,

@@ -9,7 +9,7 @@ type Kubelet struct {
 	// +optional
 	ClusterDNS []string `json:"clusterDNS,omitempty"`
 	// The most pods on a node. The default is 110. With VCN-native pods the size's VNICs may allow fewer, and
-	// OKE's flannel allows 125.
+	// OKE's flannel allows 125. With `podNetwork.vnics`, the default and the limit is the sum of their addresses.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1024
 	// +optional
@@ -51,4 +51,10 @@ type Kubelet struct {
 	// Whether CPU limits are enforced.
 	// +optional
 	CPUCFSQuota *bool `json:"cpuCFSQuota,omitempty"`
+	// Further flags, one in each entry, such as `--pod-max-pids=4096`. Those that change a node's resources or its
+	// registration are refused.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=1024
+	// +optional
+	ExtraArgs []string `json:"extraArgs,omitempty"`
 }

@@ -34,6 +34,7 @@ type OCINodeClassList struct {
 // OCINodeClassSpec is what the user asks for.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.image) || !has(self.image.family) || self.image.family != 'Custom' || (has(self.userData) && size(self.userData) > 0)",message="image.family Custom needs userData that joins the node to the cluster"
+// +kubebuilder:validation:XValidation:rule="[has(self.capacityReservationSelectorTerms) && size(self.capacityReservationSelectorTerms) > 0, has(self.placementGroupSelectorTerms) && size(self.placementGroupSelectorTerms) > 0, has(self.computeClusterSelectorTerms) && size(self.computeClusterSelectorTerms) > 0].filter(x, x).size() <= 1",message="give at most one of capacityReservationSelectorTerms, placementGroupSelectorTerms and computeClusterSelectorTerms"
 type OCINodeClassSpec struct {
 	// The subnets of the nodes. A launch uses one that serves its availability domain, and moves on when it is full.
 	// +kubebuilder:validation:MinItems=1
@@ -63,6 +64,27 @@ type OCINodeClassSpec struct {
 	// The boot volume. The root file system is grown to fill it.
 	// +optional
 	BootVolume BootVolume `json:"bootVolume,omitzero"`
+	// Further volumes, which are made with each instance and deleted with it. They count against its limit of attachments.
+	// +kubebuilder:validation:MaxItems=10
+	// +optional
+	BlockVolumes []BlockVolume `json:"blockVolumes,omitempty"`
+	// With `Ephemeral`, a shape's local disks hold the kubelet's files, images and logs. The default leaves them alone.
+	// +optional
+	LocalNVMe LocalNVMePolicy `json:"localNVMe,omitempty"`
+	// Shielded and confidential instances, and SMT. Only the shapes that support the choice are offered.
+	// +optional
+	Platform Platform `json:"platform,omitzero"`
+	// Huge pages to reserve on each node. They are taken off its allocatable memory.
+	// +optional
+	HugePages HugePages `json:"hugepages,omitzero"`
+	// Cluster placement groups to launch into, one for each availability domain. Other domains are not offered.
+	// +kubebuilder:validation:MaxItems=30
+	// +optional
+	PlacementGroupSelectorTerms []SelectorTerm `json:"placementGroupSelectorTerms,omitempty"`
+	// Compute clusters to launch into, one for each availability domain. Only shapes with RDMA are offered.
+	// +kubebuilder:validation:MaxItems=30
+	// +optional
+	ComputeClusterSelectorTerms []SelectorTerm `json:"computeClusterSelectorTerms,omitempty"`
 	// Capacity reservations to offer under the capacity type `reserved`.
 	// +kubebuilder:validation:MaxItems=30
 	// +optional
@@ -75,6 +97,10 @@ type OCINodeClassSpec struct {
 	// +kubebuilder:validation:MaxLength=262144
 	// +optional
 	UserData string `json:"userData,omitempty"`
+	// A script that runs once, as root, after the kubelet has been started. Without a `#!` line, bash runs it.
+	// +kubebuilder:validation:MaxLength=262144
+	// +optional
+	PostJoinScript string `json:"postJoinScript,omitempty"`
 	// Public keys that may log in over SSH.
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:MaxLength=8192
@@ -155,106 +181,11 @@ type PodNetwork struct {
 	// +kubebuilder:validation:MaxItems=30
 	// +optional
 	NetworkSecurityGroupSelectorTerms []SelectorTerm `json:"networkSecurityGroupSelectorTerms,omitempty"`
-}
-
-// ImageFamily decides how a node is joined to the cluster.
-//
-// +kubebuilder:validation:Enum=OracleLinux;Ubuntu;Custom
-type ImageFamily string
-
-// The image families.
-const (
-	ImageFamilyOracleLinux ImageFamily = "OracleLinux"
-	ImageFamilyUbuntu      ImageFamily = "Ubuntu"
-	ImageFamilyCustom      ImageFamily = "Custom"
-)
-
-// Image chooses the images of the nodes.
-//
-// +kubebuilder:validation:XValidation:rule="!has(self.family) || self.family != 'Custom' || (has(self.selectorTerms) && size(self.selectorTerms) > 0)",message="family Custom needs selectorTerms that name the image"
-type Image struct {
-	// How the node is joined to the cluster. The default is `OracleLinux`.
+	// Secondary VNICs with subnets and security groups of their own, in place of the two other fields. A node takes a pod
+	// for each of their addresses, and sizes with too few VNICs are not offered.
+	// +kubebuilder:validation:MaxItems=16
 	// +optional
-	Family ImageFamily `json:"family,omitempty"`
-	// The release of the operating system whose OKE images nodes follow, such as `"9"` for Oracle Linux or `"22.04"`
-	// for Ubuntu. The default is Oracle Linux 8, or the newest Ubuntu. It does not apply to selectorTerms.
-	// +kubebuilder:validation:MaxLength=32
-	// +optional
-	OSVersion string `json:"osVersion,omitempty"`
-	// The images to use. Without any, nodes follow the newest OKE image for the cluster's version.
-	// +kubebuilder:validation:MaxItems=30
-	// +optional
-	SelectorTerms []SelectorTerm `json:"selectorTerms,omitempty"`
-	// How old an image must be before it is used, such as `168h`. It does not apply to an image selected by id.
-	// +kubebuilder:validation:Type=string
-	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]+)?(s|m|h)){1,3}$`
-	// +optional
-	MinAge metav1.Duration `json:"minAge,omitzero"`
-}
-
-// Baseline is the share of each OCPU that a burstable instance can always use.
-//
-// +kubebuilder:validation:Enum=BASELINE_1_8;BASELINE_1_2
-type Baseline string
-
-// The baselines, under OCI's names.
-const (
-	BaselineEighth Baseline = "BASELINE_1_8"
-	BaselineHalf   Baseline = "BASELINE_1_2"
-)
-
-// Flex is a grid of sizes, or a list of them. Each shape offers those that lie within its limits.
-type Flex struct {
-	// `Grid`, the default, launches the sizes of the grid. `Exact` launches the fewest OCPUs and GB that hold a
-	// NodeClaim's pods, and the grid then sets only how large a node can be.
-	// +optional
-	Fit FlexFit `json:"fit,omitempty"`
-	// The OCPU counts. The default is 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48 and 64.
-	// +kubebuilder:validation:MaxItems=32
-	// +kubebuilder:validation:items:Minimum=1
-	// +kubebuilder:validation:items:Maximum=1024
-	// +optional
-	OCPUs []int32 `json:"ocpus,omitempty"`
-	// The GB of memory for each vCPU. The default is 2, 4, 8 and 16.
-	// +kubebuilder:validation:MaxItems=8
-	// +kubebuilder:validation:items:Minimum=1
-	// +kubebuilder:validation:items:Maximum=1024
-	// +optional
-	MemoryPerVCPU []int32 `json:"memoryPerVCPU,omitempty"`
-	// Burstable variants to offer beside the full sizes. They are on-demand only.
-	// +kubebuilder:validation:MaxItems=2
-	// +optional
-	Baselines []Baseline `json:"baselines,omitempty"`
-	// The only sizes to offer, in place of a grid. Leave the other fields of `flex` out.
-	// +kubebuilder:validation:MaxItems=768
-	// +optional
-	Sizes []FlexSize `json:"sizes,omitempty"`
-}
-
-// FlexFit says how closely a node's size follows its pods' requests. If it is empty, it is FitGrid.
-//
-// +kubebuilder:validation:Enum=Grid;Exact
-type FlexFit string
-
-// The fits.
-const (
-	FitGrid  FlexFit = "Grid"
-	FitExact FlexFit = "Exact"
-)
-
-// FlexSize is one size of a flexible shape.
-type FlexSize struct {
-	// The number of OCPUs.
-	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=1024
-	OCPUs int32 `json:"ocpus"`
-	// The memory in GB.
-	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=65536
-	MemoryGB int32 `json:"memoryGB"`
-	// Makes the size burstable, and so on-demand only.
-	// +optional
-	Baseline Baseline `json:"baseline,omitempty"`
+	VNICs []PodVNIC `json:"vnics,omitempty"`
 }
 
 // BootVolume describes a node's boot volume.

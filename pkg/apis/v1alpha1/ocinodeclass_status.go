@@ -9,7 +9,7 @@ import (
 const (
 	// ConditionClusterReady says that the cluster was found and accepts self-managed nodes.
 	ConditionClusterReady = "ClusterReady"
-	// ConditionNetworkReady says that the subnets and security groups were found and fit together.
+	// ConditionNetworkReady says that the subnets, security groups and placement groups were found and fit together.
 	ConditionNetworkReady = "NetworkReady"
 	// ConditionImagesReady says that there is an image to launch.
 	ConditionImagesReady = "ImagesReady"
@@ -40,6 +40,9 @@ type OCINodeClassStatus struct {
 	// The network security groups of VCN-native pods.
 	// +optional
 	PodNetworkSecurityGroups []Resource `json:"podNetworkSecurityGroups,omitempty"`
+	// The cluster placement groups or compute clusters.
+	// +optional
+	PlacementGroups []Resource `json:"placementGroups,omitempty"`
 	// The images. A launch uses the first that fits its shape. While ImagesReady is false, these are the last that were accepted.
 	// +optional
 	Images []Resource `json:"images,omitempty"`
@@ -53,6 +56,9 @@ type OCINodeClassStatus struct {
 	// stays until it is empty.
 	// +optional
 	CompartmentIDs []string `json:"compartmentIDs,omitempty"`
+	// The compartments that may hold block volumes of the NodeClass. One stays until its last volume has been deleted.
+	// +optional
+	VolumeCompartmentIDs []string `json:"volumeCompartmentIDs,omitempty"`
 	// The changes that have left nodes out of date.
 	// +optional
 	Rollouts []Rollout `json:"rollouts,omitempty"`
@@ -65,7 +71,8 @@ type OCINodeClassStatus struct {
 type Rollout struct {
 	// Identifies what the NodeClass launches now.
 	Revision string `json:"revision"`
-	// For a new image, the architecture and make of GPU that it concerns, such as `arm64` or `amd64/nvidia`.
+	// The kind of machine on which the change must be proven, if not any: such as `arm64` or `amd64/nvidia` for a new
+	// image, and `local-nvme` or `bare-metal` for a NodeClass with further disks.
 	// +optional
 	Hardware string `json:"hardware,omitempty"`
 	// Whether the change has made a working node. Until it has, only the canaries drift.

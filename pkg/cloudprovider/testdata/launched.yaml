@@ -11,6 +11,7 @@ BM.GPU.MI300X.8:
     karpenter.k8s.oci/capacity-reservation-slot: f969a9ce63bece67
     karpenter.k8s.oci/instance-bare-metal: "true"
     karpenter.k8s.oci/instance-cpu: "224"
+    karpenter.k8s.oci/instance-cpu-manufacturer: intel
     karpenter.k8s.oci/instance-gpu-count: "8"
     karpenter.k8s.oci/instance-gpu-manufacturer: amd
     karpenter.k8s.oci/instance-local-nvme: "30720"
@@ -43,6 +44,7 @@ VM.DenseIO.E4.Flex-8-128:
     beta.kubernetes.io/instance-type: VM.DenseIO.E4.Flex-8-128
     karpenter.k8s.oci/instance-bare-metal: "false"
     karpenter.k8s.oci/instance-cpu: "16"
+    karpenter.k8s.oci/instance-cpu-manufacturer: amd
     karpenter.k8s.oci/instance-local-nvme: "6800"
     karpenter.k8s.oci/instance-memory: "131072"
     karpenter.k8s.oci/instance-ocpus: "8"
@@ -73,6 +75,7 @@ VM.Standard.E5.Flex-4-32:
     beta.kubernetes.io/instance-type: VM.Standard.E5.Flex-4-32
     karpenter.k8s.oci/instance-bare-metal: "false"
     karpenter.k8s.oci/instance-cpu: "8"
+    karpenter.k8s.oci/instance-cpu-manufacturer: amd
     karpenter.k8s.oci/instance-memory: "32768"
     karpenter.k8s.oci/instance-ocpus: "4"
     karpenter.k8s.oci/instance-shape: VM.Standard.E5.Flex
@@ -103,6 +106,7 @@ VM.Standard.E5.Flex-4-32-1_2:
     karpenter.k8s.oci/instance-bare-metal: "false"
     karpenter.k8s.oci/instance-baseline: BASELINE_1_2
     karpenter.k8s.oci/instance-cpu: "8"
+    karpenter.k8s.oci/instance-cpu-manufacturer: amd
     karpenter.k8s.oci/instance-memory: "32768"
     karpenter.k8s.oci/instance-ocpus: "4"
     karpenter.k8s.oci/instance-shape: VM.Standard.E5.Flex

@@ -3,6 +3,7 @@
 package assembly
 
 import (
+	"github.com/samber/lo"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
@@ -89,6 +90,7 @@ func New(config settings.Settings, custom hooks.Hooks, cloud *oci.Client, k Kube
 	p.Provider = cloudprovider.New(&services.Services{
 		Kube: k.Kube, Recorder: k.Recorder, Clock: k.Clock, Timing: t, Hooks: custom, Cloud: cloud, Classes: p.Classes, Unavailable: p.Unavailable,
 		Chooser: p.Chooser, Launcher: p.Launcher, Inventory: p.Inventory, Adopter: p.Adopter, Watchdog: p.Watchdog,
+		RepairPolicies: lo.FromPtr(config.RepairPolicies),
 	})
 	return p
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/poller"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/preemption"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/prices"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/volumes"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/wayback"
 )
 
@@ -21,7 +22,7 @@ func (p *Parts) Controllers(cluster *state.Cluster) []controller.Controller {
 	p.Chooser.UseDaemonPods(cluster)
 	return []controller.Controller{
 		p.NewNodeClassController(), p.NewPoller(), p.NewNodeController(), p.NewPriceController(),
-		nodepool.NewController(p.Kube, p.Recorder), p.NewMaxPriceController(), p.NewLimitsController(),
+		nodepool.NewController(p.Kube, p.Recorder), p.NewMaxPriceController(), p.NewLimitsController(), p.NewVolumesController(),
 		preemption.NewController(preemption.Dependencies{
 			Kube: p.Kube, Clock: p.Clock, Timing: p.Timing, Cloud: p.Cloud, Reclaimer: p.Reclaimer,
 			StreamID: p.StreamID, ClusterID: p.Cluster.ID,
@@ -68,4 +69,9 @@ func (p *Parts) NewLimitsController() *limits.Controller {
 	return limits.NewController(limits.Dependencies{
 		Kube: p.Kube, Clock: p.Clock, Timing: p.Timing, Cloud: p.Cloud, Classes: p.Classes, Offerings: p.Offerings, Headroom: p.Headroom,
 	})
+}
+
+// NewVolumesController returns the controller that deletes the block volumes of ended instances.
+func (p *Parts) NewVolumesController() *volumes.Controller {
+	return &volumes.Controller{Kube: p.Kube, Clock: p.Clock, Timing: p.Timing, ClusterID: p.Cluster.ID, Cloud: p.Cloud, Classes: p.Classes, Inventory: p.Inventory}
 }

@@ -66,7 +66,7 @@ func (n Node) metadata(limit int) (map[string]string, error) {
 		metadata["user_data"] = base64.StdEncoding.EncodeToString(compress(userData))
 	}
 	if over := size(metadata) - limit; over > 0 {
-		return nil, fmt.Errorf("userData, metadata and sshAuthorizedKeys are %d bytes too large for OCI's limit of %d, even compressed: shorten them, or have userData download the rest",
+		return nil, fmt.Errorf("userData, postJoinScript, metadata and sshAuthorizedKeys are %d bytes too large for OCI's limit of %d, even compressed: shorten them, or have userData download the rest",
 			over, maxMetadataBytes)
 	}
 	return metadata, nil
@@ -98,6 +98,10 @@ func (n Node) ownMetadata() map[string]string {
 			"pod-subnets":               n.PodSubnetID,
 			"pod-nsgids":                strings.Join(resolve.IDs(c.Pods.SecurityGroups), ","),
 		})
+	}
+	// OKE then waits for a NativePodNetwork from the provider, which lists the VNICs.
+	if len(c.PodVNICs) > 0 {
+		own["oke-preconfigured-vnics"] = "true"
 	}
 	// This key may make OKE taint the node. The scheduler knows only the taints that the NodePool declares, so the key
 	// is set only if this taint is among them.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
@@ -20,8 +21,9 @@ const claimAllowance = 1000
 
 var (
 	sshPublicKey = regexp.MustCompile(`(^|\s)(ssh|ecdsa|sk)-\S+\s+AAAA[A-Za-z0-9+/=]+(\s|$)`)
-	// sampleMachine stands for any machine: sizes differ by a few bytes of arguments.
-	sampleMachine = catalog.Machine{Shape: &catalog.Shape{Shape: oci.Shape{Name: "VM.Standard2.24", VNICs: 24}, VCPUsPerOCPU: 2}, OCPUs: 24, MemoryGB: 320}
+	// sampleMachine stands for any machine: sizes differ by a few bytes of arguments. It has local disks, which can
+	// lengthen the script.
+	sampleMachine = catalog.Machine{Shape: &catalog.Shape{Shape: oci.Shape{Name: "VM.Standard2.24", VNICs: 24, LocalDiskGB: 6400}, VCPUsPerOCPU: 2}, OCPUs: 24, MemoryGB: 320}
 )
 
 // Check reports, before any launch, all that OCI or cloud-init would refuse in a class's name, tags, metadata and user data.
@@ -43,7 +45,25 @@ func Check(class *resolve.Class) error {
 	}
 	node := Node{Class: class, Machine: sampleMachine, PodSubnetID: lo.FirstOrEmpty(resolve.IDs(class.Pods.Subnets))}
 	_, err := node.metadata(maxMetadataBytes - claimAllowance)
-	return errors.Join(append(errs, err)...)
+	return errors.Join(append(errs, err, node.checkScripts())...)
+}
+
+// checkScripts reports the options that would have no effect, since no script of the node would carry them out.
+func (n Node) checkScripts() error {
+	spec := n.Class.Spec
+	kind, _ := Recognize(strings.TrimSpace(clean(spec.PostJoinScript)))
+	switch {
+	case kind != "" && kind != "text/x-shellscript", strings.ContainsRune(spec.PostJoinScript, 0):
+		return errors.New("postJoinScript must be a script in plain text: move a cloud-config or a MIME multipart to userData")
+	case spec.Image.Family != v1alpha1.ImageFamilyCustom:
+		return nil
+	case n.postJoinScript() != "":
+		return errors.New("with image.family Custom, userData joins the node: move postJoinScript to its end")
+	case n.prepareScript() != "" && !strings.Contains(spec.UserData, ".PrepareScript"):
+		return errors.New("with image.family Custom, userData must set up mountPath, localNVMe and hugepages: have it run bash -c {{ quote .PrepareScript }} || exit 1 before the kubelet starts")
+	default:
+		return nil
+	}
 }
 
 // Warnings returns what in a class's spec is likely to make bad nodes, but is not sure enough to refuse.

@@ -90,7 +90,7 @@ func (n Node) kubeletArgs() string {
 	add("image-gc-high-threshold", optional(k.ImageGCHighThresholdPercent))
 	add("image-gc-low-threshold", optional(k.ImageGCLowThresholdPercent))
 	add("cpu-cfs-quota", optional(k.CPUCFSQuota))
-	return strings.Join(args, " ")
+	return strings.Join(append(args, k.ExtraArgs...), " ")
 }
 
 func (n Node) taints() string {

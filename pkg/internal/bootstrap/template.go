@@ -19,6 +19,7 @@ type templateData struct {
 	KubernetesVersion           string
 	InstanceType                string
 	KubeletArgs                 string
+	PrepareScript               string
 	Labels, Taints              string
 	MaxPods                     int
 }
@@ -36,7 +37,7 @@ func (n Node) render(text string) ([]byte, error) {
 		APIServerHost: c.Endpoint.Host, APIServerURL: "https://" + net.JoinHostPort(c.Endpoint.Host, c.Endpoint.Port),
 		CABundle: n.ca(), ClusterDNS: lo.FirstOrEmpty(n.dns()), KubernetesVersion: "v" + c.Version.String(),
 		InstanceType: n.Machine.Name(), KubeletArgs: n.kubeletArgs(), Labels: n.labels(), Taints: n.taints(),
-		MaxPods: n.Class.Node.MaxPods(n.Machine),
+		MaxPods: n.Class.Node.MaxPods(n.Machine), PrepareScript: n.prepareScript(),
 	})
 	// The template package wraps these errors in a quotation of the user data, so only the bare ones are returned.
 	for _, limit := range []error{errTooLong, errTooManySteps} {
@@ -45,7 +46,7 @@ func (n Node) render(text string) ([]byte, error) {
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("userData may use .APIServerHost, .APIServerURL, .CABundle, .ClusterDNS, .KubernetesVersion, .InstanceType, .KubeletArgs, .Labels, .Taints and .MaxPods: fix it near %s", place(err))
+		return nil, fmt.Errorf("userData may use .APIServerHost, .APIServerURL, .CABundle, .ClusterDNS, .KubernetesVersion, .InstanceType, .KubeletArgs, .PrepareScript, .Labels, .Taints and .MaxPods: fix it near %s", place(err))
 	}
 	return out.buffer.Bytes(), nil
 }

@@ -18,10 +18,13 @@ func (l DiskLayout) rootMiB(bootVolumeGB int64) int64 {
 		// Some 17.1 GiB go to /boot and /var/oled.
 		return (volumeMiB - 17920) * 99 / 100
 	case UbuntuLayout:
-		// 1 GiB goes to /boot, and ext4 takes some 3.2% of the rest for its tables.
-		return (volumeMiB - 1280) * 96 / 100
+		// 1 GiB goes to /boot.
+		return ext4MiB(volumeMiB - 1280)
 	default:
 		// Some 11.1 GiB go to /boot and /var/oled.
 		return (volumeMiB - 11776) * 99 / 100
 	}
 }
+
+// ext4MiB predicts the size of an ext4 file system, which takes some 3.2% of its disk for its tables.
+func ext4MiB(diskMiB int64) int64 { return diskMiB * 96 / 100 }

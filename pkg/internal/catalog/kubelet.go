@@ -26,8 +26,8 @@ var (
 	percentage      = regexp.MustCompile(`^(100|[0-9]{1,2}(\.[0-9]{1,9})?)%$`)
 )
 
-// Kubelet is a NodeClass's kubelet settings after checking. Every value is then a plain number, quantity or
-// address, so none can carry anything else into a command line.
+// Kubelet is a NodeClass's kubelet settings after checking. Every value is then a plain number, quantity,
+// address or flag, so none can carry anything else into a command line.
 type Kubelet struct {
 	v1alpha1.Kubelet
 	kubeReserved, systemReserved corev1.ResourceList
@@ -57,6 +57,12 @@ func ParseKubelet(in v1alpha1.Kubelet) (Kubelet, error) {
 		k.ClusterDNS[i] = strings.TrimSpace(address)
 		if parsed, err := netip.ParseAddr(k.ClusterDNS[i]); err != nil || parsed.Zone() != "" {
 			errs = append(errs, fmt.Errorf("kubelet.clusterDNS has %.40q: give an IP address", address))
+		}
+	}
+	for i, flag := range k.ExtraArgs {
+		k.ExtraArgs[i] = strings.TrimSpace(flag)
+		if err := CheckKubeletFlag(k.ExtraArgs[i]); err != nil {
+			errs = append(errs, fmt.Errorf("kubelet.extraArgs[%d] %w", i, err))
 		}
 	}
 	// The kubelet refuses to start if one threshold is set on the wrong side of the other's default.

@@ -35,7 +35,8 @@ var denseSizes = map[string][]denseSize{
 // Machines returns the sizes of the shape: those of the list or the grid that are within its limits, or else its fixed ones.
 func (s *Shape) Machines(flex v1alpha1.Flex) []Machine {
 	if s.Flex == nil {
-		return []Machine{{Shape: s, OCPUs: s.OCPUs, MemoryGB: s.MemoryGB}}
+		m, offered := s.Sized(0, 0)
+		return lo.Ternary(offered, []Machine{m}, nil)
 	}
 	if s.denseIO() {
 		return lo.FilterMap(denseSizes[s.Name], func(d denseSize, _ int) (Machine, bool) {
@@ -69,13 +70,14 @@ func (s *Shape) grid(flex v1alpha1.Flex) []v1alpha1.FlexSize {
 func (s *Shape) SizedWithBaseline(ocpus, memoryGB int, baseline v1alpha1.Baseline) (Machine, bool) {
 	m, sold := s.Sized(ocpus, memoryGB)
 	m.Baseline = baseline
-	return m, sold && (baseline == "" || m.canBurst(baseline))
+	return m, sold && (baseline == "" || m.canBurst(baseline) && m.largeEnough())
 }
 
-// Sized returns the shape in one size, if OCI sells that. A fixed shape ignores the arguments.
+// Sized returns the shape in one size, if OCI sells that and it is large enough. A fixed shape ignores the arguments.
 func (s *Shape) Sized(ocpus, memoryGB int) (Machine, bool) {
 	if s.Flex == nil {
-		return Machine{Shape: s, OCPUs: s.OCPUs, MemoryGB: s.MemoryGB}, true
+		m := Machine{Shape: s, OCPUs: s.OCPUs, MemoryGB: s.MemoryGB}
+		return m, m.largeEnough()
 	}
 	m := Machine{Shape: s, OCPUs: ocpus, MemoryGB: memoryGB}
 	ratio := s.Flex.MemoryPerOCPU
@@ -85,8 +87,10 @@ func (s *Shape) Sized(ocpus, memoryGB int) (Machine, bool) {
 		size, sold := lo.Find(denseSizes[s.Name], func(d denseSize) bool { return d.ocpus == ocpus && d.memoryGB == memoryGB })
 		m.NVMes, ok = size.nvmes, ok && sold
 	}
-	return m, ok
+	return m, ok && m.largeEnough()
 }
+
+func (m Machine) largeEnough() bool { return m.Shape.LargeEnough == nil || m.Shape.LargeEnough(m) }
 
 // Name is the instance type's name. It must never change: core replaces a node whose type has vanished.
 func (m Machine) Name() string {

@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 )
 
 const (
@@ -29,7 +31,38 @@ type NodeConfig struct {
 	VCNNative bool
 	// Flannel is true only for OKE's own flannel. Other overlays may have any number of addresses.
 	Flannel bool
+	// VNICAddresses has the number of pod addresses of each VNIC in podNetwork.vnics. It is empty if OKE chooses the VNICs.
+	VNICAddresses []int
+	Storage       Storage
+	HugePages     v1alpha1.HugePages
 }
+
+// leastOrdinaryMemory is what huge pages must leave for pods. OKE's own DaemonSets take about half of it.
+const leastOrdinaryMemory = 256 * mebibyte
+
+// RulesOutSizes reports whether LargeEnough can be false.
+func (c NodeConfig) RulesOutSizes() bool {
+	return len(c.VNICAddresses) > 0 || len(c.Storage.Volumes) > 0 || c.HugePages != v1alpha1.HugePages{}
+}
+
+// LargeEnough reports whether the machine has room for the VNICs, volumes and huge pages.
+func (c NodeConfig) LargeEnough(m Machine) bool {
+	if len(c.VNICAddresses) > 0 && m.VNICs() <= len(c.VNICAddresses) || c.VolumeLimit(m) < 0 {
+		return false
+	}
+	if c.HugePages == (v1alpha1.HugePages{}) {
+		return true
+	}
+	// A running kernel has left pages that it cannot move all over its memory, so not every free GiB is in one piece.
+	if pages := int(c.HugePages.Pages1Gi); pages > 0 && pages > m.MemoryGB*9/10-4 {
+		return false
+	}
+	allocatable := c.Allocatable(m)
+	return allocatable.Memory().Value() >= leastOrdinaryMemory
+}
+
+// VolumeLimit is how many volumes the machine can attach for pods.
+func (c NodeConfig) VolumeLimit(m Machine) int { return m.VolumeLimit() - len(c.Storage.Volumes) }
 
 // GuestMemory predicts the bytes of memory that the kernel reports. If the prediction were too high, a pod could stay
 // pending while core launched one useless node after another for it, so it errs low. For each architecture, the formula
@@ -45,7 +78,9 @@ func (m Machine) GuestMemory() int64 {
 // MaxPods is the most pods that the machine takes.
 func (c NodeConfig) MaxPods(m Machine) int {
 	pods := int(lo.FromPtrOr(c.Kubelet.MaxPods, 110))
-	if c.VCNNative {
+	if addresses := lo.Sum(c.VNICAddresses); addresses > 0 {
+		pods = min(addresses, int(lo.FromPtrOr(c.Kubelet.MaxPods, int32(addresses))))
+	} else if c.VCNNative {
 		pods = min(pods, max(m.VNICs()-1, 0)*podsPerVNIC)
 	}
 	if c.Flannel {
@@ -61,16 +96,26 @@ func (c NodeConfig) MaxPods(m Machine) int {
 // that the node may run, and two for each VNIC that carries them.
 func PodAddresses(maxPods int) int { return maxPods + 2*((maxPods+podsPerVNIC-1)/podsPerVNIC) }
 
+// VNICAddresses is the same for one entry of podNetwork.vnics: a block for the pods, and the VNIC's own address.
+func VNICAddresses(ipCount int) int { return ipCount + 1 }
+
 // Capacity is the node's capacity, given the bytes of memory that its kernel reports.
 func (c NodeConfig) Capacity(m Machine, memory int64) corev1.ResourceList {
 	capacity := corev1.ResourceList{
 		corev1.ResourceCPU:              *resource.NewQuantity(int64(m.VCPUs()), resource.DecimalSI),
 		corev1.ResourceMemory:           *resource.NewQuantity(memory, resource.BinarySI),
-		corev1.ResourceEphemeralStorage: mebibytes(c.Layout.rootMiB(c.BootVolumeGB)),
+		corev1.ResourceEphemeralStorage: mebibytes(c.ephemeralMiB(m)),
 		corev1.ResourcePods:             *resource.NewQuantity(int64(c.MaxPods(m)), resource.DecimalSI),
 	}
 	if m.Shape.GPUs > 0 {
 		capacity[corev1.ResourceName(m.Shape.GPUVendor.Resource())] = *resource.NewQuantity(int64(m.Shape.GPUs), resource.DecimalSI)
+	}
+	// Core takes these off the allocatable memory, as the kubelet does.
+	if pages := int64(c.HugePages.Pages2Mi); pages > 0 {
+		capacity[corev1.ResourceHugePagesPrefix+"2Mi"] = mebibytes(2 * pages)
+	}
+	if pages := int64(c.HugePages.Pages1Gi); pages > 0 {
+		capacity[corev1.ResourceHugePagesPrefix+"1Gi"] = mebibytes(1024 * pages)
 	}
 	return capacity
 }

@@ -24,15 +24,21 @@ const (
 // Resource is the name of both the extended resource and OKE's taint.
 func (v GPUVendor) Resource() string { return string(v) + ".com/gpu" }
 
-// Shape is an OCI shape and what the provider knows beyond it.
+// Shape is an OCI shape and what the provider knows beyond it. Each NodeClass has its own copy, with its options applied.
 type Shape struct {
 	oci.Shape
-	Arch         string
-	VCPUsPerOCPU int
-	GPUVendor    GPUVendor
-	BareMetal    bool
+	Arch string
+	// CPUManufacturer is a label value, or empty.
+	CPUManufacturer string
+	VCPUsPerOCPU    int
+	GPUVendor       GPUVendor
+	BareMetal       bool
 	// Preemptible is a guess for a VM series that is not in the table. OCI's refusal corrects it.
 	Preemptible bool
+	// ChosenPlatform is what a launch asks for.
+	ChosenPlatform oci.Platform
+	// LargeEnough, if it is set, rules out the sizes that are too small for the NodeClass.
+	LargeEnough func(Machine) bool
 	series      *series
 }
 
@@ -46,7 +52,7 @@ var (
 
 // Describe completes a shape. The error says why one is not offered.
 func Describe(in oci.Shape) (*Shape, error) {
-	s := &Shape{Shape: in, BareMetal: strings.HasPrefix(in.Name, "BM."), series: seriesOf(in.Name)}
+	s := &Shape{Shape: in, BareMetal: strings.HasPrefix(in.Name, "BM."), CPUManufacturer: cpuManufacturer(in.Processor), series: seriesOf(in.Name)}
 	s.Preemptible = !s.BareMetal && (s.series == nil || s.series.preemptible)
 	switch {
 	case strings.HasSuffix(in.Name, ".Generic"):

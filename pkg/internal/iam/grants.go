@@ -26,23 +26,26 @@ type Scope string
 
 // The scopes.
 const (
-	NodeCompartments        Scope = "Each compartment of nodes"
-	PolledCompartments      Scope = "Each compartment of nodes, and the default one"
-	DefaultCompartment      Scope = "The default compartment"
-	UnusedDefault           Scope = "The default compartment, unless nodes are launched there"
-	ClusterCompartments     Scope = "The cluster's compartment, and the default one"
-	JoinCompartments        Scope = "The cluster's compartment, and each compartment of nodes"
-	NetworkCompartments     Scope = "Each compartment of nodes, subnets or security groups"
-	ImageCompartments       Scope = "Each further compartment of images"
-	ReservationCompartments Scope = "Each compartment of reservations"
-	PostponingCompartments  Scope = "The NodeClass's compartment"
-	StreamCompartment       Scope = "The stream's compartment"
-	TagNamespaces           Scope = "The tenancy, for each tag namespace"
-	VolumeKeys              Scope = "The key's compartment, for that key"
-	UbuntuImages            Scope = "Oracle's tenancy of OKE images"
-	VCNNativeNodes          Scope = "Each compartment of VCN-native nodes"
-	VCNNativeNetworks       Scope = "Each compartment of their network"
-	VCNNativeIPv6Networks   Scope = "Each compartment of their dual-stack network"
+	NodeCompartments           Scope = "Each compartment of nodes"
+	PolledCompartments         Scope = "Each compartment of nodes, and the default one"
+	DefaultCompartment         Scope = "The default compartment"
+	UnusedDefault              Scope = "The default compartment, unless nodes are launched there"
+	ClusterCompartments        Scope = "The cluster's compartment, and the default one"
+	JoinCompartments           Scope = "The cluster's compartment, and each compartment of nodes"
+	NetworkCompartments        Scope = "Each compartment of nodes, subnets or security groups"
+	ImageCompartments          Scope = "Each further compartment of images"
+	ReservationCompartments    Scope = "Each compartment of reservations"
+	VolumeCompartments         Scope = "Each compartment of nodes with block volumes"
+	PlacementGroupCompartments Scope = "Each compartment of placement groups"
+	ComputeClusterCompartments Scope = "Each compartment of compute clusters"
+	PostponingCompartments     Scope = "The NodeClass's compartment"
+	StreamCompartment          Scope = "The stream's compartment"
+	TagNamespaces              Scope = "The tenancy, for each tag namespace"
+	VolumeKeys                 Scope = "The key's compartment, for that key"
+	UbuntuImages               Scope = "Oracle's tenancy of OKE images"
+	VCNNativeNodes             Scope = "Each compartment of VCN-native nodes"
+	VCNNativeNetworks          Scope = "Each compartment of their network"
+	VCNNativeIPv6Networks      Scope = "Each compartment of their dual-stack network"
 )
 
 // Grant is one row of the table.
@@ -61,7 +64,8 @@ type Grant struct {
 const (
 	launch              = "LaunchInstance"
 	podsInAnotherPlace  = "for VCN-native pods, if nodes or network are outside the cluster's compartment"
-	withAVolumeKey      = "with bootVolume.kmsKeyID"
+	withAVolumeKey      = "with a volume's kmsKeyID"
+	withBlockVolumes    = "with blockVolumes"
 	withAStream         = "with settings.streamID"
 	givingPodsAddresses = "Giving pods their addresses"
 )
@@ -74,7 +78,7 @@ var Grants = []Grant{
 	{Controller, "manage instance-family", NodeCompartments, "", "Launching, following and terminating instances", slices.Concat(imageOperations, []string{
 		"ListInstances", "GetInstance", "TerminateInstance", "InstanceAction", "ListShapes", "GetWorkRequest", "ListWorkRequestErrors",
 	})},
-	{Controller, "use volume-family", NodeCompartments, "", "Their volumes", []string{launch, "TerminateInstance"}},
+	{Controller, "use volume-family", NodeCompartments, "", "Their volumes", []string{launch, "TerminateInstance", "ListVolumes", "ListVolumeAttachments"}},
 	{Controller, "use virtual-network-family", NetworkCompartments, "", "Their subnets, security groups and VNICs", []string{
 		launch, "TerminateInstance", "ListSubnets", "GetSubnet", "GetSubnetCidrUtilization", "ListNetworkSecurityGroups", "GetNetworkSecurityGroup",
 		"ListNetworkSecurityGroupSecurityRules", "GetSecurityList", "GetRouteTable",
@@ -92,6 +96,14 @@ var Grants = []Grant{
 	{Controller, "read instance-images", ImageCompartments, "with image.selectorTerms", "Your own images", imageOperations},
 	{Controller, "use compute-capacity-reservations", ReservationCompartments, "with capacityReservationSelectorTerms", "Launching into reservations", []string{
 		"ListComputeCapacityReservations", "GetComputeCapacityReservation", launch,
+	}},
+	{Controller, "manage volumes", VolumeCompartments, withBlockVolumes, "Making and deleting them", []string{launch, "TerminateInstance", "DeleteVolume"}},
+	{Controller, "manage volume-attachments", VolumeCompartments, withBlockVolumes, "Attaching them", []string{launch, "TerminateInstance"}},
+	{Controller, "use cluster-placement-groups", PlacementGroupCompartments, "with placementGroupSelectorTerms", "Launching into placement groups", []string{
+		"ListClusterPlacementGroups", "GetClusterPlacementGroup", launch,
+	}},
+	{Controller, "use compute-clusters", ComputeClusterCompartments, "with computeClusterSelectorTerms", "Launching into compute clusters", []string{
+		"ListComputeClusters", "GetComputeCluster", launch,
 	}},
 	{Controller, "use tag-namespaces", TagNamespaces, "with definedTags or nodePoolTag", "Tagging instances", []string{launch}},
 	{Controller, "use key-delegate", VolumeKeys, withAVolumeKey, "Naming the key in a launch", []string{launch}},

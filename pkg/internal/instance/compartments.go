@@ -63,7 +63,7 @@ func (v *Inventory) trackedCompartments(ctx context.Context) ([]string, error) {
 	}
 	ids := sets.New[string]()
 	for i := range classes.Items {
-		ids.Insert(classes.Items[i].Status.CompartmentIDs...)
+		ids.Insert(classes.Items[i].Status.CompartmentIDs...).Insert(classes.Items[i].Status.VolumeCompartmentIDs...)
 	}
 	return sets.List(ids), nil
 }

@@ -46,6 +46,7 @@ func causeOf(record placement.Record, answer *oci.Error) unavailable.Cause {
 func failureOf(class *resolve.Class, record placement.Record, cause unavailable.Cause, err error) unavailable.Failure {
 	return unavailable.Failure{
 		Cause: cause, Err: err, Request: requestOf(class, record), Offered: offeredBy(class),
+		Uncommon: class.HasUncommonLaunches(), Confidential: class.Spec.Platform.Confidential,
 		SubnetID: record.SubnetID, PodSubnetID: record.PodSubnetID, ReservationID: record.ReservationID,
 	}
 }

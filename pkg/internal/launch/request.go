@@ -10,6 +10,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
@@ -20,8 +21,9 @@ func (o Order) request(p placement.Placement, class *resolve.Class) (oci.LaunchR
 	machine, spec := p.Entry.Machine, class.Spec
 	spot := p.Location.CapacityType == karpv1.CapacityTypeSpot
 	// A crash can leave the fault domain and the spread group on the claim, and a replay must still send the same bytes.
-	labels := lo.OmitByKeys(lo.Assign(o.Labels, p.Labels()), []string{v1alpha1.LabelFaultDomain, v1alpha1.LabelSpreadGroup})
-	metadata, err := bootstrap.Node{Class: class, Machine: machine, Spot: spot, Labels: labels, Taints: o.Taints, PodSubnetID: p.PodSubnetID}.Metadata()
+	// That holds across an upgrade from a version without the CPU's maker too. Core adds all three at registration.
+	labels := lo.OmitByKeys(lo.Assign(o.Labels, p.Labels()), []string{v1alpha1.LabelFaultDomain, v1alpha1.LabelSpreadGroup, v1alpha1.LabelInstanceCPUManufacturer})
+	metadata, err := bootstrap.Node{Class: class, Machine: machine, Spot: spot, Labels: labels, Taints: o.Taints, PodSubnetID: p.PodSubnetID()}.Metadata()
 	r := oci.LaunchRequest{
 		Name: o.Name, CompartmentID: class.CompartmentID,
 		Shape: machine.Shape.Name, Domain: p.Location.Zone.Domain, FaultDomain: p.FaultDomain, Preemptible: spot,
@@ -39,6 +41,13 @@ func (o Order) request(p placement.Placement, class *resolve.Class) (oci.LaunchR
 		AgentPlugins: lo.Map(spec.AgentPlugins, func(plugin v1alpha1.AgentPlugin, _ int) oci.AgentPlugin {
 			return oci.AgentPlugin{Name: plugin.Name, Enabled: *plugin.Enabled}
 		}),
+		Platform: machine.Shape.ChosenPlatform,
+	}
+	o.addVolumes(&r, class, machine)
+	if class.Groups.ComputeClusters {
+		r.ComputeClusterID = p.Location.GroupID
+	} else {
+		r.PlacementGroupID = p.Location.GroupID
 	}
 	if machine.Shape.Flex != nil {
 		r.Flex = &oci.FlexSize{OCPUs: machine.OCPUs, MemoryGB: machine.MemoryGB, NVMes: machine.NVMes, Baseline: string(machine.Baseline)}
@@ -47,6 +56,18 @@ func (o Order) request(p placement.Placement, class *resolve.Class) (oci.LaunchR
 		r.ReservationID = p.Location.Reservation.ID
 	}
 	return r, err
+}
+
+func (o Order) addVolumes(r *oci.LaunchRequest, class *resolve.Class, machine catalog.Machine) {
+	for i, v := range class.Node.Storage.Volumes {
+		r.Volumes = append(r.Volumes, oci.LaunchVolume{
+			Name:   bootstrap.VolumeOwner{NodeClass: class.Name, Claim: o.UID}.VolumeName(class.Cluster.ID, i),
+			Device: v.Device, SizeGB: v.SizeGB, VPUsPerGB: v.VPUsPerGB, KMSKeyID: v.KMSKeyID, ISCSI: machine.Shape.BareMetal,
+		})
+	}
+	if len(r.Volumes) > 0 && machine.Shape.BareMetal {
+		r.AgentPlugins = lo.Union(r.AgentPlugins, []oci.AgentPlugin{{Name: resolve.VolumePlugin, Enabled: true}})
+	}
 }
 
 // token is the same for the same request of the same claim, in any process. OCI refuses a token with another body.

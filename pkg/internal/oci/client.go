@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/oracle/oci-go-sdk/v65/clusterplacementgroups"
 	"github.com/oracle/oci-go-sdk/v65/common"
 	"github.com/oracle/oci-go-sdk/v65/containerengine"
 	"github.com/oracle/oci-go-sdk/v65/core"
@@ -34,6 +35,8 @@ type Client struct {
 
 	compute      core.ComputeClient
 	network      core.VirtualNetworkClient
+	storage      core.BlockstorageClient
+	placement    clusterplacementgroups.ClusterPlacementGroupsCPClient
 	identity     identity.IdentityClient
 	oke          containerengine.ContainerEngineClient
 	workRequests workrequests.WorkRequestClient
@@ -68,7 +71,7 @@ func NewWithCredentials(credentials common.ConfigurationProvider, s settings.OCI
 		launches:    newLaunchPacer(s.QPS, s.Burst),
 		others:      newPacer(s.QPS, s.Burst),
 	}
-	var errs [7]error
+	var errs [9]error
 	c.compute, errs[0] = core.NewComputeClientWithConfigurationProvider(credentials)
 	c.network, errs[1] = core.NewVirtualNetworkClientWithConfigurationProvider(credentials)
 	c.identity, errs[2] = identity.NewIdentityClientWithConfigurationProvider(credentials)
@@ -76,6 +79,8 @@ func NewWithCredentials(credentials common.ConfigurationProvider, s settings.OCI
 	c.workRequests, errs[4] = workrequests.NewWorkRequestClientWithConfigurationProvider(credentials)
 	c.limits, errs[5] = limits.NewLimitsClientWithConfigurationProvider(credentials)
 	c.streamAdmin, errs[6] = streaming.NewStreamAdminClientWithConfigurationProvider(credentials)
+	c.storage, errs[7] = core.NewBlockstorageClientWithConfigurationProvider(credentials)
+	c.placement, errs[8] = clusterplacementgroups.NewClusterPlacementGroupsCPClientWithConfigurationProvider(credentials)
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, fmt.Errorf("authenticating by %s: %w", s.Auth, err)
 	}
@@ -87,6 +92,8 @@ func NewWithCredentials(credentials common.ConfigurationProvider, s settings.OCI
 		&c.workRequests.BaseClient: c.workRequests.SetRegion,
 		&c.limits.BaseClient:       c.limits.SetRegion,
 		&c.streamAdmin.BaseClient:  c.streamAdmin.SetRegion,
+		&c.storage.BaseClient:      c.storage.SetRegion,
+		&c.placement.BaseClient:    c.placement.SetRegion,
 	} {
 		setRegion(string(c.region))
 		if s.Endpoint != "" {

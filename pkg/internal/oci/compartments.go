@@ -10,8 +10,8 @@ import (
 	"github.com/samber/lo"
 )
 
-// CompartmentOf reads the compartment of a cluster, stream, subnet, security group, reservation or image. It returns ""
-// for other kinds, and for Oracle's own images, which are in no compartment of the tenancy.
+// CompartmentOf reads the compartment of a cluster, stream, subnet, security group, reservation, placement group, compute
+// cluster or image. It returns "" for other kinds, and for Oracle's own images, which are in no compartment of the tenancy.
 func (c *Client) CompartmentOf(ctx context.Context, id string) (string, error) {
 	switch kind, _, _ := strings.Cut(strings.TrimPrefix(id, "ocid1."), "."); kind {
 	case "cluster":
@@ -29,6 +29,12 @@ func (c *Client) CompartmentOf(ctx context.Context, id string) (string, error) {
 	case "capacityreservation":
 		resp, err := call(ctx, c, "GetComputeCapacityReservation", c.compute.GetComputeCapacityReservation, core.GetComputeCapacityReservationRequest{CapacityReservationId: &id})
 		return lo.FromPtr(resp.CompartmentId), err
+	case "clusterplacementgroup":
+		group, err := c.PlacementGroup(ctx, id)
+		return group.CompartmentID, err
+	case "computecluster":
+		group, err := c.ComputeCluster(ctx, id)
+		return group.CompartmentID, err
 	case "image":
 		resp, err := call(ctx, c, "GetImage", c.compute.GetImage, core.GetImageRequest{ImageId: &id})
 		fromOKE := strings.Contains(lo.FromPtr(resp.DisplayName), "-OKE-") && resp.BaseImageId == nil

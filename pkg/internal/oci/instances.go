@@ -106,10 +106,10 @@ func (c *Client) Instance(ctx context.Context, id string) (Instance, error) {
 	return instanceFrom(resp.Instance), err
 }
 
-// Terminate ends an instance and deletes its boot volume.
+// Terminate ends an instance and deletes its boot volume and the block volumes that were made with it.
 func (c *Client) Terminate(ctx context.Context, id string) error {
 	_, err := once(ctx, c, c.others, "TerminateInstance", c.compute.TerminateInstance, core.TerminateInstanceRequest{
-		InstanceId: &id, PreserveBootVolume: new(false),
+		InstanceId: &id, PreserveBootVolume: new(false), PreserveDataVolumesCreatedAtLaunch: new(false),
 	})
 	return err
 }

@@ -36,6 +36,13 @@ type LaunchRequest struct {
 	DefinedTags  map[string]map[string]string
 	AgentPlugins []AgentPlugin
 	Options      LaunchOptions
+
+	// The retry token is a hash of the request as JSON. These fields are left out of that when they are unset, so that a
+	// launch keeps its token across an upgrade. Any further field must be too.
+	Volumes          []LaunchVolume `json:",omitempty"`
+	Platform         Platform       `json:",omitzero"`
+	PlacementGroupID string         `json:",omitempty"`
+	ComputeClusterID string         `json:",omitempty"`
 }
 
 // FlexSize is the size of an instance of a flexible shape.
@@ -104,6 +111,13 @@ func (r LaunchRequest) details() core.LaunchInstanceDetails {
 		InstanceOptions: &core.InstanceOptions{AreLegacyImdsEndpointsDisabled: new(true)},
 		Metadata:        r.Metadata,
 		FreeformTags:    r.FreeformTags,
+
+		PlatformConfig:          r.Platform.details(),
+		ClusterPlacementGroupId: lo.EmptyableToPtr(r.PlacementGroupID),
+		ComputeClusterId:        lo.EmptyableToPtr(r.ComputeClusterID),
+	}
+	if len(r.Volumes) > 0 {
+		d.LaunchVolumeAttachments = convert(r.Volumes, r.attachment)
 	}
 	if r.Preemptible {
 		d.PreemptibleInstanceConfig = &core.PreemptibleInstanceConfigDetails{

@@ -2,6 +2,8 @@ package oci
 
 import (
 	"context"
+	"math"
+	"net/netip"
 	"strings"
 
 	"github.com/oracle/oci-go-sdk/v65/core"
@@ -15,22 +17,34 @@ type Subnet struct {
 	// Domain is empty for a regional subnet.
 	Domain string
 	// CIDR is the IPv4 block. It is empty for an IPv6-only subnet.
-	CIDR    string
-	Private bool
-	IPv6    bool
-	Usable  bool
+	CIDR string
+	// SeveralBlocks is set if the subnet has further IPv4 blocks.
+	SeveralBlocks bool
+	Private       bool
+	IPv6          bool
+	Usable        bool
 }
 
 func subnetFrom(in core.Subnet) Subnet {
 	return Subnet{
-		Resource: resourceFrom(in.Id, in.DisplayName, in.FreeformTags, in.DefinedTags),
-		VCNID:    lo.FromPtr(in.VcnId),
-		Domain:   lo.FromPtr(in.AvailabilityDomain),
-		CIDR:     ipv4Block(lo.FromPtr(in.CidrBlock)),
-		Private:  lo.FromPtr(in.ProhibitPublicIpOnVnic),
-		IPv6:     lo.FromPtr(in.Ipv6CidrBlock) != "" || len(in.Ipv6CidrBlocks) > 0,
-		Usable:   !State(in.LifecycleState).Ended(),
+		Resource:      resourceFrom(in.Id, in.DisplayName, in.FreeformTags, in.DefinedTags),
+		VCNID:         lo.FromPtr(in.VcnId),
+		Domain:        lo.FromPtr(in.AvailabilityDomain),
+		CIDR:          ipv4Block(lo.FromPtr(in.CidrBlock)),
+		SeveralBlocks: len(in.Ipv4CidrBlocks) > 1,
+		Private:       lo.FromPtr(in.ProhibitPublicIpOnVnic),
+		IPv6:          lo.FromPtr(in.Ipv6CidrBlock) != "" || len(in.Ipv6CidrBlocks) > 0,
+		Usable:        !State(in.LifecycleState).Ended(),
 	}
+}
+
+// FreeAddresses turns the result of SubnetUse into a count. It leaves out the three that OCI keeps in every subnet.
+func (s Subnet) FreeAddresses(usedPercent float64) int {
+	prefix, err := netip.ParsePrefix(s.CIDR)
+	if err != nil {
+		return 0
+	}
+	return int(math.Round((math.Exp2(float64(32-prefix.Bits())) - 3) * (100 - usedPercent) / 100))
 }
 
 // ipv4Block drops the placeholder, such as "<null>", that OCI may give an IPv6-only subnet in place of a block.

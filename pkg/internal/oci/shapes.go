@@ -21,6 +21,7 @@ type Shape struct {
 	AlwaysFree             bool
 	Baselines              []string
 	LimitNames             []string
+	Platform               Platform
 	// Flex is nil for a shape of fixed size.
 	Flex *FlexLimits
 }
@@ -68,6 +69,7 @@ func shapeFrom(in core.Shape) Shape {
 		AlwaysFree:     in.BillingType == core.ShapeBillingTypeAlwaysFree,
 		Baselines:      convert(in.BaselineOcpuUtilizations, func(b core.ShapeBaselineOcpuUtilizationsEnum) string { return string(b) }),
 		LimitNames:     in.QuotaNames,
+		Platform:       platformFrom(lo.FromPtr(in.PlatformConfigOptions)),
 	}
 	if in.OcpuOptions == nil || in.MemoryOptions == nil {
 		return out

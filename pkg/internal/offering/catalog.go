@@ -78,12 +78,20 @@ type Location struct {
 	CapacityType string
 	// Reservation is nil unless the capacity type is reserved.
 	Reservation *resolve.Reservation
-	// Subnets and PodSubnets serve the zone.
-	Subnets, PodSubnets []oci.Subnet
-	Requirements        scheduling.Requirements
+	// GroupID is the class's placement group or compute cluster in the zone, if it selects any.
+	GroupID string
+	// Subnets serve the zone. PodSubnets has such a list for each of the class's PodAttachments.
+	Subnets      []oci.Subnet
+	PodSubnets   [][]oci.Subnet
+	Requirements scheduling.Requirements
 
 	// wholePool is Requirements without the fault domain.
 	wholePool scheduling.Requirements
+}
+
+// SubnetChoices returns the lists from each of which a launch needs one subnet.
+func (s *Location) SubnetChoices() [][]oci.Subnet {
+	return append([][]oci.Subnet{s.Subnets}, s.PodSubnets...)
 }
 
 // Request describes a launch of the entry into one of its locations.
@@ -91,7 +99,7 @@ func (c *Catalog) Request(e *Entry, s *Location) unavailable.Request {
 	r := unavailable.Request{
 		Key: s.Key, Size: unavailable.Size{OCPUs: e.Machine.OCPUs, MemoryGB: e.Machine.MemoryGB},
 		FaultDomain: s.FaultDomain, CompartmentID: c.Class.CompartmentID, Burstable: e.Machine.Baseline != "",
-		NodeClass: c.Class.Resource(),
+		NodeClass: c.Class.Resource(), GroupID: s.GroupID,
 	}
 	if e.Image != nil {
 		r.ImageID = e.Image.ID
@@ -127,7 +135,7 @@ func (c *Catalog) newEntry(machine catalog.Machine) *Entry {
 	e.requirements = requirements(e)
 	e.capacity = class.NodeFor(machine).Capacity(machine, machine.GuestMemory())
 	e.overhead = class.Node.Overhead(machine, e.capacity)
-	e.volumeLimits = map[string]int{blockVolumeDriver: machine.VolumeLimit()}
+	e.volumeLimits = map[string]int{blockVolumeDriver: class.Node.VolumeLimit(machine)}
 	c.corrections.apply(class, e)
 	return e
 }
@@ -157,7 +165,8 @@ func reservedLocations(class *resolve.Class, machine catalog.Machine) []*Locatio
 
 func newLocation(class *resolve.Class, shape string, s Location) *Location {
 	s.Key = unavailable.NewKey(shape, s.Zone.Name, s.CapacityType)
-	s.Subnets, s.PodSubnets = class.Nodes.In(s.Zone), class.Pods.In(s.Zone)
+	s.GroupID, s.Subnets = class.Groups.In(s.Zone).ID, class.Nodes.In(s.Zone)
+	s.PodSubnets = lo.Map(class.PodAttachments(), func(a resolve.Attachment, _ int) []oci.Subnet { return a.In(s.Zone) })
 	s.wholePool = scheduling.NewRequirements()
 	labels := s.Labels()
 	for _, key := range locationKeys {
@@ -197,6 +206,9 @@ func labels(class *resolve.Class, m catalog.Machine) map[string]string {
 	if class.Cluster.OKE && class.Cluster.VCNNative {
 		labels[v1alpha1.LabelOKEVCNNative] = "true"
 	}
+	if m.Shape.CPUManufacturer != "" {
+		labels[v1alpha1.LabelInstanceCPUManufacturer] = m.Shape.CPUManufacturer
+	}
 	if m.Shape.GPUs > 0 {
 		labels[v1alpha1.LabelInstanceGPUCount] = strconv.Itoa(m.Shape.GPUs)
 		labels[v1alpha1.LabelInstanceGPUManufacturer] = string(m.Shape.GPUVendor)
@@ -214,7 +226,7 @@ var (
 	locationKeys = []string{corev1.LabelTopologyZone, karpv1.CapacityTypeLabelKey, v1alpha1.LabelCapacityReservationID, v1alpha1.LabelCapacityReservationSlot}
 	// optionalKeys must be declared absent where they do not apply: to core, a key that is left out matches anything.
 	optionalKeys = []string{
-		v1alpha1.LabelInstanceGPUCount, v1alpha1.LabelInstanceGPUManufacturer, v1alpha1.LabelInstanceBaseline,
+		v1alpha1.LabelInstanceCPUManufacturer, v1alpha1.LabelInstanceGPUCount, v1alpha1.LabelInstanceGPUManufacturer, v1alpha1.LabelInstanceBaseline,
 		v1alpha1.LabelInstanceLocalNVMe, corev1.LabelWindowsBuild, v1alpha1.LabelOKEProxymux, v1alpha1.LabelOKEVCNNative,
 	}
 )

@@ -67,6 +67,10 @@ func shortOf(predicted corev1.ResourceList, actual map[corev1.ResourceName]amoun
 	missing := corev1.ResourceList{}
 	for name, a := range actual {
 		difference := predicted[name].DeepCopy()
+		if name == corev1.ResourceMemory {
+			// An amount of memory includes the huge pages.
+			difference.Add(hugePages(predicted))
+		}
 		if difference.Sub(a.allocatable); difference.Sign() > 0 {
 			missing[name] = difference
 		}

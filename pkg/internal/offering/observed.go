@@ -73,11 +73,9 @@ func (o Observation) amounts() map[corev1.ResourceName]amount {
 			// A GPU that has failed is missing from allocatable only, and says nothing about the next host.
 			a.allocatable = a.capacity
 		case string(corev1.ResourceMemory):
-			// Core takes the huge pages that a NodeOverlay declares off the memory, and so has the kubelet.
-			for other, pages := range o.Promised {
-				if strings.HasPrefix(string(other), corev1.ResourceHugePagesPrefix) && a.allocatable.Sign() > 0 {
-					a.allocatable.Add(pages)
-				}
+			// The kubelet has taken the promised huge pages off the memory. Core will do that again, so they are put back.
+			if a.allocatable.Sign() > 0 {
+				a.allocatable.Add(hugePages(o.Promised))
 			}
 		}
 		if a.capacity.Sign() > 0 && a.allocatable.Sign() > 0 {
@@ -85,6 +83,17 @@ func (o Observation) amounts() map[corev1.ResourceName]amount {
 		}
 	}
 	return amounts
+}
+
+// hugePages adds up the huge pages of all sizes.
+func hugePages(resources corev1.ResourceList) resource.Quantity {
+	var total resource.Quantity
+	for name, pages := range resources {
+		if strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
+			total.Add(pages)
+		}
+	}
+	return total
 }
 
 // bearsOn reports whether what was observed of a kind of node changes the catalog. With exact fit nearly every node is

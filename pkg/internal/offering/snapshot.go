@@ -119,6 +119,11 @@ func (s *Snapshot) Obstacle(e *Entry, location *Location) (unavailable.Obstacle,
 	if slices.Contains(e.tooDear, location.CapacityType) {
 		return s.overMaxPrice(), true
 	}
+	return s.ObstacleAtAnyPrice(e, location)
+}
+
+// ObstacleAtAnyPrice is Obstacle for a type that has an image, if there were no maxHourlyPrice.
+func (s *Snapshot) ObstacleAtAnyPrice(e *Entry, location *Location) (unavailable.Obstacle, bool) {
 	if o, blocked := s.locationObstacle(location); blocked {
 		return o, true
 	}
@@ -130,7 +135,7 @@ func (s *Snapshot) locationObstacle(location *Location) (unavailable.Obstacle, b
 	if s.everything.Cause != "" {
 		return s.everything, true
 	}
-	for _, subnets := range [][]oci.Subnet{location.Subnets, location.PodSubnets} {
+	for _, subnets := range location.SubnetChoices() {
 		if _, ok := s.FreeSubnet(subnets); !ok && len(subnets) > 0 {
 			return s.View.Blocked(unavailable.OCID(subnets[0].ID))
 		}

@@ -28,8 +28,10 @@ type Placement struct {
 	// Price is the offering's, with overlays.
 	Price float64
 	// FaultDomain is the one to ask for. Empty leaves it to OCI, which can then use any that has room.
-	FaultDomain           string
-	SubnetID, PodSubnetID string
+	FaultDomain string
+	SubnetID    string
+	// PodSubnetIDs has one subnet for each of the class's PodAttachments.
+	PodSubnetIDs []string
 
 	// hookRank is what the distribution's Rank hook said of it.
 	hookRank int
@@ -39,6 +41,14 @@ type Placement struct {
 
 // Labels returns the node's labels, apart from the fault domain.
 func (p Placement) Labels() map[string]string { return lo.Assign(p.Entry.Labels, p.Location.Labels()) }
+
+// PodSubnetID is the subnet in which OKE chooses the pods' VNICs. It is empty if OKE is not to do that.
+func (p Placement) PodSubnetID() string {
+	if len(p.Snapshot.Class.PodVNICs) > 0 {
+		return ""
+	}
+	return lo.FirstOrEmpty(p.PodSubnetIDs)
+}
 
 // Stale reports whether its pool has had a failure or a hold since it was chosen.
 func (p Placement) Stale(now *unavailable.View) bool {
@@ -53,7 +63,10 @@ func (p Placement) Record(now time.Time) Record {
 		Zone: p.Location.Zone.Name, FaultDomain: p.FaultDomain, CapacityType: p.Location.CapacityType,
 		CompartmentID: class.CompartmentID, ImageID: p.Entry.Image.ID, ClassHash: class.Hash,
 		SubnetID: p.SubnetID, SecurityGroups: resolve.IDs(class.Nodes.SecurityGroups),
-		PodSubnetID: p.PodSubnetID, PodSecurityGroups: resolve.IDs(class.Pods.SecurityGroups),
+		PodSubnetID: p.PodSubnetID(), PodSecurityGroups: resolve.IDs(class.Pods.SecurityGroups), GroupID: p.Location.GroupID,
+	}
+	for i, vnic := range class.PodVNICs {
+		r.PodVNICs = append(r.PodVNICs, PodVNIC{SubnetID: p.PodSubnetIDs[i], SecurityGroups: resolve.IDs(vnic.SecurityGroups), Addresses: vnic.Addresses})
 	}
 	if p.Location.Reservation != nil {
 		r.ReservationID = p.Location.Reservation.ID
@@ -85,6 +98,22 @@ type Record struct {
 	EditDigest string `json:"editDigest,omitempty"`
 	// OffGrid says that the size is an exact fit, which the NodeClass's grid did not have.
 	OffGrid bool `json:"offGrid,omitempty"`
+	// GroupID is the cluster placement group or the compute cluster.
+	GroupID string `json:"groupID,omitempty"`
+	// PodVNICs takes the place of PodSubnetID and PodSecurityGroups.
+	PodVNICs []PodVNIC `json:"podVNICs,omitempty"`
+}
+
+// PodVNIC is a secondary VNIC that OKE is asked to attach.
+type PodVNIC struct {
+	SubnetID       string   `json:"subnetID"`
+	SecurityGroups []string `json:"networkSecurityGroupIDs,omitempty"`
+	Addresses      int      `json:"ipCount"`
+}
+
+// PodSubnetIDs returns the subnet of each of the node's pod networks. It is empty unless the pods are VCN-native.
+func (r Record) PodSubnetIDs() []string {
+	return append(lo.Compact([]string{r.PodSubnetID}), lo.Map(r.PodVNICs, func(v PodVNIC, _ int) string { return v.SubnetID })...)
 }
 
 // RecordOf reads a claim's Record. It reports false if no launch has been asked for.
@@ -106,7 +135,7 @@ func (r Record) Annotation() string { return string(lo.Must(json.Marshal(r))) }
 func (r Record) Request() unavailable.Request {
 	return unavailable.Request{
 		Key: unavailable.NewKey(r.InstanceType, r.Zone, r.CapacityType), Size: unavailable.Size{OCPUs: r.OCPUs, MemoryGB: r.MemoryGB},
-		FaultDomain: r.FaultDomain, CompartmentID: r.CompartmentID, ImageID: r.ImageID, Burstable: r.Baseline != "",
+		FaultDomain: r.FaultDomain, CompartmentID: r.CompartmentID, ImageID: r.ImageID, Burstable: r.Baseline != "", GroupID: r.GroupID,
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"hash/crc32"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -69,7 +70,7 @@ func (p Placement) pool() target {
 
 func (p Placement) target() target {
 	t := p.pool()
-	t.instanceType, t.subnet, t.pod = p.Entry.Name, p.SubnetID, p.PodSubnetID
+	t.instanceType, t.subnet, t.pod = p.Entry.Name, p.SubnetID, strings.Join(p.PodSubnetIDs, " ")
 	return t
 }
 
@@ -175,19 +176,19 @@ func (p *Plan) Recall(r Record) (Placement, bool) {
 		snapshot = snapshot.With(snapshot.EntryFor(m))
 	}
 	i := slices.IndexFunc(snapshot.Entries, func(e *offering.Entry) bool { return e.Name == r.InstanceType && e.Image != nil })
-	if i < 0 {
+	if i < 0 || len(r.PodVNICs) != len(p.class.PodVNICs) {
 		return Placement{}, false
 	}
 	entry := snapshot.Entries[i]
 	overlaid := p.chooser.overlayEntry(p.nodePool, snapshot, entry, snapshot.Types[i])
 	for j, location := range entry.Locations {
 		otherFaultDomain := r.FaultDomain != "" && location.FaultDomain != "" && location.FaultDomain != r.FaultDomain
-		if location.Key != r.Request().Key || otherFaultDomain || location.Reservation != nil && location.Reservation.ID != r.ReservationID {
+		if location.Key != r.Request().Key || location.GroupID != r.GroupID || otherFaultDomain || location.Reservation != nil && location.Reservation.ID != r.ReservationID {
 			continue
 		}
 		return Placement{
 			Snapshot: snapshot, Entry: entry, Location: location, Type: overlaid, Price: overlaid.Offerings[j].Price,
-			FaultDomain: r.FaultDomain, SubnetID: r.SubnetID, PodSubnetID: r.PodSubnetID,
+			FaultDomain: r.FaultDomain, SubnetID: r.SubnetID, PodSubnetIDs: r.PodSubnetIDs(),
 		}, true
 	}
 	return Placement{}, false
@@ -239,7 +240,10 @@ func (p *Plan) candidates(snapshot *offering.Snapshot) []Placement {
 				continue
 			}
 			c.SubnetID, _ = snapshot.FreeSubnet(location.Subnets)
-			c.PodSubnetID, _ = snapshot.FreeSubnet(location.PodSubnets)
+			for _, subnets := range location.PodSubnets {
+				id, _ := snapshot.FreeSubnet(subnets)
+				c.PodSubnetIDs = append(c.PodSubnetIDs, id)
+			}
 			switch {
 			case p.tried[c.target()]:
 			case seen:

@@ -29,7 +29,15 @@ func (c *Class) MachineNamed(name string) (catalog.Machine, bool) {
 
 // checkFlex reports the mistakes in flex, as the user wrote it.
 func checkFlex(written v1alpha1.Flex, c *Class) error {
-	machines := lo.FlatMap(c.Shapes, func(s Shape, _ int) []catalog.Machine { return s.Machines })
+	// A size that is merely too small for the huge pages, volumes or VNICs is no mistake in flex.
+	machines := lo.FlatMap(c.Shapes, func(s Shape, _ int) []catalog.Machine {
+		if s.LargeEnough == nil {
+			return s.Machines
+		}
+		anySize := *s.Shape
+		anySize.LargeEnough = nil
+		return anySize.Machines(c.Spec.Flex)
+	})
 	switch {
 	case len(written.Sizes) == 0:
 		return checkGrid(written, machines)

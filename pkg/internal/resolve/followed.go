@@ -115,7 +115,7 @@ func (r *Resolver) newestOfEachVariant(ctx context.Context, c *Class, candidates
 			fits, err = r.fits(ctx, image)
 		}
 		if err == nil {
-			images = append(images, Image{Image: image, variant: candidate.variant, layout: layoutOf(candidate.family, candidate.os), fits: fits})
+			images = append(images, Image{Image: image, variant: candidate.variant, system: system{candidate.family, candidate.os}, fits: fits})
 		} else if !c.skipImage(candidate.id, candidate.variant, err) {
 			return nil, err
 		}

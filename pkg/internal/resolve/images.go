@@ -17,7 +17,7 @@ type Image struct {
 	oci.Image
 	// variant is zero for an image that does not descend from an OKE image. Its list of shapes is then all there is.
 	variant variant
-	layout  catalog.DiskLayout
+	system  system
 	fits    map[string]oci.ImageFit
 }
 
@@ -26,7 +26,7 @@ type Image struct {
 func (i Image) runs(m catalog.Machine) bool {
 	fit, listed := i.fits[m.Shape.Name]
 	known := i.variant != variant{}
-	return listed && (m.Shape.Flex == nil || fit.OCPUs.Has(m.OCPUs) && fit.MemoryGB.Has(m.MemoryGB)) &&
+	return listed && (!m.Shape.NeedsRecentKernel() || i.system.hasRecentKernel()) && (m.Shape.Flex == nil || fit.OCPUs.Has(m.OCPUs) && fit.MemoryGB.Has(m.MemoryGB)) &&
 		(!known || i.variant.arch == m.Shape.Arch && (m.Shape.GPUs == 0 || i.variant.gpu == m.Shape.GPUVendor))
 }
 
@@ -172,7 +172,7 @@ func (r *Resolver) newestOfEachKind(ctx context.Context, c *Class, found []oci.I
 		}
 		if k := (kind{v, lo.SomeBy(lo.Keys(fits), catalog.IsArmShape)}); !seen[k] {
 			seen[k] = true
-			newest = append(newest, Image{Image: candidate, variant: v, layout: r.selectedLayout(ctx, c, candidate), fits: fits})
+			newest = append(newest, Image{Image: candidate, variant: v, system: r.systemOf(ctx, c, candidate), fits: fits})
 		}
 	}
 	return newest, nil
@@ -201,17 +201,17 @@ func (r *Resolver) variantOf(ctx context.Context, c *Class, image oci.Image) (va
 	return name.variant, nil
 }
 
-// selectedLayout goes by the OKE image from which an image descends, or else by OCI's description of it.
-func (r *Resolver) selectedLayout(ctx context.Context, c *Class, image oci.Image) catalog.DiskLayout {
+// systemOf goes by the OKE image from which an image descends, or else by OCI's description of it.
+func (r *Resolver) systemOf(ctx context.Context, c *Class, image oci.Image) system {
 	switch o := r.originOf(ctx, image); {
 	case o.family != "":
-		return layoutOf(o.family, o.os)
+		return system{o.family, o.os}
 	case image.OS == "Oracle Linux":
-		return layoutOf(v1alpha1.ImageFamilyOracleLinux, parseOSRelease(image.OSVersion))
+		return system{v1alpha1.ImageFamilyOracleLinux, parseOSRelease(image.OSVersion)}
 	case image.OS == "Canonical Ubuntu":
-		return catalog.UbuntuLayout
+		return system{v1alpha1.ImageFamilyUbuntu, parseOSRelease(image.OSVersion)}
 	default:
-		return layoutOf(c.Spec.Image.Family, osRelease{})
+		return system{family: c.Spec.Image.Family}
 	}
 }
 

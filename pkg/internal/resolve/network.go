@@ -16,12 +16,14 @@ import (
 // maxSecurityGroups is OCI's limit for one VNIC.
 const maxSecurityGroups = 5
 
-// Network is where nodes and pods get their addresses.
+// Network is where nodes are placed, and where they and their pods get addresses.
 type Network struct {
 	Nodes Attachment
-	// Pods is empty unless pods are VCN-native.
-	Pods Attachment
-	// Zones are those that the subnets serve.
+	// Pods and PodVNICs are empty unless pods are VCN-native, and then one of them is.
+	Pods     Attachment
+	PodVNICs []PodVNIC
+	Groups   Groups
+	// Zones are those that the subnets serve, and that have a group if the class selects any.
 	Zones []cluster.Zone
 }
 
@@ -35,7 +37,7 @@ type Attachment struct {
 
 // SubnetWarnings name the selected subnets that are not used.
 func (n Network) SubnetWarnings() []string {
-	return lo.Uniq(lo.Map(slices.Concat(n.Nodes.ipv6Only, n.Pods.ipv6Only), func(s oci.Subnet, _ int) string {
+	return lo.Uniq(lo.Map(slices.Concat(n.Nodes.ipv6Only, n.AllPodNetworks().ipv6Only), func(s oci.Subnet, _ int) string {
 		return fmt.Sprintf("subnet %q is IPv6-only, and is not used: leave it out of the selector terms", s.Name)
 	}))
 }
@@ -54,20 +56,32 @@ func (r *Resolver) network(ctx context.Context, c *Class) (Network, error) {
 	if private, ok := lo.Find(n.Nodes.Subnets, func(s oci.Subnet) bool { return s.Private }); ok && c.Spec.AssignPublicIP {
 		return n, fmt.Errorf("assignPublicIP is set, but subnet %q is private: unset it, or select public subnets", private.Name)
 	}
-	if c.Cluster.VCNNative {
-		pods := c.Spec.PodNetwork
-		if len(pods.SubnetSelectorTerms) == 0 {
-			return n, errors.New("the cluster's pods are VCN-native: name their subnet in podNetwork.subnetSelectorTerms")
-		}
-		if n.Pods, err = r.attachment(ctx, c, "podNetwork.", pods.SubnetSelectorTerms, pods.NetworkSecurityGroupSelectorTerms); err != nil {
-			return n, err
-		}
+	switch pods := c.Spec.PodNetwork; {
+	case !c.Cluster.VCNNative && len(pods.VNICs) > 0:
+		err = errors.New("the cluster's pods are not VCN-native, so they would get no address from secondary VNICs: remove podNetwork.vnics")
+	case !c.Cluster.VCNNative:
+	case len(pods.VNICs) > 0:
+		n.PodVNICs, err = r.podVNICs(ctx, c)
+	case len(pods.SubnetSelectorTerms) > 0:
+		n.Pods, err = r.attachment(ctx, c, "podNetwork.", pods.SubnetSelectorTerms, pods.NetworkSecurityGroupSelectorTerms)
+	default:
+		err = errors.New("the cluster's pods are VCN-native: name their subnet in podNetwork.subnetSelectorTerms")
+	}
+	if err != nil {
+		return n, err
 	}
 	n.Zones = lo.Filter(c.Cluster.Zones, func(zone cluster.Zone, _ int) bool {
-		return len(n.Nodes.In(zone)) > 0 && (!c.Cluster.VCNNative || len(n.Pods.In(zone)) > 0)
+		return lo.EveryBy(append(n.PodAttachments(), n.Nodes), func(a Attachment) bool { return len(a.In(zone)) > 0 })
 	})
 	if len(n.Zones) == 0 {
 		return n, errors.New("no availability domain has both a node subnet and a pod subnet: select regional subnets")
+	}
+	if n.Groups, err = r.groups(ctx, c); err != nil || len(n.Groups.Selected) == 0 {
+		return n, err
+	}
+	if n.Zones = lo.Filter(n.Zones, func(zone cluster.Zone, _ int) bool { return n.Groups.In(zone).ID != "" }); len(n.Zones) == 0 {
+		first := n.Groups.Selected[0]
+		return n, fmt.Errorf("%q is in %s, which the subnets do not serve: select regional subnets", first.Name, cluster.ZoneName(first.Domain))
 	}
 	return n, nil
 }

@@ -24,11 +24,25 @@ func parseOSRelease(text string) osRelease {
 // is reports whether the release is the given version or, if that is a major version, belongs to it.
 func (r osRelease) is(version string) bool { return strings.HasPrefix(r.text+".", version+".") }
 
-func layoutOf(family v1alpha1.ImageFamily, release osRelease) catalog.DiskLayout {
+// system is the operating system of an image. Its release is zero if that is not known.
+type system struct {
+	family  v1alpha1.ImageFamily
+	release osRelease
+}
+
+// hasRecentKernel is what catalog.Shape.NeedsRecentKernel asks for.
+func (s system) hasRecentKernel() bool {
+	if s.family == v1alpha1.ImageFamilyUbuntu {
+		return s.release.major >= 24
+	}
+	return s.release.major >= 9
+}
+
+func (s system) layout() catalog.DiskLayout {
 	switch {
-	case family == v1alpha1.ImageFamilyUbuntu:
+	case s.family == v1alpha1.ImageFamilyUbuntu:
 		return catalog.UbuntuLayout
-	case release.major >= 9:
+	case s.release.major >= 9:
 		return catalog.OracleLinux9Layout
 	default:
 		return catalog.OracleLinux8Layout
@@ -39,7 +53,7 @@ func layoutOf(family v1alpha1.ImageFamily, release osRelease) catalog.DiskLayout
 func (c *Class) NodeFor(m catalog.Machine) catalog.NodeConfig {
 	node := c.Node
 	if image := c.ImageFor(m); image != nil {
-		node.Layout = image.layout
+		node.Layout = image.system.layout()
 	}
 	return node
 }

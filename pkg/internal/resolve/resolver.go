@@ -7,6 +7,7 @@ import (
 	"time"
 
 	gocache "github.com/patrickmn/go-cache"
+	"github.com/samber/lo"
 	"k8s.io/utils/clock"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
@@ -54,10 +55,11 @@ func (r *Resolver) Resolve(ctx context.Context, nodeClass *v1alpha1.OCINodeClass
 		Hash: nodeClass.Hash(), Spec: nodeClass.Spec.WithDefaults(), Read: r.clock.Now(),
 	}
 	var p Problems
-	var kubeletErr, priceErr error
+	var kubeletErr, storageErr, priceErr error
 	c.Node.Kubelet, kubeletErr = catalog.ParseKubelet(c.Spec.Kubelet)
+	c.Node.Storage, storageErr = catalog.ParseStorage(c.Spec)
 	c.MaxPrice, priceErr = catalog.ParseMaxPrice(c.Spec.MaxHourlyPrice)
-	p.Spec = errors.Join(kubeletErr, priceErr, checkNodePoolTag(c.Spec))
+	p.Spec = errors.Join(kubeletErr, storageErr, priceErr, checkNodePoolTag(c.Spec), checkCombinations(c.Spec))
 	if c.Cluster, p.Cluster = r.cluster.Get(ctx); p.Cluster != nil {
 		return c, p
 	}
@@ -69,10 +71,11 @@ func (r *Resolver) Resolve(ctx context.Context, nodeClass *v1alpha1.OCINodeClass
 	c.Node.BootVolumeGB, c.Node.VCNNative, c.Node.Flannel = c.Spec.BootVolume.SizeGB(), c.Cluster.VCNNative, c.Cluster.Flannel
 
 	c.Network, p.Network = r.network(ctx, c)
+	c.Node.HugePages, c.Node.VNICAddresses = c.Spec.HugePages, lo.Map(c.PodVNICs, func(v PodVNIC, _ int) int { return v.Addresses })
 	if c.Images, p.Images = r.images(ctx, c); p.Images == nil {
 		var doubts []string
 		doubts, p.Images = r.checkImages(ctx, c, nodeClass.Status.Images)
-		c.ImageWarnings = append(c.ImageWarnings, doubts...)
+		p.Images, c.ImageWarnings = cmp.Or(p.Images, c.checkShieldedImages()), append(c.ImageWarnings, doubts...)
 		for _, unreadable := range c.UnreadableImages {
 			c.ImageWarnings = append(c.ImageWarnings, unreadable.warning())
 		}
@@ -87,6 +90,9 @@ func (r *Resolver) Resolve(ctx context.Context, nodeClass *v1alpha1.OCINodeClass
 	p.Spec = errors.Join(p.Spec, checkFlex(nodeClass.Spec.Flex, c))
 	if p.Images == nil && !c.anyImageFits() {
 		p.Images = errors.New("no selected image runs on any shape on offer: check the images' compatible shapes in OCI")
+		if c.Spec.Platform.Confidential {
+			p.Images = errors.New("no selected image runs on a confidential shape on offer: from E5 on, they need image.osVersion 9, or Ubuntu 24.04")
+		}
 		if len(c.UnreadableImages) > 0 {
 			p.Images = c.UnreadableImages[0].Err
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
@@ -49,21 +50,38 @@ func (r *Resolver) shapes(ctx context.Context, c *Class) ([]Shape, []Skipped, er
 	var shapes []Shape
 	var skipped []Skipped
 	for _, name := range slices.Sorted(maps.Keys(listed)) {
-		shape, err := catalog.Describe(listed[name])
-		if err == nil && shape.BareMetal && c.Spec.BootVolume.EncryptInTransit {
-			err = errors.New("bare metal has no paravirtualized volumes for bootVolume.encryptInTransit to encrypt")
-		}
-		if err != nil {
+		if shape, err := c.offer(listed[name], where[name]); err != nil {
 			skipped = append(skipped, Skipped{name, err})
-			continue
+		} else {
+			shapes = append(shapes, shape)
 		}
-		machines := lo.Filter(shape.Machines(c.Spec.Flex), func(m catalog.Machine, _ int) bool { return m.Baseline == "" || c.allowsBurstable() })
-		shapes = append(shapes, Shape{Shape: shape, Zones: where[name], Machines: machines})
 	}
 	if len(shapes) == 0 {
-		return nil, skipped, fmt.Errorf("OCI offers no usable shape in compartment %s: check the tenancy's service limits", c.CompartmentID)
+		reasons := lo.Uniq(lo.Map(skipped, func(s Skipped, _ int) string { return s.Why.Error() }))
+		return nil, skipped, fmt.Errorf("OCI offers no usable shape in compartment %s: check the tenancy's service limits, and the NodeClass's options. Of its %d shapes, each has one of these faults: %s",
+			c.CompartmentID, len(skipped), strings.Join(reasons, "; "))
 	}
 	return shapes, skipped, nil
+}
+
+// offer returns a listed shape as the class can launch it, or why it cannot.
+func (c *Class) offer(listed oci.Shape, zones []cluster.Zone) (Shape, error) {
+	shape, err := catalog.Describe(listed)
+	if err != nil {
+		return Shape{}, err
+	}
+	if zones, err = c.Groups.zonesFor(shape, zones); err != nil {
+		return Shape{}, err
+	}
+	sizes := len(shape.Machines(c.Spec.Flex))
+	if err := c.applyOptions(shape); err != nil {
+		return Shape{}, err
+	}
+	machines := lo.Filter(shape.Machines(c.Spec.Flex), func(m catalog.Machine, _ int) bool { return m.Baseline == "" || c.allowsBurstable() })
+	if len(machines) == 0 && sizes > 0 && c.Node.RulesOutSizes() {
+		return Shape{}, errors.New("it is too small for the hugepages, blockVolumes or podNetwork.vnics")
+	}
+	return Shape{Shape: shape, Zones: zones, Machines: machines}, nil
 }
 
 // allowsBurstable is false if the class asks for a kind of network interface that burstable instances do not have.

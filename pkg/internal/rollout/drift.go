@@ -21,6 +21,7 @@ const (
 	SubnetDrifted              cloudprovider.DriftReason = "SubnetDrifted"
 	SecurityGroupDrifted       cloudprovider.DriftReason = "SecurityGroupDrifted"
 	CapacityReservationDrifted cloudprovider.DriftReason = "CapacityReservationDrifted"
+	PlacementGroupDrifted      cloudprovider.DriftReason = "PlacementGroupDrifted"
 )
 
 // Difference says how the claim's node differs from what the class would launch now, or "" if it does not.
@@ -39,12 +40,20 @@ func Difference(claim *karpv1.NodeClaim, class *resolve.Class) cloudprovider.Dri
 	case !class.KeepsImage(r.InstanceType, r.ImageID):
 		return ImageDrifted
 	case !slices.Contains(resolve.IDs(class.Nodes.Subnets), r.SubnetID),
-		r.PodSubnetID != "" && !slices.Contains(resolve.IDs(class.Pods.Subnets), r.PodSubnetID):
+		r.PodSubnetID != "" && !slices.Contains(resolve.IDs(class.Pods.Subnets), r.PodSubnetID),
+		!slices.EqualFunc(r.PodVNICs, class.PodVNICs, func(has placement.PodVNIC, want resolve.PodVNIC) bool {
+			return slices.Contains(resolve.IDs(want.Subnets), has.SubnetID)
+		}):
 		return SubnetDrifted
 	// Subnets are a choice, and any will do. Security groups all apply, so a node must have exactly those selected.
 	case !lo.ElementsMatch(resolve.IDs(class.Nodes.SecurityGroups), r.SecurityGroups),
-		!lo.ElementsMatch(resolve.IDs(class.Pods.SecurityGroups), r.PodSecurityGroups):
+		!lo.ElementsMatch(resolve.IDs(class.Pods.SecurityGroups), r.PodSecurityGroups),
+		!slices.EqualFunc(r.PodVNICs, class.PodVNICs, func(has placement.PodVNIC, want resolve.PodVNIC) bool {
+			return lo.ElementsMatch(resolve.IDs(want.SecurityGroups), has.SecurityGroups)
+		}):
 		return SecurityGroupDrifted
+	case (r.GroupID != "" || len(class.Groups.Selected) > 0) && !slices.Contains(resolve.IDs(class.Groups.Selected), r.GroupID):
+		return PlacementGroupDrifted
 	case r.ReservationID != "" && class.ReservationsErr == nil && !slices.Contains(resolve.IDs(class.Reservations), r.ReservationID):
 		return CapacityReservationDrifted
 	default:

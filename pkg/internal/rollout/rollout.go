@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
@@ -30,6 +28,8 @@ type Rollout struct {
 	Waiting []*karpv1.NodeClaim
 	// Launching has the claims that would prove the change if their nodes came up.
 	Launching []*karpv1.NodeClaim
+
+	hardware hardware
 }
 
 // Plan brings the rollouts in a NodeClass's status up to date with its claims.
@@ -42,20 +42,20 @@ func Plan(class *resolve.Class, stored []v1alpha1.Rollout, claims []*karpv1.Node
 			current = append(current, claim)
 		// Core drifts only the claims of a NodePool.
 		case claim.DeletionTimestamp.IsZero() && claim.Labels[karpv1.NodePoolLabelKey] != "":
-			hardware := scope(claim, class)
-			outdated[hardware] = append(outdated[hardware], claim)
+			name := hardwareToProve(claim, class).name()
+			outdated[name] = append(outdated[name], claim)
 		}
 	}
-	return lo.Map(slices.Sorted(maps.Keys(outdated)), func(hardware string, _ int) Rollout {
-		r := Rollout{Rollout: v1alpha1.Rollout{Revision: revision(class), Hardware: hardware}}
-		if before, ok := find(stored, r.Revision, hardware); ok {
+	return lo.Map(slices.Sorted(maps.Keys(outdated)), func(name string, _ int) Rollout {
+		r := Rollout{Rollout: v1alpha1.Rollout{Revision: revision(class), Hardware: name}, hardware: hardwareToProve(outdated[name][0], class)}
+		if before, ok := find(stored, r.Revision, name); ok {
 			r.Proven, r.Canaries = before.Proven, slices.Clone(before.Canaries)
 		}
 		for _, claim := range current {
 			r.weigh(claim, class)
 		}
 		if !r.Proven {
-			r.chooseCanaries(outdated[hardware])
+			r.chooseCanaries(outdated[name])
 		}
 		return r
 	})
@@ -64,8 +64,7 @@ func Plan(class *resolve.Class, stored []v1alpha1.Rollout, claims []*karpv1.Node
 // weigh counts a claim that is not outdated as proof of the change, or as proof to come.
 func (r *Rollout) weigh(claim *karpv1.NodeClaim, class *resolve.Class) {
 	record, _ := placement.RecordOf(claim)
-	likeNew := record.ClassHash == class.Hash && slices.Contains(resolve.IDs(class.Images), record.ImageID) &&
-		(r.Hardware == "" || r.Hardware == hardwareOf(claim))
+	likeNew := record.ClassHash == class.Hash && slices.Contains(resolve.IDs(class.Images), record.ImageID) && r.hardware.includes(claim)
 	switch {
 	case likeNew && is(claim, karpv1.ConditionTypeInitialized):
 		r.Proven = true
@@ -99,7 +98,7 @@ func Drift(claim *karpv1.NodeClaim, class *resolve.Class, stored []v1alpha1.Roll
 	if !needsProof(reason) {
 		return reason
 	}
-	r, planned := find(stored, revision(class), scope(claim, class))
+	r, planned := find(stored, revision(class), hardwareToProve(claim, class).name())
 	// The status follows a change by a moment. Until it has, a claim stays as it is.
 	if r.Proven || slices.Contains(r.Canaries, claim.Name) || !planned && driftedFor(claim, reason) {
 		return reason
@@ -112,29 +111,21 @@ func needsProof(reason cloudprovider.DriftReason) bool {
 	return reason != "" && reason != CapacityReservationDrifted
 }
 
-// scope is the hardware on which a change must be proven before the claim drifts, or "" if any will do. Each
-// architecture and make of GPU has its own image, so a node of one says nothing about the new image of another.
-func scope(claim *karpv1.NodeClaim, class *resolve.Class) string {
-	if r, ok := placement.RecordOf(claim); ok && !class.KeepsImage(r.InstanceType, r.ImageID) {
-		return hardwareOf(claim)
-	}
-	return ""
-}
-
-// hardwareLabels decide which image a node gets.
-var hardwareLabels = []string{corev1.LabelArchStable, v1alpha1.LabelInstanceGPUManufacturer}
-
-func hardwareOf(claim *karpv1.NodeClaim) string {
-	return strings.Join(lo.Compact(lo.Map(hardwareLabels, func(key string, _ int) string { return claim.Labels[key] })), "/")
-}
-
 // revision changes whenever Difference could give another answer that needs proof.
 func revision(class *resolve.Class) string {
 	text := []byte(class.Hash)
-	for _, ids := range [][]string{
+	lists := [][]string{
 		resolve.IDs(class.Images), resolve.IDs(class.Nodes.Subnets), resolve.IDs(class.Pods.Subnets),
 		resolve.IDs(class.Nodes.SecurityGroups), resolve.IDs(class.Pods.SecurityGroups),
-	} {
+	}
+	// The status stores the revision, so a NodeClass without these must keep the one that it has.
+	for _, vnic := range class.PodVNICs {
+		lists = append(lists, resolve.IDs(vnic.Subnets), resolve.IDs(vnic.SecurityGroups))
+	}
+	if groups := class.Groups.Selected; len(groups) > 0 {
+		lists = append(lists, resolve.IDs(groups))
+	}
+	for _, ids := range lists {
 		slices.Sort(ids)
 		text = fmt.Append(text, ids)
 	}

@@ -13,6 +13,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/guard"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
@@ -29,10 +30,10 @@ type fleet struct {
 	t *testing.T
 }
 
-func newFleet(t *testing.T) fleet {
+func newFleet(t *testing.T, furtherShapes ...string) fleet {
 	t.Helper()
 	t.Parallel()
-	f := fleet{testbed.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes("VM.Standard.E4.Flex", "VM.Standard.A1.Flex")}), t}
+	f := fleet{testbed.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes(append(furtherShapes, "VM.Standard.E4.Flex", "VM.Standard.A1.Flex")...)}), t}
 	f.Ready()
 	f.Must(f.Kube.Create(t.Context(), testbed.NodePool()))
 	f.addNodes(5, "amd64")
@@ -159,6 +160,31 @@ func TestANewImageIsProvenForEachArchitecture(t *testing.T) {
 			trial := f.wantTrials(time.Minute, 1)[0]
 			f.Must(f.Create(t.Context(), trial))
 			f.Join(trial)
+			f.wantDrifted(5 + 4)
+		})
+	}
+}
+
+func TestDisksAreProvenOnTheMachinesThatSetThemUpDifferently(t *testing.T) {
+	for shape, edit := range map[string]string{
+		"VM.DenseIO.E4.Flex": "localNVMe: Ephemeral",
+		"BM.Standard.E4.128": "blockVolumes: [{size: 50Gi, mountPath: /data}]",
+	} {
+		t.Run(shape, func(t *testing.T) {
+			f := newFleet(t, shape)
+			for range 4 {
+				claim, _ := f.Launch("1", testbed.In(v1alpha1.LabelInstanceShape, shape))
+				f.Join(claim)
+			}
+			f.Ready(edit)
+			f.addNodes(1, "amd64")
+			f.wantDrifted(5 + 2)
+			trial := f.wantTrials(time.Minute, 1)[0]
+			f.Must(f.Create(t.Context(), trial))
+			f.Join(trial)
+			if got := trial.Labels[v1alpha1.LabelInstanceShape]; got != shape {
+				t.Errorf("the trial is a %s", got)
+			}
 			f.wantDrifted(5 + 4)
 		})
 	}

@@ -115,7 +115,7 @@ func (t *Trials) launch(ctx context.Context, nodeClass *v1alpha1.OCINodeClass, r
 			Annotations: map[string]string{v1alpha1.AnnotationTrialFor: pool.Name},
 		},
 		Spec: karpv1.NodeClaimSpec{
-			NodeClassRef: model.Spec.NodeClassRef.DeepCopy(), Requirements: trialRequirements(pool, model, r.Hardware),
+			NodeClassRef: model.Spec.NodeClassRef.DeepCopy(), Requirements: trialRequirements(pool, r.hardware),
 			Taints: []corev1.Taint{{Key: v1alpha1.TaintTrial, Effect: corev1.TaintEffectNoSchedule}},
 		},
 	}
@@ -129,19 +129,12 @@ func (t *Trials) launch(ctx context.Context, nodeClass *v1alpha1.OCINodeClass, r
 	return nil
 }
 
-func trialRequirements(pool *karpv1.NodePool, model *karpv1.NodeClaim, hardware string) []karpv1.NodeSelectorRequirementWithMinValues {
+func trialRequirements(pool *karpv1.NodePool, h hardware) []karpv1.NodeSelectorRequirementWithMinValues {
 	requirements := lo.FilterMap(pool.Spec.Template.Spec.Requirements, func(r karpv1.NodeSelectorRequirementWithMinValues, _ int) (karpv1.NodeSelectorRequirementWithMinValues, bool) {
 		r.MinValues = nil
 		return r, karpv1.WellKnownLabels.Has(r.Key)
 	})
-	for _, key := range lo.Ternary(hardware == "", nil, hardwareLabels) {
-		same := karpv1.NodeSelectorRequirementWithMinValues{Key: key, Operator: corev1.NodeSelectorOpDoesNotExist}
-		if value := model.Labels[key]; value != "" {
-			same.Operator, same.Values = corev1.NodeSelectorOpIn, []string{value}
-		}
-		requirements = append(requirements, same)
-	}
-	return requirements
+	return append(requirements, h.requirements...)
 }
 
 // trialName is the same for each trial of a rollout, so that a cache which lags cannot lead to two at once.

@@ -26,6 +26,8 @@ type Services struct {
 	Clock    clock.Clock
 	Timing   settings.Timing
 	Hooks    hooks.Hooks
+	// RepairPolicies are the user's own.
+	RepairPolicies []settings.RepairPolicy
 
 	Cloud       *oci.Client
 	Classes     *resolve.Store

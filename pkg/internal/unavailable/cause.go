@@ -102,7 +102,7 @@ func (c Cause) IsHold() bool { return rules[c].hold }
 func explained(f Failure) string { return oci.Explain(f.Err) }
 
 func podSubnetAdvice(f Failure) string {
-	return fmt.Sprintf("OKE could not get addresses for the node's pods from subnet %s (%s). Enlarge it, add a pod subnet, or lower kubelet.maxPods.", f.PodSubnetID, f.words())
+	return fmt.Sprintf("OKE could not get addresses for the node's pods from subnet %s (%s). Enlarge it, add a pod subnet, or lower kubelet.maxPods or the VNICs' ipCount.", f.PodSubnetID, f.words())
 }
 
 // Reason is a cause and its message.

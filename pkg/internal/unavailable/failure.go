@@ -17,6 +17,19 @@ type Failure struct {
 	SubnetID, PodSubnetID, ReservationID string
 	NodePool                             string
 	Offered                              Offered
+	// Uncommon says that the launch had options that most have not, such as block volumes or secure boot.
+	Uncommon bool
+	// Confidential says that the launch needed one of the few hosts that encrypt memory.
+	Confidential bool
+}
+
+// classAtFault returns the launch's NodeClass if its options may be why OCI refused a shape, or had no room for its
+// volumes. Other NodeClasses then keep the shape. Otherwise it returns zero, which in a Scope stands for all.
+func (f Failure) classAtFault() Resource {
+	if f.Uncommon {
+		return f.Request.NodeClass
+	}
+	return Resource{}
 }
 
 // Offered is what else the launch's NodeClass could have launched.

@@ -62,6 +62,8 @@ type Request struct {
 	ImageID       string
 	Burstable     bool
 	NodeClass     Resource
+	// GroupID is the cluster placement group or compute cluster, if there is one.
+	GroupID string
 }
 
 // Scope is the set of launches that a failure applies to: those with its Key that are at least as large, and that match
@@ -73,6 +75,7 @@ func (s Scope) Covers(r Request) bool {
 	return s.Key == r.Key && s.Size.within(r.Size) &&
 		(s.FaultDomain == "" || s.FaultDomain == r.FaultDomain) &&
 		(s.CompartmentID == "" || s.CompartmentID == r.CompartmentID) &&
+		(s.GroupID == "" || s.GroupID == r.GroupID) &&
 		(s.ImageID == "" || s.ImageID == r.ImageID) &&
 		(s.NodeClass == Resource{} || s.NodeClass == r.NodeClass) &&
 		(!s.Burstable || r.Burstable)

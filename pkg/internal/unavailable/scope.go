@@ -32,9 +32,15 @@ func only(resource Resource) targets { return targets{resources: []Resource{reso
 
 func thePool(f Failure) targets { return targets{launches: []Scope{{Key: f.Request.Key}}} }
 
+// theOffering keeps a shortage inside a placement group or compute cluster to that group, which has only a few hosts.
+// For the same reason, it keeps a shortage of confidential hosts to the NodeClass that asked for one.
 func theOffering(f Failure) targets {
 	r := f.Request
-	return targets{launches: []Scope{{Key: r.Key, Size: r.Size, FaultDomain: r.FaultDomain}}}
+	scope := Scope{Key: r.Key, Size: r.Size, FaultDomain: r.FaultDomain, GroupID: r.GroupID}
+	if f.Confidential {
+		scope.NodeClass = r.NodeClass
+	}
+	return targets{launches: []Scope{scope}}
 }
 
 // theOfferingForItsClass is for a failure whose cause is not known. The NodeClass may be at fault, so other NodeClasses
@@ -53,18 +59,18 @@ func theShapeInItsZoneForItsClass(f Failure) targets {
 }
 
 func theShapeAsSpot(f Failure) targets {
-	return targets{launches: inPools(Scope{}, f.Request.Key.shape, f.Offered.RegionZones, []string{karpv1.CapacityTypeSpot})}
+	return targets{launches: inPools(Scope{NodeClass: f.classAtFault()}, f.Request.Key.shape, f.Offered.RegionZones, []string{karpv1.CapacityTypeSpot})}
 }
 
 func theShapeWithItsImage(f Failure) targets {
-	return targets{launches: inPools(Scope{ImageID: f.Request.ImageID}, f.Request.Key.shape, f.Offered.RegionZones, bought)}
+	return targets{launches: inPools(Scope{ImageID: f.Request.ImageID, NodeClass: f.classAtFault()}, f.Request.Key.shape, f.Offered.RegionZones, bought)}
 }
 
 // theSizeInItsZone covers the refused size and larger ones. If OCI does not know the shape in that zone, it covers
 // every size, and if OCI refused a burstable size, every burstable size.
 func theSizeInItsZone(f Failure) targets {
 	r := f.Request
-	scope := Scope{Burstable: r.Burstable}
+	scope := Scope{Burstable: r.Burstable, NodeClass: f.classAtFault()}
 	if oci.AsError(f.Err).Status != http.StatusNotFound && !r.Burstable {
 		scope.Size = r.Size
 	}
@@ -93,6 +99,7 @@ func sharingLimits(f Failure, scope Scope) targets {
 		}
 		// A smaller size may still fit, but only if it is smaller in what the limit counts.
 		everyShape := false
+		scope.NodeClass = Resource{}
 		switch {
 		case strings.Contains(name, "memory"):
 			scope.Size = Size{MemoryGB: size.MemoryGB}
@@ -101,6 +108,9 @@ func sharingLimits(f Failure, scope Scope) targets {
 		default:
 			// A limit on volumes binds every shape, since each needs a boot volume.
 			scope.Size, everyShape = Size{}, strings.Contains(name, "storage") || strings.Contains(name, "volume")
+			if everyShape {
+				scope.NodeClass = f.classAtFault()
+			}
 		}
 		for shape, limits := range f.Offered.Limits {
 			if everyShape || fold(shape) == key.shape || slices.Contains(limits, name) {

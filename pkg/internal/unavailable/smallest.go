@@ -9,7 +9,7 @@ import "github.com/samber/lo"
 // On-demand pools are left alone. They are the last resort, and there a refused call costs less than a pod that waits.
 func (c *Cache) KeepToSmallest(refused Request, smallest Size) {
 	refusals := lo.CountBy(c.View().Marks(refused.Key), func(m Mark) bool {
-		return m.Cause == OutOfCapacity && m.Scope.FaultDomain == refused.FaultDomain
+		return m.Cause == OutOfCapacity && m.Scope.FaultDomain == refused.FaultDomain && m.Scope.GroupID == refused.GroupID
 	})
 	if !refused.Key.IsSpot() || refusals < 2 {
 		return
@@ -21,6 +21,6 @@ func (c *Cache) KeepToSmallest(refused Request, smallest Size) {
 		reason.Message, sizes = "OCI has refused even the smallest size in this pool", append(sizes, Size{OCPUs: refused.Size.OCPUs})
 	}
 	for _, size := range sizes {
-		c.Mark(Scope{Key: refused.Key, Size: size, FaultDomain: refused.FaultDomain}, reason)
+		c.Mark(Scope{Key: refused.Key, Size: size, FaultDomain: refused.FaultDomain, GroupID: refused.GroupID}, reason)
 	}
 }

@@ -63,7 +63,7 @@ func register(g ocisim.Guest, in installation, b ocisim.Behaviours) (*corev1.Nod
 	if err != nil {
 		return nil, err
 	}
-	cpus := max(int(g.OCPUs)*g.Hardware.VCPUsPerOCPU(), 1)
+	cpus := max(g.VCPUs, 1)
 	labels, labelErr := flags.labels()
 	taints, taintErr := flags.taints()
 	pods, podErr := podLimit(g, flags, cpus)
@@ -83,9 +83,12 @@ func register(g ocisim.Guest, in installation, b ocisim.Behaviours) (*corev1.Nod
 			NodeInfo:  systemInfo(g),
 			Capacity: corev1.ResourceList{
 				corev1.ResourceCPU: count(cpus), corev1.ResourceMemory: bytesOf(guestMemory(g, b.GuestMemoryLoss)),
-				corev1.ResourceEphemeralStorage: bytesOf(rootBytes(g, in.grown)), corev1.ResourcePods: count(pods),
+				corev1.ResourceEphemeralStorage: bytesOf(in.ephemeralBytes(g)), corev1.ResourcePods: count(pods),
 			},
 		},
+	}
+	for name, bytes := range in.system.HugePages {
+		node.Status.Capacity[name] = bytesOf(bytes)
 	}
 	if vendor := g.Hardware.GPUVendor(); vendor != "" && vendor == g.Image.GPUVendor() {
 		name := string(vendor) + ".com/gpu"

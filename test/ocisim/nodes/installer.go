@@ -18,15 +18,19 @@ const installScript = "/etc/oke/oke-install.sh"
 type installation struct {
 	endpoint, ca, dns, kubeletArgs string
 	// grown reports whether the root file system was grown before the kubelet measured it.
-	grown bool
+	grown  bool
+	system System
 }
 
 func install(g ocisim.Guest, b ocisim.Behaviours) (installation, error) {
 	commands, problems := runUserData(g.Metadata["user_data"])
-	in := installation{grown: g.Image.Ubuntu()}
+	in := installation{grown: g.Image.Ubuntu(), system: newSystem(g)}
 	files := map[string]string{}
 	failsOnce := b.FirstJoinFails
-	for _, c := range commands {
+	for i, c := range commands {
+		if err := in.system.apply(c); err != nil {
+			return in, err
+		}
 		if c.outputFile != "" {
 			files[c.outputFile] = c.output()
 		}
@@ -37,6 +41,9 @@ func install(g ocisim.Guest, b ocisim.Behaviours) (installation, error) {
 		program := path.Base(words[0])
 		oracleLinux := words[0] == installScript && !g.Image.Ubuntu()
 		ubuntu := program == "oke" && len(words) > 1 && words[1] == "bootstrap" && g.Image.Ubuntu()
+		if oracleLinux || ubuntu {
+			in.system.AfterJoin = scriptsRunBy(commands[i+1:], files)
+		}
 		switch {
 		case program == "oci-growfs" && slices.Contains(words, "-y"):
 			in.grown = true

@@ -81,7 +81,10 @@ func (r *Runner) boot(ctx context.Context, g ocisim.Guest, m *machine) error {
 func (r *Runner) readiness(ctx context.Context, g ocisim.Guest) (corev1.ConditionStatus, error) {
 	var problem error
 	if r.sim.Cluster().CNI == ocisim.VCNNative {
-		attempt := AttemptPodNetwork(r.sim, g.ID)
+		attempt, err := r.attemptPodNetwork(ctx, g)
+		if err != nil {
+			return "", err
+		}
 		if err := r.publishPodNetwork(ctx, attempt); err != nil {
 			return "", err
 		}

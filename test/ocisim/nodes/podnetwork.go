@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -74,10 +75,57 @@ func AttemptPodNetwork(sim *ocisim.Sim, instanceID string) PodNetworkAttempt {
 	if g.Metadata["oke-native-pod-networking"] != "true" || g.Metadata["oke-max-pods"] == "" || g.Metadata["pod-subnets"] == "" {
 		return PodNetworkAttempt{Problem: errNoPodNetworking}
 	}
+	return attempt(g, func() error {
+		return sim.AttachPodNetwork(g.ID, commaList(g.Metadata["pod-subnets"]), commaList(g.Metadata["pod-nsgids"]), networkedPods(g))
+	})
+}
+
+// preconfigured reports whether someone other than OKE creates the instance's NativePodNetwork.
+func preconfigured(g ocisim.Guest) bool {
+	return g.Metadata["oke-preconfigured-vnics"] == "true" && g.Metadata["oke-native-pod-networking"] == "true" && g.Metadata["oke-max-pods"] != ""
+}
+
+// AttemptListedVNICs makes one attempt for a NativePodNetwork that lists its VNICs. The results have only a status.
+func AttemptListedVNICs(sim *ocisim.Sim, network *unstructured.Unstructured) PodNetworkAttempt {
+	var listed struct {
+		Spec struct {
+			ID    string `json:"id"`
+			VNICs []struct {
+				Details ocisim.SecondaryVNIC `json:"createVnicDetails"`
+			} `json:"secondaryVnics"`
+		} `json:"spec"`
+	}
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(network.Object, &listed)
+	g, found := sim.Guest(listed.Spec.ID)
+	if err != nil || !found || !preconfigured(g) || network.GetName() != podNetworkName(g) {
+		return PodNetworkAttempt{Problem: errors.Join(errors.New("the NativePodNetwork is not that of an instance with oke-preconfigured-vnics"), err)}
+	}
+	var vnics []ocisim.SecondaryVNIC
+	for _, vnic := range listed.Spec.VNICs {
+		vnics = append(vnics, vnic.Details)
+	}
+	made := attempt(g, func() error { return sim.AttachSecondaryVNICs(g.ID, vnics) })
+	delete(made.During.Object, "spec")
+	delete(made.After.Object, "spec")
+	return made
+}
+
+func (r *Runner) attemptPodNetwork(ctx context.Context, g ocisim.Guest) (PodNetworkAttempt, error) {
+	if !preconfigured(g) {
+		return AttemptPodNetwork(r.sim, g.ID), nil
+	}
+	network, err := r.dynamic.Resource(PodNetworks).Get(ctx, podNetworkName(g), metav1.GetOptions{})
+	if err != nil {
+		return PodNetworkAttempt{Problem: errors.New("the instance's NativePodNetwork has not been created")}, client.IgnoreNotFound(err)
+	}
+	return AttemptListedVNICs(r.sim, network), nil
+}
+
+func attempt(g ocisim.Guest, attach func() error) PodNetworkAttempt {
 	if g.State != ocisim.Running {
 		return failedAttempt(g, "FailedToGetRunningInstance", "InstanceNotRunning", errors.New("the instance is not running"))
 	}
-	switch err := sim.AttachPodNetwork(g.ID, commaList(g.Metadata["pod-subnets"]), commaList(g.Metadata["pod-nsgids"]), networkedPods(g)); {
+	switch err := attach(); {
 	case errors.Is(err, ocisim.ErrNoPodAddresses):
 		return failedAttempt(g, "FailedToCreatePrivateIP", "CreatePrivateIPFailed", err)
 	case err != nil:

@@ -42,12 +42,14 @@ func rootBytes(g ocisim.Guest, grown bool) int64 {
 	root := ungrownRootBytes + disk - int64(g.Image.SizeMB)*mib
 	switch {
 	case g.Image.Ubuntu():
-		return (disk - gib) / 1000 * 968
+		return ext4Bytes(disk - gib)
 	case g.Image.OracleLinux() >= 9:
 		return root - 6*gib
 	}
 	return root
 }
+
+func ext4Bytes(disk int64) int64 { return disk / 1000 * 968 }
 
 // okeReserved is what OKE reserves for a kubelet that is not told otherwise.
 func okeReserved(cpus int, memoryGB float64) corev1.ResourceList {
@@ -74,6 +76,10 @@ func allocatable(capacity corev1.ResourceList, flags kubeletFlags, memoryGB floa
 	for name, q := range left {
 		for _, held := range []corev1.ResourceList{kube, system, eviction} {
 			q.Sub(held[name])
+		}
+		if name == corev1.ResourceMemory {
+			q.Sub(capacity["hugepages-2Mi"])
+			q.Sub(capacity["hugepages-1Gi"])
 		}
 		if q.Sign() < 0 {
 			return nil, fmt.Errorf("more %s is reserved than the machine has", name)

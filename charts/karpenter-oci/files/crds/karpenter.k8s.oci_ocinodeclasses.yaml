@@ -79,6 +79,48 @@ spec:
                 description: Gives each node a public address. The subnets must be
                   public.
                 type: boolean
+              blockVolumes:
+                description: Further volumes, which are made with each instance and
+                  deleted with it. They count against its limit of attachments.
+                items:
+                  description: BlockVolume is a volume that is made with an instance,
+                    and deleted with it.
+                  properties:
+                    kmsKeyID:
+                      description: The OCID of the Vault key that encrypts the volume.
+                        The default is a key that Oracle manages.
+                      maxLength: 255
+                      pattern: ^(ocid1\.key\.[a-z0-9._-]+)?$
+                      type: string
+                    mountPath:
+                      description: Where the volume is mounted, as ext4, before the
+                        node joins. Without it, the volume is left blank.
+                      maxLength: 255
+                      type: string
+                    size:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      description: From 50Gi to 32Ti. It is rounded up to whole Gi.
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: give a size from 50Gi to 32Ti, with its unit
+                        rule: type(self) == string && quantity(self).compareTo(quantity('50Gi'))
+                          >= 0 && quantity(self).compareTo(quantity('32Ti')) <= 0
+                    vpusPerGB:
+                      description: 'Performance units: 0 to 120 in steps of 10. The
+                        default is 10.'
+                      format: int32
+                      maximum: 120
+                      minimum: 0
+                      multipleOf: 10
+                      type: integer
+                  required:
+                  - size
+                  type: object
+                maxItems: 10
+                type: array
               bootVolume:
                 description: The boot volume. The root file system is grown to fill
                   it.
@@ -160,6 +202,46 @@ spec:
                 maxLength: 255
                 pattern: ^ocid1\.(compartment|tenancy)\.[a-z0-9._-]+$
                 type: string
+              computeClusterSelectorTerms:
+                description: Compute clusters to launch into, one for each availability
+                  domain. Only shapes with RDMA are offered.
+                items:
+                  description: SelectorTerm finds OCI resources by exactly one of
+                    id, name and tags. A list of terms selects what any of them finds.
+                  properties:
+                    compartmentID:
+                      description: The compartment to search. The default is the NodeClass's
+                        and the cluster's.
+                      maxLength: 255
+                      pattern: ^ocid1\.(compartment|tenancy)\.[a-z0-9._-]+$
+                      type: string
+                    id:
+                      description: The OCID.
+                      maxLength: 255
+                      pattern: ^ocid1\.[a-z0-9._-]+$
+                      type: string
+                    name:
+                      description: The exact display name.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    tags:
+                      additionalProperties:
+                        type: string
+                      description: Tags that must all be present. A key `namespace.key`
+                        is a defined tag; the value `*` matches any value.
+                      maxProperties: 20
+                      minProperties: 1
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give exactly one of id, name and tags
+                    rule: '[has(self.id), has(self.name), has(self.tags)].exists_one(x,
+                      x)'
+                  - message: compartmentID goes with name or tags; an id needs none
+                    rule: '!(has(self.id) && has(self.compartmentID))'
+                maxItems: 30
+                type: array
               definedTags:
                 additionalProperties:
                   additionalProperties:
@@ -277,6 +359,24 @@ spec:
                 description: 'Freeform tags of the instances: at most six, since OCI
                   allows ten and the provider uses four.'
                 type: object
+              hugepages:
+                description: Huge pages to reserve on each node. They are taken off
+                  its allocatable memory.
+                properties:
+                  1Gi:
+                    description: Pages of 1 GiB, which pods request as `hugepages-1Gi`.
+                      Arm shapes are not offered with these.
+                    format: int32
+                    maximum: 8192
+                    minimum: 0
+                    type: integer
+                  2Mi:
+                    description: Pages of 2 MiB, which pods request as `hugepages-2Mi`.
+                    format: int32
+                    maximum: 4194304
+                    minimum: 0
+                    type: integer
+                type: object
               image:
                 description: The operating system of the nodes.
                 properties:
@@ -384,6 +484,15 @@ spec:
                     description: How long each soft threshold may be crossed, such
                       as `90s`.
                     type: object
+                  extraArgs:
+                    description: |-
+                      Further flags, one in each entry, such as `--pod-max-pids=4096`. Those that change a node's resources or its
+                      registration are refused.
+                    items:
+                      maxLength: 1024
+                      type: string
+                    maxItems: 64
+                    type: array
                   imageGCHighThresholdPercent:
                     description: The disk use at which images are always collected.
                     format: int32
@@ -405,7 +514,7 @@ spec:
                   maxPods:
                     description: |-
                       The most pods on a node. The default is 110. With VCN-native pods the size's VNICs may allow fewer, and
-                      OKE's flannel allows 125.
+                      OKE's flannel allows 125. With `podNetwork.vnics`, the default and the limit is the sum of their addresses.
                     format: int32
                     maximum: 1024
                     minimum: 1
@@ -465,6 +574,12 @@ spec:
                     - PARAVIRTUALIZED
                     type: string
                 type: object
+              localNVMe:
+                description: With `Ephemeral`, a shape's local disks hold the kubelet's
+                  files, images and logs. The default leaves them alone.
+                enum:
+                - Ephemeral
+                type: string
               maxHourlyPrice:
                 description: The most that one node may cost an hour, in USD, such
                   as `"2.50"`. Running nodes that cost more stay.
@@ -539,6 +654,72 @@ spec:
                 - key
                 - namespace
                 type: object
+              placementGroupSelectorTerms:
+                description: Cluster placement groups to launch into, one for each
+                  availability domain. Other domains are not offered.
+                items:
+                  description: SelectorTerm finds OCI resources by exactly one of
+                    id, name and tags. A list of terms selects what any of them finds.
+                  properties:
+                    compartmentID:
+                      description: The compartment to search. The default is the NodeClass's
+                        and the cluster's.
+                      maxLength: 255
+                      pattern: ^ocid1\.(compartment|tenancy)\.[a-z0-9._-]+$
+                      type: string
+                    id:
+                      description: The OCID.
+                      maxLength: 255
+                      pattern: ^ocid1\.[a-z0-9._-]+$
+                      type: string
+                    name:
+                      description: The exact display name.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    tags:
+                      additionalProperties:
+                        type: string
+                      description: Tags that must all be present. A key `namespace.key`
+                        is a defined tag; the value `*` matches any value.
+                      maxProperties: 20
+                      minProperties: 1
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give exactly one of id, name and tags
+                    rule: '[has(self.id), has(self.name), has(self.tags)].exists_one(x,
+                      x)'
+                  - message: compartmentID goes with name or tags; an id needs none
+                    rule: '!(has(self.id) && has(self.compartmentID))'
+                maxItems: 30
+                type: array
+              platform:
+                description: Shielded and confidential instances, and SMT. Only the
+                  shapes that support the choice are offered.
+                properties:
+                  confidential:
+                    description: Encrypts the instance's memory. Such instances are
+                      on-demand only.
+                    type: boolean
+                  measuredBoot:
+                    description: Records the boot in a Trusted Platform Module. Only
+                      VMs have it.
+                    type: boolean
+                  secureBoot:
+                    description: Lets only signed boot loaders, kernels and drivers
+                      run.
+                    type: boolean
+                  smt:
+                    description: Whether each x86 core runs two threads. The default
+                      is true. With false, an OCPU is one vCPU at the same price.
+                    type: boolean
+                type: object
+                x-kubernetes-validations:
+                - message: 'OCI does not combine confidential with secureBoot or measuredBoot:
+                    choose one kind'
+                  rule: '!(has(self.confidential) && self.confidential && (has(self.secureBoot)
+                    && self.secureBoot || has(self.measuredBoot) && self.measuredBoot))'
               podNetwork:
                 description: Where pods get their addresses. A cluster with VCN-native
                   pod networking needs it; others ignore it.
@@ -626,7 +807,127 @@ spec:
                         rule: '!(has(self.id) && has(self.compartmentID))'
                     maxItems: 30
                     type: array
+                  vnics:
+                    description: |-
+                      Secondary VNICs with subnets and security groups of their own, in place of the two other fields. A node takes a pod
+                      for each of their addresses, and sizes with too few VNICs are not offered.
+                    items:
+                      description: PodVNIC is a secondary VNIC from which VCN-native
+                        pods get their addresses.
+                      properties:
+                        ipCount:
+                          description: How many pod addresses it has. The default
+                            is 32, and a node can have 256 in all.
+                          enum:
+                          - 1
+                          - 2
+                          - 4
+                          - 8
+                          - 16
+                          - 32
+                          - 64
+                          - 128
+                          - 256
+                          format: int32
+                          type: integer
+                        networkSecurityGroupSelectorTerms:
+                          description: The network security groups of the VNIC. OCI
+                            allows five.
+                          items:
+                            description: SelectorTerm finds OCI resources by exactly
+                              one of id, name and tags. A list of terms selects what
+                              any of them finds.
+                            properties:
+                              compartmentID:
+                                description: The compartment to search. The default
+                                  is the NodeClass's and the cluster's.
+                                maxLength: 255
+                                pattern: ^ocid1\.(compartment|tenancy)\.[a-z0-9._-]+$
+                                type: string
+                              id:
+                                description: The OCID.
+                                maxLength: 255
+                                pattern: ^ocid1\.[a-z0-9._-]+$
+                                type: string
+                              name:
+                                description: The exact display name.
+                                maxLength: 255
+                                minLength: 1
+                                type: string
+                              tags:
+                                additionalProperties:
+                                  type: string
+                                description: Tags that must all be present. A key
+                                  `namespace.key` is a defined tag; the value `*`
+                                  matches any value.
+                                maxProperties: 20
+                                minProperties: 1
+                                type: object
+                            type: object
+                            x-kubernetes-validations:
+                            - message: give exactly one of id, name and tags
+                              rule: '[has(self.id), has(self.name), has(self.tags)].exists_one(x,
+                                x)'
+                            - message: compartmentID goes with name or tags; an id
+                                needs none
+                              rule: '!(has(self.id) && has(self.compartmentID))'
+                          maxItems: 30
+                          type: array
+                        subnetSelectorTerms:
+                          description: The subnets of the VNIC. A launch uses the
+                            first that serves its availability domain and is not full.
+                          items:
+                            description: SelectorTerm finds OCI resources by exactly
+                              one of id, name and tags. A list of terms selects what
+                              any of them finds.
+                            properties:
+                              compartmentID:
+                                description: The compartment to search. The default
+                                  is the NodeClass's and the cluster's.
+                                maxLength: 255
+                                pattern: ^ocid1\.(compartment|tenancy)\.[a-z0-9._-]+$
+                                type: string
+                              id:
+                                description: The OCID.
+                                maxLength: 255
+                                pattern: ^ocid1\.[a-z0-9._-]+$
+                                type: string
+                              name:
+                                description: The exact display name.
+                                maxLength: 255
+                                minLength: 1
+                                type: string
+                              tags:
+                                additionalProperties:
+                                  type: string
+                                description: Tags that must all be present. A key
+                                  `namespace.key` is a defined tag; the value `*`
+                                  matches any value.
+                                maxProperties: 20
+                                minProperties: 1
+                                type: object
+                            type: object
+                            x-kubernetes-validations:
+                            - message: give exactly one of id, name and tags
+                              rule: '[has(self.id), has(self.name), has(self.tags)].exists_one(x,
+                                x)'
+                            - message: compartmentID goes with name or tags; an id
+                                needs none
+                              rule: '!(has(self.id) && has(self.compartmentID))'
+                          maxItems: 30
+                          minItems: 1
+                          type: array
+                      required:
+                      - subnetSelectorTerms
+                      type: object
+                    maxItems: 16
+                    type: array
                 type: object
+              postJoinScript:
+                description: A script that runs once, as root, after the kubelet has
+                  been started. Without a `#!` line, bash runs it.
+                maxLength: 262144
+                type: string
               shapePreference:
                 description: Shapes to launch ahead of cheaper ones.
                 properties:
@@ -732,6 +1033,12 @@ spec:
                 cluster
               rule: '!has(self.image) || !has(self.image.family) || self.image.family
                 != ''Custom'' || (has(self.userData) && size(self.userData) > 0)'
+            - message: give at most one of capacityReservationSelectorTerms, placementGroupSelectorTerms
+                and computeClusterSelectorTerms
+              rule: '[has(self.capacityReservationSelectorTerms) && size(self.capacityReservationSelectorTerms)
+                > 0, has(self.placementGroupSelectorTerms) && size(self.placementGroupSelectorTerms)
+                > 0, has(self.computeClusterSelectorTerms) && size(self.computeClusterSelectorTerms)
+                > 0].filter(x, x).size() <= 1'
           status:
             description: OCINodeClassStatus is what the selectors found, and what
               cannot be launched at present.
@@ -873,6 +1180,24 @@ spec:
                   - id
                   type: object
                 type: array
+              placementGroups:
+                description: The cluster placement groups or compute clusters.
+                items:
+                  description: Resource is an OCI resource that a selector found.
+                  properties:
+                    id:
+                      description: The OCID.
+                      type: string
+                    name:
+                      description: The display name.
+                      type: string
+                    zone:
+                      description: The zone, for a resource that is bound to one.
+                      type: string
+                  required:
+                  - id
+                  type: object
+                type: array
               podNetworkSecurityGroups:
                 description: The network security groups of VCN-native pods.
                 items:
@@ -921,8 +1246,9 @@ spec:
                         type: string
                       type: array
                     hardware:
-                      description: For a new image, the architecture and make of GPU
-                        that it concerns, such as `arm64` or `amd64/nvidia`.
+                      description: |-
+                        The kind of machine on which the change must be proven, if not any: such as `arm64` or `amd64/nvidia` for a new
+                        image, and `local-nvme` or `bare-metal` for a NodeClass with further disks.
                       type: string
                     proven:
                       description: Whether the change has made a working node. Until
@@ -1003,6 +1329,12 @@ spec:
                   - cause
                   - until
                   type: object
+                type: array
+              volumeCompartmentIDs:
+                description: The compartments that may hold block volumes of the NodeClass.
+                  One stays until its last volume has been deleted.
+                items:
+                  type: string
                 type: array
             type: object
         required:

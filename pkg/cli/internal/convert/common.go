@@ -10,10 +10,10 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 )
 
 func kubelet(v value) v1alpha1.Kubelet {
-	v.get("extraArgs").drop("only the fields of spec.kubelet reach the kubelet, so that a node's resources can be predicted")
 	v.get("nodeLabels").drop("put them in the NodePool's spec.template.metadata.labels, where the scheduler sees them")
 	return v1alpha1.Kubelet{
 		ClusterDNS: v.get("clusterDNS").texts(),
@@ -29,7 +29,30 @@ func kubelet(v value) v1alpha1.Kubelet {
 		ImageGCHighThresholdPercent: v.get("imageGCHighThresholdPercent").number(100),
 		ImageGCLowThresholdPercent:  v.get("imageGCLowThresholdPercent").number(100),
 		CPUCFSQuota:                 v.get("cpuCFSQuota").flag(),
+		ExtraArgs:                   extraArgs(v.get("extraArgs")),
 	}
+}
+
+// extraArgs splits a command line into its flags, and joins each to a value that follows it.
+func extraArgs(v value) []string {
+	var flags []string
+	for word := range strings.FieldsSeq(v.raw()) {
+		switch last := len(flags) - 1; {
+		case strings.HasPrefix(word, "-") || last < 0:
+			flags = append(flags, "--"+strings.TrimLeft(word, "-"))
+		case strings.Contains(flags[last], "="):
+			flags[last] += " " + word
+		default:
+			flags[last] += "=" + word
+		}
+	}
+	return lo.Filter(flags, func(flag string, i int) bool {
+		err := catalog.CheckKubeletFlag(flag)
+		if err != nil {
+			v.note("not carried over: flag %d %v", i+1, err)
+		}
+		return err == nil
+	})
 }
 
 func launchOptions(v value, consistentNaming string) v1alpha1.LaunchOptions {

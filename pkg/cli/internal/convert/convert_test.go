@@ -78,18 +78,29 @@ func TestEveryFieldOfANodeClassIsCarriedOrNamed(t *testing.T) {
 				"  imageConfig: {imageType: OKEImage, imageFilter: {osFilter: Canonical Ubuntu, osVersionFilter: '24', definedTags: {ns: {k: v}}}}}}",
 				"networkConfig:", "  primaryVnicConfig: {assignPublicIp: true, assignIpV6Ip: true, skipSourceDestCheck: false, subnetConfig: {subnetFilter: {displayName: w, compartmentId: ocid1.compartment.n, freeformTags: {a: b}}},",
 				"    networkSecurityGroupConfigs: [{networkSecurityGroupId: ocid1.nsg.a}]}",
-				"  secondaryVnicConfigs: [{ipCount: 32, subnetConfig: {subnetFilter: {freeformTags: {role: pods}}}}]",
-				"capacityReservationConfigs: [{capacityReservationFilter: {displayName: r}}]", "computeClusterConfig: {computeClusterId: x}",
-				"launchOptions: {networkType: vfio, consistentVolumeNamingEnabled: false}", "kubeletConfig: {maxPods: 0, podsPerCore: 8, extraArgs: --v=2, maxPod: 3}"),
+				"  secondaryVnicConfigs: [{ipCount: 16, subnetConfig: {subnetFilter: {freeformTags: {role: pods}}}}, {nicIndex: 1, subnetConfig: {subnetId: ocid1.subnet.b}}]",
+				"capacityReservationConfigs: [{capacityReservationFilter: {displayName: r}}]", "postBootstrapInitScript: "+encoded("date\n"),
+				"launchOptions: {networkType: vfio, consistentVolumeNamingEnabled: false}", "kubeletConfig: {maxPods: 0, podsPerCore: 8, extraArgs: '-v 2 --max-pods=9  --fail-swap-on --port=1', maxPod: 3}"),
 			[]string{
 				"compartmentID: ocid1.compartment.a", "sshAuthorizedKeys: [one, two]", "metadata: {a: '1'}", "freeformTags: {a: 'no'}", "definedTags: {ns: {k: v}}",
 				"agentPlugins: [{name: Bastion}]", `userData: "#!/usr/bin/env bash\necho hi\n"`, "flex: {sizes: [{ocpus: 2, memoryGB: 16, baseline: BASELINE_1_8}, {ocpus: 1, memoryGB: 3}]}",
 				"bootVolume: {size: 1Ti, encryptInTransit: true, kmsKeyID: ocid1.key.a}", "image: {family: Ubuntu, selectorTerms: [{tags: {ns.k: v}}]}",
 				"assignPublicIP: true", "subnetSelectorTerms: [{name: w, compartmentID: ocid1.compartment.n}]", "networkSecurityGroupSelectorTerms: [{id: ocid1.nsg.a}]",
-				"podNetwork: {subnetSelectorTerms: [{tags: {role: pods}}]}", "capacityReservationSelectorTerms: [{name: r}]",
-				"launchOptions: {networkType: VFIO, consistentVolumeNaming: false}", "kubelet: {podsPerCore: 8}",
+				"podNetwork: {vnics: [{subnetSelectorTerms: [{tags: {role: pods}}], ipCount: 16}, {subnetSelectorTerms: [{id: ocid1.subnet.b}]}]}", `postJoinScript: "date\n"`,
+				"capacityReservationSelectorTerms: [{name: r}]",
+				"launchOptions: {networkType: VFIO, consistentVolumeNaming: false}", "kubelet: {podsPerCore: 8, extraArgs: [--v=2, --fail-swap-on, --port=1]}",
 			},
-			[]string{"oke-max-pods", "vpusPerGB", "osVersionFilter", "assignIpV6Ip", "freeformTags", "ipCount", "computeClusterConfig", "extraArgs", "maxPod"},
+			[]string{"oke-max-pods", "vpusPerGB", "osVersionFilter", "assignIpV6Ip", "freeformTags", "nicIndex", "extraArgs", "maxPod"},
+		},
+		"Oracle in placement groups": {
+			oracleClass(oracleSubnet, "clusterPlacementGroupConfigs: [{clusterPlacementGroupId: ocid1.clusterplacementgroup.a}, {clusterPlacementGroupFilter: {displayName: b}}]"),
+			[]string{ourSubnet, "placementGroupSelectorTerms: [{id: ocid1.clusterplacementgroup.a}, {name: b}]"},
+			nil,
+		},
+		"Oracle in a compute cluster": {
+			oracleClass(oracleSubnet, "computeClusterConfig: {computeClusterFilter: {displayName: rdma}}"),
+			[]string{ourSubnet, "computeClusterSelectorTerms: [{name: rdma}]"},
+			nil,
 		},
 		"Oracle on one release, with a size that names no memory": {
 			oracleClass(oracleSubnet, "volumeConfig: {bootVolumeConfig: {imageConfig: {imageFilter: {osFilter: Oracle Linux, osVersionFilter: 9}}}}",
@@ -104,14 +115,15 @@ func TestEveryFieldOfANodeClassIsCarriedOrNamed(t *testing.T) {
 		},
 		"Zoom": {
 			zoomClass(zoomSubnet, "vcnId: v", "securityGroupSelector: [{name: g}]", "imageFamily: Ubuntu2204", "imageSelector: [{name: i, compartmentId: ocid1.compartment.i}]",
-				"bootConfig: {bootVolumeSizeInGBs: 60, bootVolumeVpusPerGB: 20}", "blockDevices: [{sizeInGBs: 50}]", "tags: {a: b}", "freeFormTags: {c: d}", "agentList: [Bastion, Bastion]",
+				"bootConfig: {bootVolumeSizeInGBs: 60, bootVolumeVpusPerGB: 20}", "blockDevices: [{sizeInGBs: 50}, {sizeInGBs: 200, vpusPerGB: 0}]", "tags: {a: b}", "freeFormTags: {c: d}", "agentList: [Bastion, Bastion]",
 				"metaData: {oke-native-pod-networking: 'true'}", `userData: "#cloud-config\n"`, "launchOptions: {isConsistentVolumeNamingEnabled: true}", "kubelet: {cpuCFSQuota: false}"),
 			[]string{
 				ourSubnet, "networkSecurityGroupSelectorTerms: [{name: g}]", "image: {family: Ubuntu, selectorTerms: [{name: i, compartmentID: ocid1.compartment.i}]}",
 				"bootVolume: {size: 60Gi, vpusPerGB: 20}", "freeformTags: {c: d}", "agentPlugins: [{name: Bastion}]", `userData: "#cloud-config\n"`,
 				"podNetwork: {" + ourSubnet + ", networkSecurityGroupSelectorTerms: [{name: g}]}", "launchOptions: {consistentVolumeNaming: true}", "kubelet: {cpuCFSQuota: false}",
+				"blockVolumes: [{size: 50Gi}, {size: 200Gi, vpusPerGB: 0}]",
 			},
-			[]string{"vcnId", "blockDevices", "tags"},
+			[]string{"vcnId", "tags"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

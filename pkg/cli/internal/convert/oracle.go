@@ -30,8 +30,10 @@ func fromOracle(v value) *v1alpha1.OCINodeClassSpec {
 	if len(spec.Flex.Sizes) == 0 {
 		v.note("has no shapeConfigs, so flexible shapes get the sizes that its NodePools name, or else the default ones: copy settings.flexibleShapeConfigs from the old chart's values to flex.sizes")
 	}
-	v.get("clusterPlacementGroupConfigs").drop("cluster placement groups are not supported")
-	v.get("computeClusterConfig").drop("compute clusters are not supported")
+	spec.PlacementGroupSelectorTerms = oracleTerms(v.get("clusterPlacementGroupConfigs"), "clusterPlacementGroup")
+	if computeCluster := v.get("computeClusterConfig"); computeCluster.present() {
+		spec.ComputeClusterSelectorTerms = []v1alpha1.SelectorTerm{oracleTerm(computeCluster, "computeCluster")}
+	}
 	return spec
 }
 
@@ -39,17 +41,15 @@ func oracleNetwork(spec *v1alpha1.OCINodeClassSpec, v value) {
 	primary := v.need("primaryVnicConfig")
 	spec.SubnetSelectorTerms, spec.NetworkSecurityGroupSelectorTerms = oracleVNIC(primary)
 	spec.AssignPublicIP = lo.FromPtr(primary.get("assignPublicIp").flag())
-	pods := &spec.PodNetwork
-	for i, vnic := range v.get("secondaryVnicConfigs").items() {
-		subnets, groups := oracleVNIC(vnic)
-		pods.SubnetSelectorTerms = append(pods.SubnetSelectorTerms, subnets...)
-		pods.NetworkSecurityGroupSelectorTerms = append(pods.NetworkSecurityGroupSelectorTerms, groups...)
-		if i > 0 {
-			vnic.note("joined the others in podNetwork: a node's pods use one of those subnets, with all of those security groups")
+	for _, vnic := range v.get("secondaryVnicConfigs").items() {
+		own := v1alpha1.PodVNIC{IPCount: lo.FromPtr(vnic.get("ipCount").number(256))}
+		if own.IPCount&(own.IPCount-1) != 0 {
+			vnic.get("ipCount").fail("is %d: use a power of two", own.IPCount)
 		}
-		vnic.get("ipCount").drop("set kubelet.maxPods, and OKE attaches as many VNICs as that needs")
+		own.SubnetSelectorTerms, own.NetworkSecurityGroupSelectorTerms = oracleVNIC(vnic)
+		spec.PodNetwork.VNICs = append(spec.PodNetwork.VNICs, own)
 		for _, key := range []string{"assignPublicIp", "nicIndex", "applicationResource"} {
-			vnic.get(key).drop("OKE attaches the pods' VNICs")
+			vnic.get(key).drop("an entry of podNetwork.vnics has only subnets, security groups and ipCount")
 		}
 	}
 }
@@ -135,5 +135,5 @@ func oracleBootstrap(spec *v1alpha1.OCINodeClassSpec, v value) {
 		return
 	}
 	whole.drop("a bootstrap of your own needs image.family Custom, and an image named in image.selectorTerms")
-	spec.UserData = userData(script{"before-join.sh", before.decoded()}, script{afterJoin, after.decoded()})
+	spec.UserData, spec.PostJoinScript = userData(script{"before-join.sh", before.decoded()}), after.decoded()
 }

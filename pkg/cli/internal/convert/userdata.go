@@ -31,9 +31,6 @@ func useCustom(spec *v1alpha1.OCINodeClassSpec, v value, text string) {
 // script is a part of the user data. cloud-init runs scripts in the order of their names.
 type script struct{ name, text string }
 
-// afterJoin sorts after the name of the provider's own script.
-const afterJoin = "zzz-after-join.sh"
-
 func userData(scripts ...script) string {
 	scripts = lo.FilterMap(scripts, func(s script, _ int) (script, bool) {
 		s.text = strings.TrimLeft(strings.ReplaceAll(s.text, "\r\n", "\n"), "\ufeff \t\n")
@@ -46,7 +43,7 @@ func userData(scripts ...script) string {
 	switch {
 	case len(scripts) == 0:
 		return ""
-	case len(scripts) == 1 && scripts[0].name != afterJoin:
+	case len(scripts) == 1:
 		return scripts[0].text
 	}
 	boundary := "PART"

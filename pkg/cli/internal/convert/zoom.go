@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 )
@@ -34,10 +35,25 @@ func fromZoom(v value) *v1alpha1.OCINodeClassSpec {
 	}
 	zoomBootstrap(spec, v)
 	v.get("vcnId").drop("names are looked up in the cluster's VCN; select a subnet of another by its id")
-	v.get("blockDevices").drop("no block volumes are attached; enlarge bootVolume.size, or use PersistentVolumes")
+	for _, device := range v.get("blockDevices").items() {
+		spec.BlockVolumes = append(spec.BlockVolumes, zoomVolume(device))
+	}
 	v.get("tags").drop("move them to freeformTags, or to definedTags under their namespace")
 	v.note("flexible shapes get the default sizes: copy flexCpuConstrainList from the old chart's values to flex.ocpus, and flexCpuMemRatios to flex.memoryPerVCPU")
 	return spec
+}
+
+func zoomVolume(v value) v1alpha1.BlockVolume {
+	size, vpus := v.need("sizeInGBs"), v.get("vpusPerGB")
+	gb, volume := lo.FromPtr(size.number(32768)), v1alpha1.BlockVolume{VPUsPerGB: vpus.number(120)}
+	if gb < 50 {
+		size.note("became 50, which is the least that OCI allows")
+	}
+	if lo.FromPtr(volume.VPUsPerGB)%10 != 0 {
+		vpus.fail("is %d: use 0 to 120 in steps of 10", *volume.VPUsPerGB)
+	}
+	volume.Size = *resource.NewQuantity(int64(max(gb, 50))<<30, resource.BinarySI)
+	return volume
 }
 
 func zoomTerms(list value) []v1alpha1.SelectorTerm {

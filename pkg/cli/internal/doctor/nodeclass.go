@@ -5,14 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"net/netip"
 	"slices"
 
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/policy"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
@@ -38,12 +37,11 @@ func (d *doctor) checkClass(ctx context.Context, nodeClass *v1alpha1.OCINodeClas
 	}
 	on("spec").warn(bootstrap.Warnings(class))
 	if problems.Network != nil {
-		on("subnets").refused(Failed, problems.Network, searched(class, spec.SubnetSelectorTerms, spec.NetworkSecurityGroupSelectorTerms,
-			spec.PodNetwork.SubnetSelectorTerms, spec.PodNetwork.NetworkSecurityGroupSelectorTerms)...)
+		on("subnets").refused(Failed, problems.Network, searched(class, policy.NetworkTerms(*spec), spec.PlacementGroupSelectorTerms, spec.ComputeClusterSelectorTerms)...)
 	} else {
 		on("subnets").warn(class.SubnetWarnings())
 		d.checkAddresses(ctx, on("subnets"), class.Nodes.Subnets, searched(class, spec.SubnetSelectorTerms))
-		d.checkAddresses(ctx, on("pod-subnets"), class.Pods.Subnets, searched(class, spec.PodNetwork.SubnetSelectorTerms))
+		d.checkAddresses(ctx, on("pod-subnets"), class.AllPodNetworks().Subnets, searched(class, spec.PodNetwork.SubnetSelectorTerms))
 		d.checkPaths(ctx, on("network"), class)
 	}
 	switch {
@@ -65,6 +63,8 @@ func (d *doctor) checkClass(ctx context.Context, nodeClass *v1alpha1.OCINodeClas
 	}
 	if problems.Err() == nil {
 		d.resolved[class.Name] = class
+		d.checkVolumes(ctx, on("block-volumes"), class)
+		checkGroups(on("placement"), class)
 	}
 }
 
@@ -85,7 +85,7 @@ func (d *doctor) checkAddresses(ctx context.Context, t topic, subnets []oci.Subn
 			t.say(Unchecked, "the free addresses of %q: %v. For this check, you need:", subnet.Name, err).Policy = forCaller("GetSubnetCidrUtilization", compartments[0])
 			continue
 		}
-		d.freeAddresses[subnet.ID] = freeAddresses(subnet.CIDR, used)
+		d.freeAddresses[subnet.ID] = subnet.FreeAddresses(used)
 		about := fmt.Sprintf("%q (%s) has about %d free addresses", subnet.Name, subnet.CIDR, d.freeAddresses[subnet.ID])
 		switch {
 		case used >= 100:
@@ -101,15 +101,6 @@ func (d *doctor) checkAddresses(ctx context.Context, t topic, subnets []oci.Subn
 			f.Status = Failed
 		}
 	}
-}
-
-// freeAddresses leaves out the three addresses that OCI keeps in every subnet.
-func freeAddresses(cidr string, usedPercent float64) int {
-	prefix, err := netip.ParsePrefix(cidr)
-	if err != nil {
-		return 0
-	}
-	return int(math.Round((math.Exp2(float64(32-prefix.Bits())) - 3) * (100 - usedPercent) / 100))
 }
 
 // checkConditions reports what the controller itself sees, with its own credentials and from its own launches.

@@ -54,6 +54,7 @@ func (d *doctor) checkPool(ctx context.Context, pool *karpv1.NodePool, classes [
 		t.say(OK, "instance types that it can launch: %d", len(lo.UniqBy(options, func(o launchable.Option) string { return o.Name })))
 		checkSpot(t, pool, options)
 		checkRoom(t, pool)
+		checkBareMetalVolumes(d.on("block-volumes", t.subject), snapshot.Class, options)
 		d.checkPodAddresses(d.on("pod-subnets", t.subject), pool, snapshot, options)
 		d.checkLimits(ctx, d.on("limits", t.subject), snapshot, options)
 	}

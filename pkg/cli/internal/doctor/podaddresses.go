@@ -1,8 +1,10 @@
 package doctor
 
 import (
+	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -13,6 +15,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
 )
 
 // fewNodes is the room below which the pod subnets of a NodePool without limits are worth a warning.
@@ -20,13 +23,24 @@ const fewNodes = 10
 
 // checkPodAddresses asks whether the pod subnets have room for the nodes that a NodePool may still launch.
 func (d *doctor) checkPodAddresses(t topic, pool *karpv1.NodePool, snapshot *offering.Snapshot, options []launchable.Option) {
-	subnets := snapshot.Class.Pods.Subnets
+	class := snapshot.Class
+	d.checkRoomIn(t, pool, snapshot, options, class.Pods.Subnets, "add a larger subnet to podNetwork.subnetSelectorTerms, or lower kubelet.maxPods",
+		func(it *core.InstanceType) int { return catalog.PodAddresses(int(it.Capacity.Pods().Value())) })
+	// VNICs that have the same subnets share their room.
+	for _, vnics := range lo.PartitionBy(class.PodVNICs, func(v resolve.PodVNIC) string { return strings.Join(resolve.IDs(v.Subnets), " ") }) {
+		addresses := lo.SumBy(vnics, func(v resolve.PodVNIC) int { return catalog.VNICAddresses(v.Addresses) })
+		d.checkRoomIn(t, pool, snapshot, options, vnics[0].Subnets, fmt.Sprintf("add a larger subnet beside %q in podNetwork.vnics, or lower ipCount", vnics[0].Subnets[0].Name),
+			func(*core.InstanceType) int { return addresses })
+	}
+}
+
+// checkRoomIn is for subnets of which each node uses one, and takes a number of addresses from it.
+func (d *doctor) checkRoomIn(t topic, pool *karpv1.NodePool, snapshot *offering.Snapshot, options []launchable.Option, subnets []oci.Subnet, fix string, takes func(*core.InstanceType) int) {
 	if len(subnets) == 0 || slices.ContainsFunc(subnets, func(s oci.Subnet) bool { return !lo.HasKey(d.freeAddresses, s.ID) }) {
 		return
 	}
 	allowed := lo.KeyBy(options, func(o launchable.Option) string { return o.Name })
 	types := lo.Filter(snapshot.Types, func(it *core.InstanceType, _ int) bool { return lo.HasKey(allowed, it.Name) })
-	takes := func(it *core.InstanceType) int { return catalog.PodAddresses(int(it.Capacity.Pods().Value())) }
 	room := func(it *core.InstanceType) int {
 		return lo.SumBy(subnets, func(s oci.Subnet) int { return d.freeAddresses[s.ID] / max(takes(it), 1) })
 	}
@@ -34,7 +48,6 @@ func (d *doctor) checkPodAddresses(t topic, pool *karpv1.NodePool, snapshot *off
 	least, most := slices.MinFunc(types, byAddresses), slices.MaxFunc(types, byAddresses)
 	wanted := nodesStillAllowed(pool, most)
 
-	const fix = "add a larger subnet to podNetwork.subnetSelectorTerms, or lower kubelet.maxPods"
 	switch {
 	case room(least) == 0 && wanted != 0:
 		t.say(Failed, "its pod subnets have no room for a node, since each takes at least %d addresses as it starts: %s", takes(least), fix)

@@ -103,7 +103,8 @@ func (o Obstacles) Blocked(option Option) *Block {
 
 func (o Obstacles) covers(u v1alpha1.UnavailableOffering, entry *offering.Entry, location *offering.Location) bool {
 	if u.ResourceID != "" {
-		return location.Reservation != nil && location.Reservation.ID == u.ResourceID || o.allFull(location.Subnets, u.ResourceID) || o.allFull(location.PodSubnets, u.ResourceID)
+		return location.Reservation != nil && location.Reservation.ID == u.ResourceID ||
+			lo.SomeBy(location.SubnetChoices(), func(subnets []oci.Subnet) bool { return o.allFull(subnets, u.ResourceID) })
 	}
 	return unavailable.Scope{
 		Key:  unavailable.NewKey(cmp.Or(u.Shape, entry.Name), cmp.Or(u.Zone, location.Zone.Name), cmp.Or(u.CapacityType, location.CapacityType)),

@@ -24,7 +24,8 @@ func (in *Installation) LookUp(ctx context.Context, cloud *remote.Lookups) error
 	in.Cluster.CompartmentID, in.Located = info.CompartmentID, lo.Assign(in.Located)
 	ids := []string{lo.Ternary(info.OKE, info.ID, ""), cloud.StreamID}
 	for _, class := range in.Classes {
-		terms := slices.Concat(networkTerms(class.Spec), class.Spec.Image.SelectorTerms, class.Spec.CapacityReservationSelectorTerms)
+		terms := slices.Concat(NetworkTerms(class.Spec), class.Spec.Image.SelectorTerms, class.Spec.CapacityReservationSelectorTerms,
+			class.Spec.PlacementGroupSelectorTerms, class.Spec.ComputeClusterSelectorTerms)
 		ids = append(ids, lo.Map(terms, func(term v1alpha1.SelectorTerm, _ int) string { return term.ID })...)
 	}
 	var errs []error

@@ -85,11 +85,17 @@ func (p *planner) addClass(class v1alpha1.OCINodeClass) {
 	spec := class.Spec
 	nodes := cmp.Or(spec.CompartmentID, p.Cluster.CompartmentID)
 	// The status lists compartments that the NodeClass has left, and whose instances must still be terminated.
-	p.add(iam.NodeCompartments, append([]string{nodes}, class.Status.CompartmentIDs...)...)
-	network := p.searched(nodes, lo.CoalesceSliceOrEmpty(networkTerms(spec), []v1alpha1.SelectorTerm{{}}))
+	p.add(iam.NodeCompartments, slices.Concat([]string{nodes}, class.Status.CompartmentIDs, class.Status.VolumeCompartmentIDs)...)
+	network := p.searched(nodes, lo.CoalesceSliceOrEmpty(NetworkTerms(spec), []v1alpha1.SelectorTerm{{}}))
 	p.add(iam.NetworkCompartments, slices.Concat([]string{nodes}, class.Status.CompartmentIDs, network)...)
 	p.add(iam.ImageCompartments, p.searched(nodes, spec.Image.SelectorTerms)...)
 	p.add(iam.ReservationCompartments, p.searched(nodes, spec.CapacityReservationSelectorTerms)...)
+	p.add(iam.PlacementGroupCompartments, p.searched(nodes, spec.PlacementGroupSelectorTerms)...)
+	p.add(iam.ComputeClusterCompartments, p.searched(nodes, spec.ComputeClusterSelectorTerms)...)
+	p.add(iam.VolumeCompartments, class.Status.VolumeCompartmentIDs...)
+	if len(spec.BlockVolumes) > 0 {
+		p.add(iam.VolumeCompartments, nodes)
+	}
 	if spec.Disruption.PostponeMaintenance {
 		p.add(iam.PostponingCompartments, nodes)
 	}
@@ -104,8 +110,9 @@ func (p *planner) addClass(class v1alpha1.OCINodeClass) {
 	for _, namespace := range namespaces {
 		p.addNarrowed(iam.TagNamespaces, "target.tag-namespace.name", "a tag namespace", namespace, cmp.Or(p.Located[namespace], iam.WholeTenancy))
 	}
-	if key := spec.BootVolume.KMSKeyID; key != "" {
-		p.addNarrowed(iam.VolumeKeys, "target.key.id", "bootVolume.kmsKeyID", key, cmp.Or(p.Located[key], iam.WholeTenancy))
+	keys := lo.Map(spec.BlockVolumes, func(v v1alpha1.BlockVolume, _ int) string { return v.KMSKeyID })
+	for _, key := range lo.Compact(append([]string{spec.BootVolume.KMSKeyID}, keys...)) {
+		p.addNarrowed(iam.VolumeKeys, "target.key.id", "a volume's kmsKeyID", key, cmp.Or(p.Located[key], iam.WholeTenancy))
 	}
 	elsewhere := len(lo.Without(append(network, nodes), p.clusterCompartment())) > 0
 	if p.VCNNative && p.Cluster.IsOKE() && elsewhere {
@@ -115,9 +122,14 @@ func (p *planner) addClass(class v1alpha1.OCINodeClass) {
 	}
 }
 
-func networkTerms(spec v1alpha1.OCINodeClassSpec) []v1alpha1.SelectorTerm {
+// NetworkTerms returns all terms that select subnets or security groups.
+func NetworkTerms(spec v1alpha1.OCINodeClassSpec) []v1alpha1.SelectorTerm {
 	pods := spec.PodNetwork
-	return slices.Concat(spec.SubnetSelectorTerms, spec.NetworkSecurityGroupSelectorTerms, pods.SubnetSelectorTerms, pods.NetworkSecurityGroupSelectorTerms)
+	terms := slices.Concat(spec.SubnetSelectorTerms, spec.NetworkSecurityGroupSelectorTerms, pods.SubnetSelectorTerms, pods.NetworkSecurityGroupSelectorTerms)
+	for _, vnic := range pods.VNICs {
+		terms = slices.Concat(terms, vnic.SubnetSelectorTerms, vnic.NetworkSecurityGroupSelectorTerms)
+	}
+	return terms
 }
 
 // searched returns the compartments that the controller reads to evaluate the terms.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
@@ -28,6 +29,11 @@ func (c *Controller) trackCompartments(nodeClass *v1alpha1.OCINodeClass) bool {
 			tracked.Insert(class.CompartmentID)
 		}
 		tracked.Delete(class.Cluster.CompartmentID)
+	}
+
+	// The volumes controller takes a compartment off this list once it has seen the last volume go.
+	if class != nil && len(class.Spec.BlockVolumes) > 0 && nodeClass.DeletionTimestamp.IsZero() {
+		nodeClass.Status.VolumeCompartmentIDs = lo.Union(nodeClass.Status.VolumeCompartmentIDs, []string{class.CompartmentID})
 	}
 
 	c.mu.Lock()

@@ -31,10 +31,10 @@ func (c *Controller) release(ctx context.Context, nodeClass *v1alpha1.OCINodeCla
 		})
 		return false, nil
 	}
-	if ids := nodeClass.Status.CompartmentIDs; len(ids) > 0 {
+	if ids := lo.Union(nodeClass.Status.CompartmentIDs, nodeClass.Status.VolumeCompartmentIDs); len(ids) > 0 {
 		c.Recorder.Publish(events.Event{
 			InvolvedObject: nodeClass, Type: corev1.EventTypeNormal, Reason: "WaitingForInstances", DedupeValues: []string{string(nodeClass.UID)},
-			Message: fmt.Sprintf("Kept until a listing shows that none of its instances is left in %s. If the controller may no longer read that, remove the finalizer.",
+			Message: fmt.Sprintf("Kept until a listing shows that none of its instances or volumes is left in %s. If the controller may no longer read that, remove the finalizer.",
 				strings.Join(lo.Slice(ids, 0, 3), ", ")),
 		})
 		return false, nil

@@ -33,7 +33,7 @@ func setAside(class *resolve.Class, view *unavailable.View) []v1alpha1.Unavailab
 		o, blocked := view.Blocked(resource)
 		add(v1alpha1.UnavailableOffering{}, o, blocked)
 	}
-	for _, id := range lo.Uniq(slices.Concat(resolve.IDs(class.Nodes.Subnets), resolve.IDs(class.Pods.Subnets), resolve.IDs(class.Reservations))) {
+	for _, id := range lo.Uniq(slices.Concat(resolve.IDs(class.Nodes.Subnets), resolve.IDs(class.AllPodNetworks().Subnets), resolve.IDs(class.Reservations))) {
 		o, blocked := view.Blocked(unavailable.OCID(id))
 		add(v1alpha1.UnavailableOffering{ResourceID: id}, o, blocked)
 	}
@@ -53,6 +53,7 @@ func setAside(class *resolve.Class, view *unavailable.View) []v1alpha1.Unavailab
 					entry.BurstableOnly = m.Scope.Burstable
 					add(entry, m.Obstacle, (m.Scope.CompartmentID == "" || m.Scope.CompartmentID == class.CompartmentID) &&
 						(m.Scope.NodeClass == unavailable.Resource{} || m.Scope.NodeClass == class.Resource()) &&
+						(m.Scope.GroupID == "" || m.Scope.GroupID == class.Groups.In(zone).ID) &&
 						(m.Scope.ImageID == "" || slices.Contains(images, m.Scope.ImageID)))
 				}
 			}

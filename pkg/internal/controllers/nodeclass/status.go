@@ -20,8 +20,11 @@ const longestMessage = 4000
 
 func (c *Controller) describe(nodeClass *v1alpha1.OCINodeClass, r reading, view *unavailable.View) {
 	class, s := r.class, &nodeClass.Status
-	s.Subnets, s.PodSubnets = subnets(class.Nodes), subnets(class.Pods)
-	s.NetworkSecurityGroups, s.PodNetworkSecurityGroups = securityGroups(class.Nodes), securityGroups(class.Pods)
+	s.Subnets, s.PodSubnets = subnets(class.Nodes), subnets(class.AllPodNetworks())
+	s.NetworkSecurityGroups, s.PodNetworkSecurityGroups = securityGroups(class.Nodes), securityGroups(class.AllPodNetworks())
+	s.PlacementGroups = lo.Map(class.Groups.Selected, func(g oci.Group, _ int) v1alpha1.Resource {
+		return v1alpha1.Resource{ID: g.ID, Name: g.Name, Zone: cluster.ZoneName(g.Domain)}
+	})
 	// The resolver learns from this list which images are in use, so one that failed or was refused must not change it.
 	if r.problems.Cluster == nil && r.problems.Images == nil {
 		s.Images = lo.Map(class.Images, func(i resolve.Image, _ int) v1alpha1.Resource { return v1alpha1.Resource{ID: i.ID, Name: i.Name} })

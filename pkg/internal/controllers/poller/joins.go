@@ -40,7 +40,7 @@ func (c *Controller) followJoins(ctx context.Context, claims []*karpv1.NodeClaim
 	}
 	var networks map[string]podNetwork
 	var err error
-	if slices.ContainsFunc(pending, func(j joining) bool { return j.record.PodSubnetID != "" }) {
+	if slices.ContainsFunc(pending, func(j joining) bool { return len(j.record.PodSubnetIDs()) > 0 }) {
 		networks, err = c.podNetworks(ctx)
 	}
 
@@ -50,6 +50,8 @@ func (c *Controller) followJoins(ctx context.Context, claims []*karpv1.NodeClaim
 		network, read := networks[j.claim.Status.ProviderID]
 		if read {
 			j.podNetwork.observe(network, now)
+		} else if len(j.record.PodVNICs) > 0 {
+			errs = append(errs, c.requestPodVNICs(ctx, j))
 		}
 		switch overdue := c.overdue(j, now); {
 		case read && j.podNetwork.exists() && (overdue || c.podNetworkOverdue(j, network, now)):
@@ -91,7 +93,7 @@ func (c *Controller) credit(j joining) bool {
 		request := j.record.Request()
 		request.NodeClass = j.class.Resource()
 		c.Unavailable.Succeeded(request, j.record.Time)
-		for _, id := range lo.Compact([]string{j.record.SubnetID, j.record.PodSubnetID, j.record.ReservationID}) {
+		for _, id := range lo.Compact(append(j.record.PodSubnetIDs(), j.record.SubnetID, j.record.ReservationID)) {
 			c.Unavailable.Unblock(unavailable.OCID(id), j.record.Time)
 		}
 	}
@@ -106,6 +108,8 @@ func likelyCause(class *resolve.Class) string {
 	switch {
 	case class.Spec.Image.Family == v1alpha1.ImageFamilyCustom:
 		return text + ". Check also that userData starts a kubelet whose provider ID is the instance's bare OCID."
+	case class.Node.RulesOutSizes() || class.Node.Storage.EphemeralNVMe:
+		return text + ". Check also /var/log/cloud-init-output.log on the instance: it does not join without its disks and huge pages."
 	case class.Spec.UserData != "":
 		return text + ". Check also that userData ends: it runs before the node joins."
 	default:

@@ -17,13 +17,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
 
 // podNetwork is a NativePodNetwork, in which OKE reports on giving a VCN-native node its pod addresses.
 type podNetwork struct{ name, state, reason string }
+
+var podNetworkVersion = schema.GroupVersion{Group: "oci.oraclecloud.com", Version: "v1beta1"}
 
 const (
 	stateBackoff = "BACKOFF"
@@ -37,7 +38,7 @@ var waitingReasons = []string{"FailedToGetRunningInstance", "FailedToGetV1Node"}
 // podNetworks returns the NativePodNetworks by the OCIDs of their instances.
 func (c *Controller) podNetworks(ctx context.Context) (map[string]podNetwork, error) {
 	var list unstructured.UnstructuredList
-	list.SetGroupVersionKind(schema.GroupVersionKind{Group: "oci.oraclecloud.com", Version: "v1beta1", Kind: "NativePodNetworkList"})
+	list.SetGroupVersionKind(podNetworkVersion.WithKind("NativePodNetworkList"))
 	if err := c.Live.List(ctx, &list); meta.IsNoMatchError(err) {
 		return nil, nil
 	} else if err != nil {
@@ -91,14 +92,17 @@ func (c *Controller) podNetworkFailed(ctx context.Context, j joining, network po
 	loss := instance.Loss{Claim: j.claim, Deadline: c.Clock.Now()}
 	said := c.lastWarning(ctx, network)
 	why := strings.Join(lo.Compact([]string{j.podNetwork.reason, said}), ": ")
-	if saysFull.MatchString(said) || takesAddresses.MatchString(j.podNetwork.reason) && !saysAnotherCause.MatchString(said) {
-		cause := fmt.Errorf("%s; the node needs %d addresses", why, catalog.PodAddresses(int(j.claim.Status.Capacity.Pods().Value())))
-		loss.Reason = string(unavailable.PodSubnetFull)
-		loss.Message = c.Unavailable.Report(unavailable.Failure{Cause: unavailable.PodSubnetFull, Err: cause, PodSubnetID: j.record.PodSubnetID}).Message
-		return loss
-	}
 	advice := "See `kubectl describe nativepodnetworks`."
-	if saysDenied.MatchString(said) {
+	switch {
+	case saysFull.MatchString(said), takesAddresses.MatchString(j.podNetwork.reason) && !saysAnotherCause.MatchString(said):
+		if subnetID, full := c.fullPodSubnet(ctx, j); full {
+			cause := fmt.Errorf("%s; the node needs %d addresses", why, addressesNeeded(j)[subnetID])
+			loss.Reason = string(unavailable.PodSubnetFull)
+			loss.Message = c.Unavailable.Report(unavailable.Failure{Cause: unavailable.PodSubnetFull, Err: cause, PodSubnetID: subnetID}).Message
+			return loss
+		}
+		advice = "The subnets of podNetwork.vnics have enough free addresses, but perhaps no unbroken block of them: lower ipCount, or add a CIDR block."
+	case saysDenied.MatchString(said):
 		advice = "If the nodes or the VCN are outside the cluster's compartment, allow the cluster to manage instances, use private-ips and use network-security-groups there."
 	}
 	loss.Reason, loss.Message = string(unavailable.NotJoining), fmt.Sprintf("OKE could not set up the node's pod network (%s). %s", why, advice)
