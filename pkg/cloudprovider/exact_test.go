@@ -106,6 +106,26 @@ func TestAnExactSizeHoldsItsOwnDaemonSets(t *testing.T) {
 		f.Must(f.Create(t.Context(), claim))
 		equal(t, "the type", typeOf(claim), e4+"-5-21")
 	})
+	t.Run("after consolidation has dropped a type that the NodePool names", func(t *testing.T) {
+		f := readyExact(t, e4, e5)
+		f.Store(daemonSetOf(testbed.Pod("everywhere", "100m", "100Mi")), daemonSetOf(requiring(testbed.Pod("agent", "100m", "4Gi"), v1alpha1.LabelInstanceShape, corev1.NodeSelectorOpIn, e4)))
+		planned := f.Schedule(testbed.NodePool(onDemand, in(v1alpha1.LabelInstanceOCPUs, "7")), testbed.Pod("app", "7", "12Gi"))[0]
+		planned.InstanceTypeOptions = lo.Filter(planned.InstanceTypeOptions, func(t *core.InstanceType, _ int) bool {
+			return t.Requirements.Get(v1alpha1.LabelInstanceShape).Has(e4)
+		})
+		claim := f.StorePlanned(planned)
+		f.Must(f.Create(t.Context(), claim))
+		equal(t, "room for the pod and the DaemonSet", claim.Status.Allocatable.Memory().Value() >= 16<<30, true)
+	})
+	t.Run("that core has missed because they have several terms", func(t *testing.T) {
+		f, agent := readyExact(t), requiring(testbed.Pod("agent", "100m", "2Gi"), karpv1.NodePoolLabelKey, corev1.NodeSelectorOpIn, "default")
+		claim := f.StorePlanned(f.Schedule(testbed.NodePool(onDemand), fiveOCPUs())[0])
+		terms := &agent.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+		*terms = append(*terms, corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: "team", Operator: corev1.NodeSelectorOpExists}}})
+		f.Store(daemonSetOf(agent))
+		f.Must(f.Create(t.Context(), claim))
+		equal(t, "room for the pod and the DaemonSet", claim.Status.Allocatable.Memory().Value() >= 18<<30, true)
+	})
 	t.Run("and counts them once", func(t *testing.T) {
 		f := setUp(t)
 		f.Store(daemonSetOf(onX86()))

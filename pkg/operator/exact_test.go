@@ -124,6 +124,25 @@ func TestAnExactNodeIsNotReplacedToSaveAGigabyte(t *testing.T) {
 	l.expectGoing()
 }
 
+func TestANodeIsNotMovedToAShapeWhoseLimitIsUsedUp(t *testing.T) {
+	for _, preference := range []string{"", "shapePreference: {order: [" + e4 + "], moveBack: true}"} {
+		l := newSizedLoop(t, exactFit, preference)
+		l.addSized(sizedNode{name: "a", shape: e5, launchedFor: fiveOCPUs})
+		l.cloud.Must(l.cloud.Sim.SetLimit("standard-e4-core-count", 0, 0))
+		l.cloud.Must(l.cloud.NewLimitsController().Refresh(l.ctx))
+		l.expectGoing()
+	}
+}
+
+// Create keeps such a node's replacement on the grid too, so the move would save nothing.
+func TestANodeThatAnotherPodKeptOnTheGridIsNotShrunk(t *testing.T) {
+	l, other := newSizedLoop(t, exactFit), testbed.Pod("other", "100m", "100Mi")
+	other.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{MaxSkew: 1, TopologyKey: corev1.LabelInstanceTypeStable}}
+	l.cloud.Store(other)
+	l.addSized(sizedNode{name: "a", launchedFor: [2]string{"17", "8Gi"}})
+	l.expectGoing()
+}
+
 // As spot, the coarse grid's next size costs more than this node does on demand.
 func TestAnExactNodeGoesBackToSpot(t *testing.T) {
 	l := newSizedLoop(t, exactFit)

@@ -112,7 +112,7 @@ func (m *moveBack) due(v *view, budgets map[string]int, candidates []*disruption
 
 // try begins the node's evacuation, if all of its pods can go to better shapes.
 func (m *moveBack) try(ctx context.Context, c *disruption.Candidate, standing placement.Standing) (verdict, error) {
-	planning := placement.OnlyStepsUp(ctx, c.NodePool.Name, standing)
+	planning := placement.OnlyStepsUp(placement.ForVoluntaryMove(ctx), c.NodePool.Name, standing)
 	if offered, err := m.offersAny(planning, c.NodePool); !offered {
 		return notWorthwhile, err
 	}

@@ -46,7 +46,7 @@ func (o shapeOrders) standings(candidates []*disruption.Candidate) placement.Sta
 
 // forReplacing marks the context of a simulation that replaces exactly these candidates, so that it plans no step down.
 func (o shapeOrders) forReplacing(ctx context.Context, candidates ...*disruption.Candidate) context.Context {
-	standings := o.standings(candidates)
+	ctx, standings := placement.ForVoluntaryMove(ctx), o.standings(candidates)
 	if len(standings) == 0 {
 		return ctx
 	}

@@ -86,8 +86,12 @@ func once[Req, Resp any](ctx context.Context, c *Client, p pace, op string, sdk 
 
 // call makes a call that is safe to repeat, and retries it a few times after a transient failure.
 func call[Req, Resp any](ctx context.Context, c *Client, op string, sdk func(context.Context, Req) (Resp, error), req Req) (Resp, error) {
+	return callAtPace(ctx, c, c.others, op, sdk, req)
+}
+
+func callAtPace[Req, Resp any](ctx context.Context, c *Client, p pace, op string, sdk func(context.Context, Req) (Resp, error), req Req) (Resp, error) {
 	for attempt := 1; ; attempt++ {
-		resp, err := once(ctx, c, c.others, op, sdk, req)
+		resp, err := once(ctx, c, p, op, sdk, req)
 		if err == nil || !IsPassing(err) || attempt == readAttempts || !Pause(ctx, attempt) {
 			return resp, err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/oracle/oci-go-sdk/v65/limits"
 	"github.com/samber/lo"
@@ -13,11 +14,17 @@ import (
 // Burstable instances use fractions of a core.
 type LimitUsage struct{ Used, Available float64 }
 
+// advisory keeps to a pace without changing it. OCI throttles each service apart, and a 429 for a reading that is only
+// advice must not slow down terminations and polls.
+type advisory struct{ pace }
+
+func (advisory) throttled(time.Time) {}
+
 // LimitUsage reads one compute limit. The domain must be empty for a regional limit, and set for any other. For a limit
 // whose usage OCI does not report, the error's class is NotFound.
 func (c *Client) LimitUsage(ctx context.Context, compartmentID, limitName, domain string) (LimitUsage, error) {
 	const op = "GetResourceAvailability"
-	resp, err := call(ctx, c, op, c.limits.GetResourceAvailability, limits.GetResourceAvailabilityRequest{
+	resp, err := callAtPace(ctx, c, advisory{c.others}, op, c.limits.GetResourceAvailability, limits.GetResourceAvailabilityRequest{
 		ServiceName: new("compute"), LimitName: &limitName, CompartmentId: &compartmentID, AvailabilityDomain: lo.EmptyableToPtr(domain),
 	})
 	if err != nil {

@@ -28,3 +28,16 @@ func TestALimitIsReadInFractionsAndAMissingFigureIsNotZero(t *testing.T) {
 		}
 	}
 }
+
+func TestAThrottledReadOfALimitSlowsNoOtherCall(t *testing.T) {
+	s := against(ocisim.Start(t, ocisim.Options{}))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTooManyRequests) }))
+	t.Cleanup(server.Close)
+	s.Endpoint = server.URL
+	client := lo.Must(New(s, time.Minute))
+	before := client.others.limiter.Limit()
+	_, err := client.LimitUsage(t.Context(), ocisim.CompartmentID, "standard-e4-core-count", "AD-1")
+	if after := client.others.limiter.Limit(); !Is(err, Throttled) || after != before {
+		t.Errorf("after %v, the rate of other calls went from %v to %v", err, before, after)
+	}
+}

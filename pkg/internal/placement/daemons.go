@@ -29,6 +29,9 @@ type daemon struct {
 	requests corev1.ResourceList
 	// choices are the kinds of node that it runs on.
 	choices []scheduling.Requirements
+	// coreMayMiss is set if its node affinity has several terms. Core drops terms for good as it tries one NodePool or
+	// type after another, and can then leave the DaemonSet out of a claim's requests.
+	coreMayMiss bool
 }
 
 func (d daemon) runsOn(instanceType scheduling.Requirements) bool {
@@ -60,11 +63,12 @@ func (c *Chooser) daemonsOf(ctx context.Context, nodes scheduling.Requirements, 
 	for i := range list.Items {
 		pod := c.podOf(&list.Items[i])
 		// A running pod's own affinity only ties it to its node.
-		choices := lo.Filter(alternatives(pod.Spec.NodeSelector, requiredTerms(list.Items[i].Spec.Template.Spec.Affinity)), func(choice scheduling.Requirements, _ int) bool {
+		terms := requiredTerms(list.Items[i].Spec.Template.Spec.Affinity)
+		choices := lo.Filter(alternatives(pod.Spec.NodeSelector, terms), func(choice scheduling.Requirements, _ int) bool {
 			return nodes.IsCompatible(choice, scheduling.AllowUndefinedWellKnownLabels)
 		})
 		if len(choices) > 0 && tolerates(pod, taints) {
-			all = append(all, daemon{requests: resources.RequestsForPods(pod), choices: choices})
+			all = append(all, daemon{requests: resources.RequestsForPods(pod), choices: choices, coreMayMiss: len(terms) > 1})
 		}
 	}
 	return all, nil

@@ -114,8 +114,8 @@ func (p *Plan) sizeTest(volumes int) func(catalog.Machine) bool {
 	}
 }
 
-// varyingDaemons returns the DaemonSets that do not run on every type that the claim could have had, and how much of
-// theirs its requests are sure to include.
+// varyingDaemons returns the DaemonSets that do not run on every type that the claim could have had, or that core
+// may have missed, and how much of theirs its requests are sure to include.
 //
 // Core adds to a claim's requests the least overhead of any of its types. Consolidation may then drop the very type that
 // had the least, so this goes by all types that hold the requests, and not by the claim's list.
@@ -124,12 +124,15 @@ func (p *Plan) varyingDaemons(snapshot *offering.Snapshot) (varying daemons, cou
 		return nil, nil
 	}
 	wanted := p.wanted()
+	snapshot = snapshot.With(snapshot.Named(wanted)...)
 	var possible []scheduling.Requirements
 	for i, t := range snapshot.Types {
-		if p.pool.Admits(snapshot.Entries[i]) && t.Requirements.Intersects(wanted) == nil && resources.Fits(p.requests, p.overlay(t).Allocatable()) {
+		entry := snapshot.Entries[i]
+		if p.pool.Admits(entry) && t.Requirements.Intersects(wanted) == nil && resources.Fits(p.requests, p.chooser.overlayEntry(p.nodePool, snapshot, entry, t).Allocatable()) {
 			possible = append(possible, t.Requirements)
 		}
 	}
-	varying = lo.Reject(p.exact.daemons, func(d daemon, _ int) bool { return lo.EveryBy(possible, d.runsOn) })
-	return varying, resources.MinResources(lo.Map(possible, func(t scheduling.Requirements, _ int) corev1.ResourceList { return varying.overheadOn(t) })...)
+	varying = lo.Reject(p.exact.daemons, func(d daemon, _ int) bool { return !d.coreMayMiss && lo.EveryBy(possible, d.runsOn) })
+	seen := lo.Reject(varying, func(d daemon, _ int) bool { return d.coreMayMiss })
+	return varying, resources.MinResources(lo.Map(possible, func(t scheduling.Requirements, _ int) corev1.ResourceList { return seen.overheadOn(t) })...)
 }

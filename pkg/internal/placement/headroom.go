@@ -1,6 +1,8 @@
 package placement
 
 import (
+	"context"
+
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -29,16 +31,24 @@ func (p *Plan) noteShortages(candidates []Placement) {
 	p.overLimit = lo.Uniq(p.overLimit)
 }
 
+type voluntaryMoveKey struct{}
+
+// ForVoluntaryMove marks the context in which one of the provider's own disruption methods plans to replace working nodes.
+func ForVoluntaryMove(ctx context.Context) context.Context {
+	return context.WithValue(ctx, voluntaryMoveKey{}, true)
+}
+
 // withinLimits returns the types with each offering unavailable that would exceed a service limit. It is for
-// consolidation, which would otherwise move a node to the very shape that its launch was steered away from, and be
+// consolidation and other voluntary moves, which would otherwise move a node to the very shape that its launch was steered away from, and be
 // refused. Provisioning sees them all, since a reading is only advice.
 func (c *Chooser) withinLimits(pool *karpv1.NodePool, snapshot *offering.Snapshot, offered []*cloudprovider.InstanceType) []*cloudprovider.InstanceType {
 	type typeInZone struct{ name, zone string }
 	exceeding := sets.New[typeInZone]()
-	for _, e := range snapshot.Entries {
-		for _, zone := range snapshot.Class.Cluster.Zones {
-			if _, exceeded := c.headroom.Exceeded(snapshot.Class.CompartmentID, zone.Name, e.Machine); exceeded {
-				exceeding.Insert(typeInZone{e.Name, zone.Name})
+	for _, t := range offered {
+		machine, launchable := snapshot.Class.MachineNamed(t.Name)
+		for _, zone := range lo.Ternary(launchable, snapshot.Class.Cluster.Zones, nil) {
+			if _, exceeded := c.headroom.Exceeded(snapshot.Class.CompartmentID, zone.Name, machine); exceeded {
+				exceeding.Insert(typeInZone{t.Name, zone.Name})
 			}
 		}
 	}

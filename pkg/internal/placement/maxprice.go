@@ -18,7 +18,7 @@ import (
 type Prospect struct {
 	// Available says that an offering which holds the pod can be launched.
 	Available bool
-	// TooDear is the cheapest offering that holds the pod and is over maxHourlyPrice, or nil.
+	// TooDear is the cheapest offering that holds the pod and that only maxHourlyPrice rules out, or nil.
 	TooDear *PricedOffering
 }
 
@@ -26,6 +26,8 @@ type Prospect struct {
 type PricedOffering struct {
 	InstanceType, CapacityType string
 	Price                      float64
+	// Priced is false if the price is only a stand-in for one that is not known.
+	Priced bool
 }
 
 // ProspectOf tells what the NodePool could launch for the pod. It disregards the pod's volumes and other pods.
@@ -64,11 +66,11 @@ func (p *Prospect) add(snapshot *offering.Snapshot, e *offering.Entry, requireme
 	for _, location := range allowed {
 		obstacle, blocked := snapshot.Obstacle(e, location)
 		p.Available = p.Available || !blocked
-		if obstacle.Cause != offering.OverMaxPrice {
+		if _, blockedAnyway := snapshot.ObstacleAtAnyPrice(e, location); obstacle.Cause != offering.OverMaxPrice || blockedAnyway {
 			continue
 		}
 		if price := snapshot.Prices.Billed(e.Machine, location.CapacityType); p.TooDear == nil || price < p.TooDear.Price {
-			p.TooDear = &PricedOffering{InstanceType: e.Name, CapacityType: location.CapacityType, Price: price}
+			p.TooDear = &PricedOffering{InstanceType: e.Name, CapacityType: location.CapacityType, Price: price, Priced: e.Machine.Shape.Priced()}
 		}
 	}
 }

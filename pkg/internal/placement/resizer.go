@@ -50,7 +50,12 @@ func (r Resizer) ExactTypes(ctx context.Context, planned *pscheduling.NodeClaim)
 	if err != nil {
 		return nil, err
 	}
-	if p.exact, err = p.readExactFit(ctx, claim, planned.Pods); err != nil {
+	// Create cannot tell which pods a claim is for, and goes by all that select sizes. This must give the same answer.
+	pods, err := r.Chooser.podsThatSelectSizes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if p.exact, err = p.readExactFit(ctx, claim, append(pods, planned.Pods...)); err != nil {
 		return nil, err
 	}
 	snapshot := p.findListed(r.Chooser.builder.Snapshot(class, p.pool))

@@ -96,6 +96,10 @@ func (c *Controller) explain(ctx context.Context, pod *corev1.Pod, pools []karpv
 			cheapest, message = o, fmt.Sprintf(
 				"No node within the maxHourlyPrice of OCINodeClass %s, $%s, can be launched for this pod. The cheapest above it in NodePool %s is %s %s, at $%.6g an hour. Raise maxHourlyPrice, or lower the pod's requests.",
 				class.Name, class.Spec.MaxHourlyPrice, pool.Name, o.CapacityType, o.InstanceType, o.Price)
+			if !o.Priced {
+				message = fmt.Sprintf("The price of %s is not known, so the maxHourlyPrice of OCINodeClass %s rules it out for this pod. Remove maxHourlyPrice, or allow other shapes in NodePool %s.",
+					o.InstanceType, class.Name, pool.Name)
+			}
 		}
 	}
 	return message, nil

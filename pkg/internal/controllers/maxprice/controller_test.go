@@ -96,3 +96,14 @@ func TestAPriceThatIsNotAPositiveNumberIsReported(t *testing.T) {
 		}
 	}
 }
+
+func TestThePriceIsNotBlamedWhileADearerNodeCouldNotLaunchEither(t *testing.T) {
+	f := capped(t)
+	f.Must(f.Sim.SetCapacity(ocisim.Pool{}, 0))
+	_ = f.Create(t.Context(), f.Claim("100m", onDemand))
+	f.Store(testbed.NodePool(onDemand), testbed.Pod("small", "100m", "100Mi"))
+	// The smallest size has been refused, and that covers each size with at least as many OCPUs and GB.
+	if message := reported(t, f); message != "" {
+		t.Errorf("got %q", message)
+	}
+}
