@@ -45,7 +45,7 @@ const (
       systemctl is-active --quiet kubelet && echo 'the script ran after the kubelet had started'
       test -e /pwned || echo "the path stayed 'text'"
       findmnt --fstab --noheadings --list --output TARGET | grep -F /mnt/
-      cat /mnt/*/early
+      cat /mnt/*/*/early
     } >/var/lib/notes/post-join`
 
 	// The container takes longer to stop than the default grace period, and leaves a message only if it was given that
