@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -31,7 +32,10 @@ func BenchmarkControllerAtScale(b *testing.B) {
 
 		var profiling errgroup.Group
 		dir := b.ArtifactDir()
-		profiling.Go(func() error { return s.saveProfile(filepath.Join(dir, "controller-cpu.prof"), "profile?seconds=30") })
+		profiling.Go(func() error {
+			return errors.Join(s.saveProfile(filepath.Join(dir, "controller-cpu.prof"), "profile?seconds=30"),
+				s.saveProfile(filepath.Join(dir, "controller-heap-in-burst.prof"), "heap"))
+		})
 		s.untilReady(500, func() { s.scale("app", 500) })
 		s.must(profiling.Wait())
 		s.reportIdle(b, 500)

@@ -74,16 +74,18 @@ type contender struct {
 func race(b *testing.B, side, base contender) {
 	s := stock(b, lab.Config{NoController: true})
 	seconds, cpu, requests := map[string][]float64{}, map[string][]float64{}, map[string][]float64{}
+	serverCPU := map[string][]float64{}
 	kinds := map[string]map[string]float64{side.name: {}, base.name: {}}
 	for b.Loop() {
 		// A lab slows down as it is used, so the sides take turns at going first.
 		for _, c := range slices.Repeat([]contender{base, side, side, base}, rounds) {
 			s.must(s.Reset(s.ctx, c.config))
 			c.prepare(s)
-			before := s.metrics()
+			before, serverBefore := s.metrics(), s.apiServerCPUSeconds()
 			took := s.untilReady(burstSize, func() { s.deploy(workload{replicas: burstSize}) })
 			seconds[c.name] = append(seconds[c.name], took.Seconds())
 			after := s.metrics()
+			serverCPU[c.name] = append(serverCPU[c.name], s.apiServerCPUSeconds()-serverBefore)
 			cpu[c.name] = append(cpu[c.name], after.Sum("process_cpu_seconds_total")-before.Sum("process_cpu_seconds_total"))
 			requests[c.name] = append(requests[c.name], after.Sum("client_go_request_total")-before.Sum("client_go_request_total"))
 			addKubeCalls(kinds[c.name], after, 1)
@@ -98,9 +100,16 @@ func race(b *testing.B, side, base contender) {
 		b.Logf("%s's calls to Kubernetes for each node: %v", name, lo.PickBy(perNode, func(_ string, calls float64) bool { return calls >= 0.1 }))
 		b.ReportMetric(median(seconds[name]), name+"-s")
 		b.ReportMetric(median(cpu[name]), name+"-controller-cpu-s")
+		b.ReportMetric(median(serverCPU[name]), name+"-apiserver-cpu-s")
 		b.ReportMetric(median(requests[name])/burstSize, name+"-kube-calls/node")
 	}
 	b.ReportMetric(median(seconds[side.name])/median(seconds[base.name]), side.name+"/"+base.name)
+}
+
+func (s *scenario) apiServerCPUSeconds() float64 {
+	scrape, err := s.Kube.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(s.ctx)
+	s.must(err)
+	return lab.Metrics(scrape).Sum("process_cpu_seconds_total")
 }
 
 var kubeCalls = regexp.MustCompile(`(?m)^client_go_request_duration_seconds_count\{.*kind="(\w*)",subresource="(\w*)",verb="(\w*)".*\} (\S+)$`)
