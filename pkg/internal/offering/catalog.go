@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/lru"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
@@ -37,6 +38,8 @@ type Catalog struct {
 	corrections corrections
 	// largest is the most of each resource that any size of a resizable shape has.
 	largest corev1.ResourceList
+	// offGrid has the entries that EntryFor made last, by their machines.
+	offGrid *lru.Cache
 }
 
 type shapeEntries struct {
@@ -108,7 +111,10 @@ func (c *Catalog) Request(e *Entry, s *Location) unavailable.Request {
 }
 
 func newCatalog(class *resolve.Class, prices *catalog.Prices, seen observed) *Catalog {
-	c := &Catalog{Class: class, Prices: prices, indexes: map[string]int{}, shapes: map[*catalog.Shape]*shapeEntries{}, corrections: seen.correctionsFor(class)}
+	c := &Catalog{
+		Class: class, Prices: prices, corrections: seen.correctionsFor(class),
+		indexes: map[string]int{}, shapes: map[*catalog.Shape]*shapeEntries{}, offGrid: lru.New(recentOffGrid),
+	}
 	for _, shape := range class.Shapes {
 		shared := &shapeEntries{anyCapacity: locations(class, shape, karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand)}
 		shared.onDemand = lo.Filter(shared.anyCapacity, func(s *Location, _ int) bool { return s.CapacityType == karpv1.CapacityTypeOnDemand })

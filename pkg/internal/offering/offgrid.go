@@ -14,13 +14,22 @@ import (
 // OCI sells far too many sizes for a Catalog to hold them all. It holds the grid, and the functions of this file make
 // an entry for any other size when one is needed.
 
+// recentOffGrid is how many such entries a Catalog keeps. The claims of a burst are mostly alike, and each would
+// otherwise hold its own copy of the same entry for every shape while it waits to launch.
+const recentOffGrid = 128
+
 // EntryFor returns the entry of any size of one of the class's shapes.
 func (c *Catalog) EntryFor(m catalog.Machine) *Entry {
 	if i, onGrid := c.indexes[m.Name()]; onGrid {
 		return c.Entries[i]
 	}
-	e := c.newEntry(m)
-	e.OffGrid = true
+	kept, _ := c.offGrid.Get(m)
+	e, found := kept.(*Entry)
+	if !found {
+		e = c.newEntry(m)
+		e.OffGrid = true
+		c.offGrid.Add(m, e)
+	}
 	return e
 }
 
