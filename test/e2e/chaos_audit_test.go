@@ -15,7 +15,7 @@ import (
 
 // audit judges what was done to the cloud by the cloud's own record, and not by the controller's account of it.
 func (c *chaos) audit(cloud ocisim.State) {
-	voluntary, overlaps := c.ledger.disruptions()
+	voluntary, overlaps := c.ledger.disruptions(cloud.Maintenance)
 	c.t.Logf("%d voluntary disruptions in the group", voluntary)
 	for _, overlap := range overlaps {
 		c.t.Error(overlap)

@@ -10,10 +10,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
 // blindSpot is how long the controller may be unaware of a change that it did not make.
 const blindSpot = 5 * time.Second
+
+// tooLateToWait is less than the time that a group allows for replacing one member.
+const tooLateToWait = 30 * time.Second
 
 // ledger has every change to the claims, and to the nodes of a group that allows one disruption at a time.
 type ledger struct {
@@ -53,7 +58,8 @@ type outage struct {
 
 // disruptions counts the voluntary disruptions of the group's members, and describes those that began while another
 // member was down. A taint on a node that is neither deleted nor preempted is taken for the start of one.
-func (l *ledger) disruptions() (count int, overlaps []string) {
+// A node that is about to have maintenance may go without a slot.
+func (l *ledger) disruptions(maintenance []ocisim.Maintenance) (count int, overlaps []string) {
 	down := map[string]outage{}
 	for _, c := range l.members.changes() {
 		node := c.object
@@ -66,8 +72,11 @@ func (l *ledger) disruptions() (count int, overlaps []string) {
 		case voluntary && !last.voluntary:
 			count++
 			l.note(c.seen, "voluntary disruption of %s", node.Name)
+			due := slices.ContainsFunc(maintenance, func(m ocisim.Maintenance) bool {
+				return m.InstanceID == node.Spec.ProviderID && m.Start.Sub(c.seen) < tooLateToWait
+			})
 			for name, other := range down {
-				if name != node.Name && (other.voluntary || c.seen.Sub(other.since) > blindSpot) {
+				if name != node.Name && !due && (other.voluntary || c.seen.Sub(other.since) > blindSpot) {
 					overlaps = append(overlaps, fmt.Sprintf("the disruption of %s began while %s was down: %+v", node.Name, name, other))
 				}
 			}
