@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -69,7 +70,14 @@ func TestTierWithoutAGroupLosesSeveralNodesAtOnce(t *testing.T) {
 			d := newDrainLab(t)
 			d.example("stateful-tier.yaml")
 			d.must(d.Client.Delete(d.ctx, &v1alpha1.DrainGroup{ObjectMeta: metav1.ObjectMeta{Name: "stateful"}}))
-			old := d.hosts("database", 3)
+			// Each pod keeps to its zone, as it would with a volume. Core might plan a pod of the example onto another's
+			// replacement, and would then wait for that node to boot.
+			d.must(d.Client.Delete(d.ctx, &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: "database", Namespace: metav1.NamespaceDefault}}))
+			nodePools := []string{"stateful-ad-1", "stateful-ad-2", "stateful-ad-3"}
+			for _, name := range nodePools {
+				d.deploy(workload{name: name, selector: inNodePool(name), edit: tolerating("tier")})
+			}
+			old := lo.Map(nodePools, func(name string, _ int) karpv1.NodeClaim { return d.host(name) })
 			// As on a real cloud, a boot outlasts a pass of core's disruption loop.
 			d.Sim.SetBoot(2 * loopPass)
 			going := d.tallyGoing("tier=stateful")
