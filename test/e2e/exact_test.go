@@ -34,7 +34,7 @@ func TestAnExactNodeHoldsItsPodsAndDaemonSetsStaysAndShrinks(t *testing.T) {
 	s.nodeClass("default", "flex: {fit: Exact}")
 	// The claim's requests leave out the second DaemonSet, since E5 would not run it.
 	s.nodePool(pool{shapes: []string{e4, e5}, capacityTypes: onDemandOnly, consolidateAfter: "0s"})
-	s.allHave(s.awaitPods("app", 5), corev1.LabelInstanceTypeStable, e4+"-11-15")
+	s.awaitPodsOnType("app", 5, e4+"-11-15")
 	s.awaitPods("everywhere", 1)
 	s.awaitPods("on-e4", 1)
 	s.restart()
@@ -61,14 +61,16 @@ func TestNamedSizesAreLaunchedAndNeitherFitNorPriceDriftsANode(t *testing.T) {
 		requirements: []karpv1.NodeSelectorRequirementWithMinValues{in(v1alpha1.LabelInstanceOCPUs, "7")}})
 	claims := s.watchClaims()
 	s.allHave(s.run(workload{name: "by-pod", selector: map[string]string{corev1.LabelInstanceTypeStable: e5 + "-5-35"}}), karpv1.NodePoolLabelKey, "default")
-	s.allHave(s.run(workload{name: "by-pool", selector: map[string]string{karpv1.NodePoolLabelKey: "seven"}, edit: tolerating("seven")}), corev1.LabelInstanceTypeStable, e4+"-7-7")
+	s.deploy(workload{name: "by-pool", selector: map[string]string{karpv1.NodePoolLabelKey: "seven"}, edit: tolerating("seven")})
+	s.awaitPodsOnType("by-pool", 1, e4+"-7-7")
 	tags := lo.Map(s.Sim.State().Live(), func(i ocisim.Instance, _ int) string { return fmt.Sprint(i.DefinedTags["finance"]["nodepool"]) })
 	s.check(lo.ElementsMatch(tags, []string{"default", "seven"}), "the instances are tagged %v", tags)
 
 	const tag = "nodePoolTag: {namespace: finance, key: nodepool}"
 	s.nodeClass("default", tag, "flex: {fit: Grid}")
 	s.restart()
-	s.allHave(s.run(workload{name: "on-the-grid", cpu: "11"}), corev1.LabelInstanceTypeStable, e4+"-6-24")
+	s.deploy(workload{name: "on-the-grid", cpu: "11"})
+	s.awaitPodsOnType("on-the-grid", 1, e4+"-6-24")
 	s.nodeClass("default", tag, "flex: {fit: Exact}", `maxHourlyPrice: "0.1"`)
 	s.consolidateAfter("0s")
 	s.deploy(workload{name: "too-dear", cpu: "15"})

@@ -69,6 +69,16 @@ func (s *scenario) awaitPods(name string, n int) []corev1.Node {
 	return nodes
 }
 
+// awaitPodsOnType waits until exactly n pods of an app are ready, all on nodes of one instance type. A pod can be ready
+// before its node has that label: the cloud controller manager writes the bare shape, and the provider then restores the type.
+func (s *scenario) awaitPodsOnType(name string, n int, instanceType string) {
+	s.t.Helper()
+	s.eventually(func() error {
+		counts := countBy(s.workingNodes(name), corev1.LabelInstanceTypeStable)
+		return expect(len(counts) == 1 && counts[instanceType] == n, "want %d pods of %s on %s, got %v", n, name, instanceType, counts)
+	})
+}
+
 // countBy counts nodes by the value of a label.
 func countBy(nodes []corev1.Node, label string) map[string]int {
 	return lo.CountValuesBy(nodes, func(n corev1.Node) string { return n.Labels[label] })
@@ -77,6 +87,7 @@ func countBy(nodes []corev1.Node, label string) map[string]int {
 // allHave checks that there are nodes, and that each has the label.
 func (s *scenario) allHave(nodes []corev1.Node, label, value string) {
 	s.t.Helper()
+	s.check(label != corev1.LabelInstanceTypeStable, "a new node has the wrong %s for a moment: use awaitPodsOnType", label)
 	counts := countBy(nodes, label)
 	s.check(len(nodes) > 0 && counts[value] == len(nodes), "want %s=%s on every node, got %v", label, value, counts)
 }
