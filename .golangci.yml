@@ -14,9 +14,9 @@ linters:
     depguard:
       rules:
         sdk:
-          files: ["$all", "!$test", "!**/pkg/internal/oci/**", "!**/pkg/operator/operator.go", "!**/test/**"]
+          files: ["$all", "!$test", "!**/pkg/internal/oci/**", "!**/test/**"]
           deny:
-            - {pkg: github.com/oracle/oci-go-sdk, desc: only pkg/internal/oci talks to the SDK; operator.Options only names its type for credentials}
+            - {pkg: github.com/oracle/oci-go-sdk, desc: only pkg/internal/oci talks to the SDK}
         simulator:
           files: ["**/test/ocisim/**"]
           deny:

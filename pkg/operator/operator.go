@@ -12,7 +12,6 @@ import (
 	"syscall"
 
 	"github.com/awslabs/operatorpkg/controller"
-	"github.com/oracle/oci-go-sdk/v65/common"
 	corev1 "k8s.io/api/core/v1"
 	corecloudprovider "sigs.k8s.io/karpenter/pkg/cloudprovider"
 	coreoperator "sigs.k8s.io/karpenter/pkg/operator"
@@ -30,9 +29,9 @@ import (
 type Options struct {
 	// Settings should start as settings.Defaults. Its ReadEnv method adds those that the chart sets.
 	Settings settings.Settings
-	// Credentials, if set, sign every call to OCI in place of those that Settings.OCI.Auth names. An error or a panic
-	// in them fails that call, as a lost connection would.
-	Credentials common.ConfigurationProvider
+	// Credentials, if set, sign every call to OCI in place of those that Settings.OCI.Auth names. Their type is the
+	// OCI SDK's common.ConfigurationProvider. An error or a panic in them fails that call, as a lost connection would.
+	Credentials oci.Credentials
 	Hooks       hooks.Hooks
 }
 

@@ -20,12 +20,16 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
+// Credentials sign calls to OCI. The type is an alias, so that a distribution can pass any of the SDK's providers
+// while no other package imports the SDK.
+type Credentials = common.ConfigurationProvider
+
 // Client calls OCI. It is safe for concurrent use.
 type Client struct {
 	// Denials are the background calls that OCI is refusing.
 	Denials *Denials
 
-	credentials common.ConfigurationProvider
+	credentials Credentials
 	region      common.Region
 	timeout     time.Duration
 
@@ -54,7 +58,7 @@ func New(s settings.OCI, timeout time.Duration) (*Client, error) {
 }
 
 // NewWithCredentials is New for credentials that the caller already has. It disregards s.Auth.
-func NewWithCredentials(credentials common.ConfigurationProvider, s settings.OCI, timeout time.Duration) (*Client, error) {
+func NewWithCredentials(credentials Credentials, s settings.OCI, timeout time.Duration) (*Client, error) {
 	own, err := credentials.Region()
 	if err != nil {
 		return nil, fmt.Errorf("reading the region of the credentials: %w", err)
