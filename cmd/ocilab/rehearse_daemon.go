@@ -23,22 +23,25 @@ type rehearsalUpdate struct {
 // one moment to the next. A rehearsal ends early if the command that asked for it has gone.
 func rehearsalHandler(l *lab.Lab) http.HandlerFunc {
 	var rehearsing sync.Mutex
+	// The lab is free again before the last message is sent, because a script may start the next rehearsal at once.
+	runAlone := func(ctx context.Context, plan rehearsal.Plan, progress func(line string)) (rehearsal.Report, error) {
+		if !rehearsing.TryLock() {
+			return rehearsal.Report{}, errors.New("another rehearsal is running in this lab: wait for it, or choose another --dir")
+		}
+		defer rehearsing.Unlock()
+		return rehearsal.Run(ctx, l, plan, progress)
+	}
 	return func(w http.ResponseWriter, r *http.Request) {
 		var plan rehearsal.Plan
 		if err := json.NewDecoder(r.Body).Decode(&plan); err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		if !rehearsing.TryLock() {
-			http.Error(w, "another rehearsal is running in this lab: wait for it, or choose another --dir", http.StatusConflict)
-			return
-		}
-		defer rehearsing.Unlock()
 		send := func(update rehearsalUpdate) {
 			// A failed write means that the command has gone, which also cancels the request's context.
 			_, _ = json.NewEncoder(w).Encode(update), http.NewResponseController(w).Flush()
 		}
-		report, err := rehearsal.Run(r.Context(), l, plan, func(line string) { send(rehearsalUpdate{Progress: line}) })
+		report, err := runAlone(r.Context(), plan, func(line string) { send(rehearsalUpdate{Progress: line}) })
 		switch {
 		case r.Context().Err() != nil:
 			send(rehearsalUpdate{Error: "the lab was stopped during the rehearsal"})
