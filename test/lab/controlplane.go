@@ -136,21 +136,32 @@ func (l *Lab) startControllers(ctx context.Context) error {
 	manager, managerErr := l.spawn("kube-controller-manager", append(common,
 		"--controllers", strings.Join(lo.Without(managedControllers, l.disabledControllers...), ","), "--node-monitor-grace-period=8760h", "--node-monitor-period=2s")...)
 	scheduler, schedulerErr := l.spawn("kube-scheduler", common...)
-	kwok, kwokErr := l.spawn("kwok", "--kubeconfig", l.Kubeconfig(), "--config", l.private("stages.yaml"),
-		"--manage-nodes-with-label-selector", nodes.KubeletLabel+"=up", "--node-lease-duration-seconds=0", "--cidr=10.244.0.1/16")
-	if err := errors.Join(managerErr, schedulerErr, kwokErr); err != nil {
+	if err := errors.Join(managerErr, schedulerErr, l.startKWOK()); err != nil {
 		return err
 	}
 	err := manager.waitUntil(ctx, func(ctx context.Context) error {
 		_, err := l.Kube.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
 		return err
 	})
-	for _, p := range []*process{scheduler, kwok} {
+	for _, p := range []*process{scheduler, l.kwok} {
 		if p.exited() {
 			err = errors.Join(err, p.exitError())
 		}
 	}
 	return err
+}
+
+func (l *Lab) startKWOK() (err error) {
+	l.kwok, err = l.spawn("kwok", "--kubeconfig", l.Kubeconfig(), "--config", l.private("stages.yaml"),
+		"--manage-nodes-with-label-selector", nodes.KubeletLabel+"=up", "--node-lease-duration-seconds=0", "--cidr=10.244.0.1/16")
+	return err
+}
+
+// stopKWOK comes between two uses of a lab. KWOK patches and deletes pods by name, so one that has fallen behind on a
+// busy machine would do to a new pod what it owed to an old one of the same name.
+func (l *Lab) stopKWOK() {
+	l.kwok.kill()
+	l.plane = lo.Without(l.plane, l.kwok)
 }
 
 // createFixtures makes what an OKE cluster and its operator would have ready for the chart.

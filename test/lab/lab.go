@@ -98,6 +98,7 @@ type Lab struct {
 	version  string
 	simAddr  string
 	plane    []*process
+	kwok     *process
 	runner   *nodes.Runner
 	nodeLog  *os.File
 	baseline map[types.UID]bool
@@ -159,8 +160,12 @@ func (l *Lab) Reset(ctx context.Context, config Config) error {
 
 func (l *Lab) resetCluster(ctx context.Context, config Config) error {
 	l.quiesce()
+	l.stopKWOK()
 	l.config = config
 	if err := errors.Join(os.RemoveAll(l.logPath("controller")), os.RemoveAll(l.logPath("nodes")), l.clearCluster(ctx)); err != nil {
+		return err
+	}
+	if err := l.startKWOK(); err != nil {
 		return err
 	}
 	if err := l.startCloud(ctx); err != nil {
@@ -226,12 +231,16 @@ func (l *Lab) startCloud(ctx context.Context) (err error) {
 	if !slices.Contains([]ocisim.CNI{"", ocisim.Flannel, ocisim.VCNNative}, c.CNI) {
 		return fmt.Errorf("unknown CNI %q: use %s or %s", c.CNI, ocisim.Flannel, ocisim.VCNNative)
 	}
+	earlier := l.Sim
 	l.Sim, err = ocisim.New(ocisim.Options{
 		Addr: l.simAddr, ADs: c.ADs, Boot: c.Boot, Shapes: c.Shapes, Behaviours: c.Behaviours,
 		Cluster: ocisim.Cluster{Version: l.version, CNI: c.CNI, DualStack: c.DualStack, CA: l.ca},
 	})
 	if err != nil {
 		return fmt.Errorf("starting the simulator: %w", err)
+	}
+	if earlier != nil {
+		l.Sim.ContinueAddressesOf(earlier)
 	}
 	if l.Sim.ConfigFile, err = l.Sim.WriteConfig(l.private("oci")); err != nil {
 		return err

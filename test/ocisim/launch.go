@@ -187,7 +187,7 @@ func (s *Sim) attachVNIC(in *instance) verdict {
 	if subnet.free() < 1 {
 		return verdict{Outcome(SubnetFull), subnet.full()}
 	}
-	in.PrivateIP = subnet.takeAddress(in)
+	in.PrivateIP = s.takeAddress(subnet, in)
 	in.subnets = append(in.subnets, subnet)
 	in.PublicIP = subnet.Public && (vnic.AssignPublicIP == nil || *vnic.AssignPublicIP)
 	return verdict{}

@@ -3,6 +3,7 @@ package ocisim
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -60,12 +61,11 @@ type subnet struct {
 	prefix  netip.Prefix
 	held    map[*instance]int
 	primary map[string]bool
-	last    netip.Addr
 }
 
 func newSubnet(spec Subnet, prefix netip.Prefix) *subnet {
 	spec.CompartmentID, spec.VCNID, spec.CIDR = cmp.Or(spec.CompartmentID, CompartmentID), cmp.Or(spec.VCNID, VCNID), prefix.String()
-	return &subnet{Subnet: spec, prefix: prefix, held: map[*instance]int{}, primary: map[string]bool{}, last: prefix.Addr().Next()}
+	return &subnet{Subnet: spec, prefix: prefix, held: map[*instance]int{}, primary: map[string]bool{}}
 }
 
 func (s *Sim) addDefaultNetwork() {
@@ -151,17 +151,28 @@ func (n *subnet) free() int {
 }
 
 // takeAddress goes round the subnet, so that a node's name is not reused at once. The subnet must have room.
-func (n *subnet) takeAddress(in *instance) string {
+func (s *Sim) takeAddress(n *subnet, in *instance) string {
 	for {
-		if n.last = n.last.Next(); !n.prefix.Contains(n.last.Next()) {
-			n.last = n.prefix.Addr().Next().Next()
+		next := s.lastAddress[n.prefix].Next()
+		if !next.IsValid() || !n.prefix.Contains(next.Next()) {
+			next = n.prefix.Addr().Next().Next()
 		}
-		if address := n.last.String(); !n.primary[address] {
+		s.lastAddress[n.prefix] = next
+		if address := next.String(); !n.primary[address] {
 			n.primary[address] = true
 			n.held[in]++
 			return address
 		}
 	}
+}
+
+// ContinueAddressesOf makes each subnet go on from the last address that an earlier simulator gave out. Call it before
+// the first launch when both serve one cluster: nodes are named by address, and Kubernetes' controllers remember a
+// deleted node by name for some seconds.
+func (s *Sim) ContinueAddressesOf(earlier *Sim) {
+	defer s.lock()()
+	defer earlier.lock()()
+	maps.Copy(s.lastAddress, earlier.lastAddress)
 }
 
 func (n *subnet) release(in *instance) {

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"strconv"
 	"strings"
 	"sync"
@@ -81,6 +82,7 @@ type Sim struct {
 	shapes        []Shape
 	images        []Image
 	subnets       []*subnet
+	lastAddress   map[netip.Prefix]netip.Addr
 	nsgs          []NSG
 	firewalls     firewalls
 	policy        *enforcedPolicy
@@ -128,7 +130,7 @@ func New(o Options) (*Sim, error) {
 		shapes: o.Shapes, prices: defaultPrices(), stream: stream{groups: map[string]*group{}},
 		timers: map[*time.Timer]struct{}{}, tagNamespaces: map[string][]string{}, byID: map[string]*instance{},
 		workRequests: map[string]*workRequest{}, tokens: map[string]tokenUse{}, limits: map[limitKey]float64{},
-		unhang: make(chan struct{}), calls: map[Operation]int{},
+		unhang: make(chan struct{}), calls: map[Operation]int{}, lastAddress: map[netip.Prefix]netip.Addr{},
 	}
 	if len(s.shapes) == 0 {
 		s.shapes = DefaultShapes()
