@@ -61,7 +61,8 @@ func TestMinAgeHoldsBackNewImagesAlsoAcrossAnUpgrade(t *testing.T) {
 
 func TestSelectedImages(t *testing.T) {
 	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, a1, a10)})
-	oke := f.Sim.AddOKEImages("1.34.1", time.Now().Add(-100*time.Hour))
+	// An image's name holds its date, so this build needs a day on which none of the simulator's own was made.
+	oke := f.Sim.AddOKEImages("1.34.1", time.Now().AddDate(0, 0, -10))
 	golden := map[string]string{"golden": "yes"}
 	f.Sim.AddImage(ocisim.Image{Name: "old", BaseImageID: oke[0], FreeformTags: golden, Created: time.Now().Add(-2 * time.Hour)})
 	x86 := f.Sim.AddImage(ocisim.Image{Name: "new", BaseImageID: oke[0], FreeformTags: golden, Created: time.Now().Add(-time.Hour)})
