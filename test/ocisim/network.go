@@ -25,7 +25,7 @@ type Subnet struct {
 	// CIDR defaults to a /24 of its own. The first two addresses and the last cannot be used.
 	CIDR     string
 	IPv6CIDR string
-	// SecondCIDR is a further IPv4 block. It is listed, and its addresses are not counted.
+	// SecondCIDR is a further IPv4 block. Its addresses are given out once the first block is full.
 	SecondCIDR string
 	// IPv6Only takes IPv4 from the subnet. Its instances cannot reach the cluster's endpoint.
 	IPv6Only MissingCIDR
@@ -58,14 +58,15 @@ type NSG struct {
 
 type subnet struct {
 	Subnet
-	prefix  netip.Prefix
+	// blocks has CIDR, and then SecondCIDR if there is one.
+	blocks  []netip.Prefix
 	held    map[*instance]int
 	primary map[string]bool
 }
 
-func newSubnet(spec Subnet, prefix netip.Prefix) *subnet {
-	spec.CompartmentID, spec.VCNID, spec.CIDR = cmp.Or(spec.CompartmentID, CompartmentID), cmp.Or(spec.VCNID, VCNID), prefix.String()
-	return &subnet{Subnet: spec, prefix: prefix, held: map[*instance]int{}, primary: map[string]bool{}}
+func newSubnet(spec Subnet, blocks ...netip.Prefix) *subnet {
+	spec.CompartmentID, spec.VCNID, spec.CIDR = cmp.Or(spec.CompartmentID, CompartmentID), cmp.Or(spec.VCNID, VCNID), blocks[0].String()
+	return &subnet{Subnet: spec, blocks: blocks, held: map[*instance]int{}, primary: map[string]bool{}}
 }
 
 func (s *Sim) addDefaultNetwork() {
@@ -84,21 +85,25 @@ func (s *Sim) AddSubnet(spec Subnet) (string, error) {
 	spec.ID = cmp.Or(spec.ID, s.newID("subnet"))
 	others := slices.DeleteFunc(slices.Clone(s.subnets), func(n *subnet) bool { return n.ID == spec.ID })
 	overlaps := func(p netip.Prefix) bool {
-		return slices.ContainsFunc(others, func(n *subnet) bool { return n.prefix.Overlaps(p) })
+		return slices.ContainsFunc(others, func(n *subnet) bool { return slices.ContainsFunc(n.blocks, p.Overlaps) })
 	}
 	for i := 0; spec.CIDR == "" && i < 256; i++ {
 		if p := netip.PrefixFrom(netip.AddrFrom4([4]byte{10, 2, byte(i), 0}), 24); !overlaps(p) {
 			spec.CIDR = p.String()
 		}
 	}
-	prefix, err := netip.ParsePrefix(spec.CIDR)
-	if err != nil || !prefix.Addr().Is4() || prefix.Bits() < 16 || prefix.Bits() > 30 {
-		return "", fmt.Errorf("a subnet needs an IPv4 CIDR from /16 to /30, not %q", spec.CIDR)
+	var blocks []netip.Prefix
+	for _, cidr := range append([]string{spec.CIDR}, lo.Compact([]string{spec.SecondCIDR})...) {
+		block, err := netip.ParsePrefix(cidr)
+		if err != nil || !block.Addr().Is4() || block.Bits() < 16 || block.Bits() > 30 {
+			return "", fmt.Errorf("a subnet needs an IPv4 CIDR from /16 to /30, not %q", cidr)
+		}
+		if overlaps(block) || slices.ContainsFunc(blocks, block.Overlaps) {
+			return "", fmt.Errorf("%s overlaps another subnet or block", block)
+		}
+		blocks = append(blocks, block.Masked())
 	}
-	if overlaps(prefix) {
-		return "", fmt.Errorf("%s overlaps another subnet", prefix)
-	}
-	s.subnets = append(others, newSubnet(spec, prefix.Masked()))
+	s.subnets = append(others, newSubnet(spec, blocks...))
 	return spec.ID, nil
 }
 
@@ -140,7 +145,9 @@ func (s *Sim) nsg(id string) (NSG, bool) {
 	return lo.Find(s.nsgs, func(g NSG) bool { return g.ID == id })
 }
 
-func (n *subnet) size() int { return 1<<(32-n.prefix.Bits()) - 3 }
+func usableAddresses(block netip.Prefix) int { return 1<<(32-block.Bits()) - 3 }
+
+func (n *subnet) size() int { return lo.SumBy(n.blocks, usableAddresses) }
 
 func (n *subnet) free() int {
 	free := n.size() - n.Used
@@ -150,14 +157,25 @@ func (n *subnet) free() int {
 	return free
 }
 
-// takeAddress goes round the subnet, so that a node's name is not reused at once. The subnet must have room.
+// blockWithRoom chooses between two blocks: the first, until that is full.
+func (n *subnet) blockWithRoom() netip.Prefix {
+	first, second := n.blocks[0], n.blocks[1]
+	inSecond := lo.CountBy(lo.Keys(n.primary), func(address string) bool { return second.Contains(netip.MustParseAddr(address)) })
+	return lo.Ternary(n.size()-n.free()-inSecond < usableAddresses(first) || inSecond == usableAddresses(second), first, second)
+}
+
+// takeAddress goes round a block, so that a node's name is not reused at once. The subnet must have room.
 func (s *Sim) takeAddress(n *subnet, in *instance) string {
+	block := n.blocks[0]
+	if len(n.blocks) > 1 {
+		block = n.blockWithRoom()
+	}
 	for {
-		next := s.lastAddress[n.prefix].Next()
-		if !next.IsValid() || !n.prefix.Contains(next.Next()) {
-			next = n.prefix.Addr().Next().Next()
+		next := s.lastAddress[block].Next()
+		if !next.IsValid() || !block.Contains(next.Next()) {
+			next = block.Addr().Next().Next()
 		}
-		s.lastAddress[n.prefix] = next
+		s.lastAddress[block] = next
 		if address := next.String(); !n.primary[address] {
 			n.primary[address] = true
 			n.held[in]++
@@ -190,7 +208,7 @@ func (n *subnet) wire() object {
 		"id": n.ID, "displayName": n.Name, "compartmentId": n.CompartmentID, "vcnId": n.VCNID, "lifecycleState": "AVAILABLE",
 		"cidrBlock": n.CIDR, "ipv4CidrBlocks": lo.Compact([]string{n.CIDR, n.SecondCIDR}), "prohibitPublicIpOnVnic": !n.Public, "prohibitInternetIngress": !n.Public,
 		"routeTableId": n.partID("routetable"), "securityListIds": []string{n.partID("securitylist")},
-		"virtualRouterMac": "00:00:17:00:00:01", "virtualRouterIp": n.prefix.Addr().Next(),
+		"virtualRouterMac": "00:00:17:00:00:01", "virtualRouterIp": n.blocks[0].Addr().Next(),
 		"freeformTags": orEmpty(n.FreeformTags), "definedTags": orEmpty(n.DefinedTags),
 	}
 	if n.AD != 0 {
@@ -227,7 +245,13 @@ func (s *Sim) getSubnetCidrUtilization(c *call) reply {
 	if n == nil {
 		return notFound()
 	}
-	blocks := []object{{"cidr": n.CIDR, "addressType": "Private_IPv4", "utilization": 100 * float64(n.size()-n.free()) / float64(n.size())}}
+	var blocks []object
+	used := n.size() - n.free()
+	for _, block := range n.blocks {
+		here := min(used, usableAddresses(block))
+		used -= here
+		blocks = append(blocks, object{"cidr": block, "addressType": "Private_IPv4", "utilization": 100 * float64(here) / float64(usableAddresses(block))})
+	}
 	if n.IPv6CIDR != "" {
 		blocks = append(blocks, object{"cidr": n.IPv6CIDR, "addressType": "ULA_IPv6", "utilization": 0})
 	}

@@ -42,13 +42,15 @@ type Volume struct {
 	// ClonedFrom is the volume of which it is a copy.
 	ClonedFrom string `json:"clonedFrom,omitempty"`
 	Deleted    bool   `json:"deleted,omitempty"`
+	// Multipath says how it is attached. Without it, a volume of 30 VPUs or more stays below its speed.
+	Multipath bool `json:"multipath,omitempty"`
 
 	madeAtLaunch bool
 }
 
 var (
 	consistentDevice = regexp.MustCompile(`^/dev/oracleoci/oraclevd([b-z]|a[a-g])$`)
-	sixteenVolumes   = regexp.MustCompile(`^VM\.(Standard\.(E3|E4|A1)\.Flex|Optimized3\.Flex|(Standard2|DenseIO2|Standard\.E2)\.8)$`)
+	sixteenVolumes   = regexp.MustCompile(`^VM\.(Standard\.(E3|E4|A1)\.Flex|(Standard3|Optimized3)\.Flex|(Standard2|DenseIO2|Standard\.E2)\.8)$`)
 )
 
 func (in *instance) bareMetal() bool { return strings.HasPrefix(in.Shape, "BM.") }
@@ -93,6 +95,8 @@ func (s *Sim) makeVolumes(in *instance) {
 		s.volumes = append(s.volumes, &Volume{
 			ID: s.newID("volume"), Name: a.Create.DisplayName, CompartmentID: cmp.Or(a.Create.CompartmentID, in.CompartmentID),
 			SizeGB: a.Create.SizeGB, Created: time.Now(), InstanceID: in.ID, madeAtLaunch: true,
+			// Oracle's "Configuring Attachments to Ultra High Performance Volumes": on a smaller VM the attachment still succeeds.
+			Multipath: lo.FromPtr(a.Create.VPUsPerGB) >= 30 && (in.bareMetal() || in.OCPUs >= 16),
 		})
 	}
 }
@@ -168,7 +172,7 @@ func (s *Sim) listVolumeAttachments(c *call) reply {
 			items = append(items, object{
 				"id": fmt.Sprint("ocid1.volumeattachment.oc1.phx.sim", i), "attachmentType": lo.Ternary(in.bareMetal(), "iscsi", "paravirtualized"),
 				"volumeId": v.ID, "instanceId": in.ID, "compartmentId": in.CompartmentID, "availabilityDomain": ADName(in.AD),
-				"timeCreated": stamp(v.Created), "lifecycleState": lo.Ternary(s.attached(v), "ATTACHED", "DETACHED"),
+				"timeCreated": stamp(v.Created), "lifecycleState": lo.Ternary(s.attached(v), "ATTACHED", "DETACHED"), "isMultipath": v.Multipath,
 			})
 		}
 	}

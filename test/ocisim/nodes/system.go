@@ -25,6 +25,8 @@ type System struct {
 	KubeletArgs string
 	// AfterJoin has the text of each script that the user data wrote, and runs once the installer has finished.
 	AfterJoin []string
+	// RDMA says that its RDMA interfaces have addresses. By Oracle's documentation, two plugins of the agent see to that.
+	RDMA bool
 
 	disks, formatted map[string]int64
 	localDiskBytes   int64
@@ -52,10 +54,13 @@ func newSystem(g ocisim.Guest) System {
 		Mounts: map[string]FileSystem{}, HugePages: map[corev1.ResourceName]int64{},
 		disks: map[string]int64{}, formatted: map[string]int64{}, localDiskBytes: int64(g.Hardware.LocalDisksGB * 1e9),
 	}
-	agentRuns := slices.Contains(g.Request.AgentConfig.PluginsConfig, ocisim.AgentPlugin{Name: "Block Volume Management", DesiredState: "ENABLED"})
+	runs := func(plugin string) bool {
+		return slices.Contains(g.Request.AgentConfig.PluginsConfig, ocisim.AgentPlugin{Name: plugin, DesiredState: "ENABLED"})
+	}
+	s.RDMA = g.Request.ComputeClusterID != "" && runs("Compute HPC RDMA Authentication") && runs("Compute HPC RDMA Auto-Configuration")
 	for _, a := range g.Request.LaunchVolumeAttachments {
 		// An iSCSI volume becomes a device only when something logs in to it.
-		if a.Type != "iscsi" || a.AgentLogsIn && agentRuns {
+		if a.Type != "iscsi" || a.AgentLogsIn && runs("Block Volume Management") {
 			s.disks[a.Device] = int64(a.Create.SizeGB) * gib
 		}
 	}
