@@ -51,7 +51,7 @@ func (p *Parts) NewPoller() *poller.Controller {
 
 // NewNodeController returns the controller that prepares each new Node.
 func (p *Parts) NewNodeController() *node.Controller {
-	return node.NewController(node.Dependencies{Kube: p.Kube, Offerings: p.Offerings})
+	return node.NewController(node.Dependencies{Kube: p.Kube, Clock: p.Clock, Offerings: p.Offerings})
 }
 
 // NewPriceController returns the controller that refreshes prices.

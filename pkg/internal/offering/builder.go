@@ -3,7 +3,9 @@
 package offering
 
 import (
+	"maps"
 	"sync"
+	"time"
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -11,6 +13,10 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
+
+// retention is how long the Builder is sure to keep what nothing renews. What it drops costs no more than after a
+// restart: a catalog is built again, or one launch shows a shortfall again.
+const retention = 7 * 24 * time.Hour
 
 // Builder is safe for concurrent use.
 type Builder struct {
@@ -50,6 +56,8 @@ func (b *Builder) Snapshot(class *resolve.Class, pool Constraints) *Snapshot {
 	defer b.mu.Unlock()
 	last := b.classes[class.Name]
 	if last == nil || last.catalog.Class != class {
+		// A caller that was under way when its NodeClass was deleted puts back the catalog that Forget dropped.
+		maps.DeleteFunc(b.classes, func(_ string, other *built) bool { return class.Read.Sub(other.catalog.Class.Read) > retention })
 		last = &built{catalog: newCatalog(class, b.prices, b.observed)}
 		b.classes[class.Name] = last
 	}

@@ -35,14 +35,14 @@ type shortfall struct {
 
 func (seen observed) correctionsFor(class *resolve.Class) corrections {
 	c := corrections{own: map[string]map[corev1.ResourceName]amount{}, alike: map[prediction]amount{}}
-	for kind, amounts := range seen {
+	for kind, shown := range seen {
 		m, ok := kind.machineIn(class)
 		if !ok {
 			continue
 		}
-		c.own[kind.instanceType] = maps.Clone(amounts)
+		c.own[kind.instanceType] = maps.Clone(shown.least)
 		predicted := class.NodeFor(m).Capacity(m, m.GuestMemory())
-		for name, a := range amounts {
+		for name, a := range shown.least {
 			for _, imageID := range []string{kind.imageID, ""} {
 				key := prediction{imageID, name, predicted.Name(name, resource.DecimalSI).Value()}
 				if other, ok := c.alike[key]; ok {
@@ -51,7 +51,7 @@ func (seen observed) correctionsFor(class *resolve.Class) corrections {
 				c.alike[key] = a
 			}
 		}
-		missing := shortOf(class.NodeFor(m).Allocatable(m), amounts)
+		missing := shortOf(class.NodeFor(m).Allocatable(m), shown.least)
 		maps.DeleteFunc(missing, func(name corev1.ResourceName, _ resource.Quantity) bool {
 			return name != corev1.ResourceCPU && name != corev1.ResourceMemory
 		})

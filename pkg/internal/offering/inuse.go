@@ -81,7 +81,10 @@ func (n *nodeSizes) see(size NodeSize, now time.Time) {
 func (b *Builder) InUse(s *Snapshot) InUse {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	n := b.nodeSizesOf(s.Class.Name)
+	n := b.nodeSizes[s.Class.Name]
+	if n == nil {
+		return InUse{}
+	}
 	if n.catalog != s.Catalog {
 		n.catalog, n.listed, n.stale = s.Catalog, InUse{}, true
 	}

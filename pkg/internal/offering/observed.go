@@ -3,6 +3,7 @@ package offering
 import (
 	"maps"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -36,26 +37,35 @@ func lesser(a, b resource.Quantity) resource.Quantity {
 
 type nodeKind struct{ classHash, imageID, instanceType string }
 
-// observed has the least of each resource that any node of a kind has shown.
-type observed map[nodeKind]map[corev1.ResourceName]amount
+// observed is what the nodes of each kind have shown.
+type observed map[nodeKind]*measured
+
+// measured has the least of each resource that any node of one kind has shown, and when such a node was last seen.
+type measured struct {
+	least    map[corev1.ResourceName]amount
+	lastSeen time.Time
+}
 
 // Observe corrects the predictions from a real node. If a node has less of a resource than predicted, the pod that
 // it was bought for stays pending, and without this would be bought the same node again and again.
-func (b *Builder) Observe(o Observation) {
+func (b *Builder) Observe(o Observation, now time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	kind, changed := nodeKind{o.ClassHash, o.ImageID, o.InstanceType}, false
-	for name, now := range o.amounts() {
-		before, seen := b.observed[kind][name]
-		if seen {
-			if now = now.least(before); now.capacity.Cmp(before.capacity) == 0 && now.allocatable.Cmp(before.allocatable) == 0 {
+	if b.observed[kind] == nil {
+		// Each edit of a NodeClass, new image and exact size makes a new kind, so old ones must make way.
+		maps.DeleteFunc(b.observed, func(_ nodeKind, m *measured) bool { return now.Sub(m.lastSeen) > retention })
+		b.observed[kind] = &measured{least: map[corev1.ResourceName]amount{}}
+	}
+	m := b.observed[kind]
+	m.lastSeen = now
+	for name, a := range o.amounts() {
+		if before, seen := m.least[name]; seen {
+			if a = a.least(before); a.capacity.Cmp(before.capacity) == 0 && a.allocatable.Cmp(before.allocatable) == 0 {
 				continue
 			}
 		}
-		if b.observed[kind] == nil {
-			b.observed[kind] = map[corev1.ResourceName]amount{}
-		}
-		b.observed[kind][name], changed = now, true
+		m.least[name], changed = a, true
 	}
 	if changed {
 		maps.DeleteFunc(b.classes, func(_ string, last *built) bool { return b.observed.bearsOn(last.catalog, kind) })
@@ -103,7 +113,7 @@ func (seen observed) bearsOn(c *Catalog, kind nodeKind) bool {
 		return kind.classHash == c.Class.Hash
 	}
 	m, ok := kind.machineIn(c.Class)
-	return ok && len(shortOf(c.Class.NodeFor(m).Allocatable(m), seen[kind])) > 0
+	return ok && len(shortOf(c.Class.NodeFor(m).Allocatable(m), seen[kind].least)) > 0
 }
 
 // machineIn reports false unless the class would launch such a node now.

@@ -29,14 +29,19 @@ func ready(t *testing.T) *testbed.Fixture {
 }
 
 // joins launches a type, and shows the provider its node, which has what was predicted unless edit says otherwise.
-func joins(t *testing.T, f *testbed.Fixture, instanceType string, edit func(corev1.NodeStatus)) {
+func joins(t *testing.T, f *testbed.Fixture, instanceType string, edit func(corev1.NodeStatus)) *corev1.Node {
 	claim, _ := f.Launch("1", testbed.In(corev1.LabelInstanceTypeStable, instanceType))
 	joined := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: claim.Name}, Spec: corev1.NodeSpec{ProviderID: claim.Status.ProviderID},
 		Status: corev1.NodeStatus{Capacity: claim.Status.Capacity.DeepCopy(), Allocatable: claim.Status.Allocatable.DeepCopy()},
 	}
 	edit(joined.Status)
-	lo.Must(f.NewNodeController().Reconcile(t.Context(), joined))
+	reconcile(t, f, joined)
+	return joined
+}
+
+func reconcile(t *testing.T, f *testbed.Fixture, node *corev1.Node) {
+	lo.Must(f.NewNodeController().Reconcile(t.Context(), node.DeepCopy()))
 }
 
 func TestAShortfallSparesAnImageThatHasShownBetter(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -33,6 +34,7 @@ import (
 // Dependencies is what a Controller is built from.
 type Dependencies struct {
 	Kube      client.Client
+	Clock     clock.PassiveClock
 	Offerings *offering.Builder
 }
 
@@ -66,7 +68,7 @@ func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 		return reconcile.Result{}, err
 	}
 	if o, ok := observe(node, claims[0]); ok {
-		c.Offerings.Observe(o)
+		c.Offerings.Observe(o, c.Clock.Now())
 	}
 	system, err := adoption.SystemNamespace(ctx, c.Kube)
 	if err != nil {
