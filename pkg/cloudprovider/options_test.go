@@ -90,6 +90,35 @@ func TestBlockVolumesAreMadeMountedAndCounted(t *testing.T) {
 	}
 }
 
+func TestStandard3TakesSixteenVolumes(t *testing.T) {
+	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes("VM.Standard3.Flex")})
+	equal(t, "volumes for pods", f.Types()["VM.Standard3.Flex-4-16"].VolumeAttachmentLimits["blockvolume.csi.oraclecloud.com"], 16)
+}
+
+func TestANodeThatCannotReachTheSpeedOfItsVolumesSaysSo(t *testing.T) {
+	const fast, fastBoot = "blockVolumes: [{size: 50Gi}, {size: 1Ti, vpusPerGB: 30}]", "bootVolume: {vpusPerGB: 120}"
+	for _, c := range []struct {
+		fields, instanceType, warnsOf string
+		multipath                     bool
+	}{
+		{fast, e4 + "-8-32", "blockVolumes[1].vpusPerGB", false},
+		{fastBoot, e4 + "-8-32", "bootVolume.vpusPerGB", false},
+		{fast, e4 + "-16-64", "", true},
+		{fast, metalE4, "", true},
+		{"blockVolumes: [{size: 1Ti, vpusPerGB: 20}]", e4 + "-8-32", "", false},
+	} {
+		t.Run(c.instanceType, func(t *testing.T) {
+			f := ready(t, ocisim.Options{ADs: 1, Shapes: ocisim.DefaultShapes(e4, metalE4)})
+			f.Ready(c.fields)
+			f.Launch("1", in(corev1.LabelInstanceTypeStable, c.instanceType))
+			equal(t, "multipath", lo.LastOrEmpty(f.Sim.State().Volumes).Multipath, c.multipath)
+			warning := strings.Join(f.Events("VolumeSpeedLimited"), "")
+			equal(t, "it warns", warning != "", c.warnsOf != "")
+			says(t, warning, c.warnsOf)
+		})
+	}
+}
+
 func TestLocalDisksBackTheKubeletOnlyWhereAShapeHasThem(t *testing.T) {
 	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, denseE4)})
 	gibibytes := func(name string) int64 {

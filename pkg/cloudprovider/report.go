@@ -12,6 +12,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
@@ -33,6 +34,9 @@ func (c *CloudProvider) report(ctx context.Context, claim *karpv1.NodeClaim, res
 	}
 	if !result.Placement.Entry.Machine.Shape.Priced() {
 		publish("PriceUnknown", fmt.Sprintf("The price of %s is not known, so it ranks after every other shape. A NodeOverlay can give it one.", result.Record.Shape))
+	}
+	if warning := catalog.VolumeSpeedWarning(plan.Class().Spec, result.Placement.Entry.Machine); warning != "" {
+		publish("VolumeSpeedLimited", warning)
 	}
 }
 

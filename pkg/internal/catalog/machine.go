@@ -153,7 +153,7 @@ func (m Machine) ocpuShare() float64 {
 	}
 }
 
-var sixteenVolumes = regexp.MustCompile(`^VM\.(Standard\.(E3|E4|A1)\.Flex|Optimized3\.Flex|Standard2\.8|DenseIO2\.8|Standard\.E2\.8)$`)
+var sixteenVolumes = regexp.MustCompile(`^VM\.(Standard\.(E3|E4|A1)\.Flex|Standard3\.Flex|Optimized3\.Flex|Standard2\.8|DenseIO2\.8|Standard\.E2\.8)$`)
 
 // VolumeLimit is how many block volumes can be attached. The CSI driver claims 32 everywhere, but
 // paravirtualized attachments stop earlier on some shapes, and at four for each eighth of an OCPU of baseline.

@@ -91,6 +91,28 @@ func (s Storage) refuseMountPath(mountPath string) string {
 	}
 }
 
+// From multipathVPUs, a volume reaches its speed only if it is attached by multipath, which a VM has from multipathOCPUs.
+const multipathVPUs, multipathOCPUs = 30, 16
+
+// VolumeSpeedWarning says which volumes of a spec, with its defaults, are paid for at a speed that the machine cannot
+// reach. It is empty if there are none.
+func VolumeSpeedWarning(spec *v1alpha1.OCINodeClassSpec, m Machine) string {
+	var fields []string
+	if spec.BootVolume.VPUsPerGB >= multipathVPUs {
+		fields = append(fields, "bootVolume.vpusPerGB")
+	}
+	for i, v := range spec.BlockVolumes {
+		if *v.VPUsPerGB >= multipathVPUs {
+			fields = append(fields, fmt.Sprintf("blockVolumes[%d].vpusPerGB", i))
+		}
+	}
+	if len(fields) == 0 || m.Shape.BareMetal || m.OCPUs >= multipathOCPUs {
+		return ""
+	}
+	return fmt.Sprintf("%s cannot reach the speed of a volume with %d VPUs or more, which takes bare metal or %d OCPUs: lower %s to 20, or have the NodePool require %s Gt %d",
+		m.Name(), multipathVPUs, multipathOCPUs, strings.Join(fields, " and "), v1alpha1.LabelInstanceOCPUs, multipathOCPUs-1)
+}
+
 // UsesLocalDisks reports whether the machine's local disks back its EphemeralDirs.
 func (s Storage) UsesLocalDisks(m Machine) bool { return s.EphemeralNVMe && m.LocalDiskGB() > 0 }
 

@@ -28,7 +28,7 @@ func (r *run) attempt(ctx context.Context, p placement.Placement, record placeme
 		return ended(NoCapacity, fmt.Errorf("%w: an earlier call may have made an instance, and the EditLaunch hook now gives another result", errNoOffering))
 	}
 	record.EditDigest = digest
-	request, err := r.order.request(p, class)
+	request, err := r.order.request(p, class, record)
 	if errors.Is(err, bootstrap.ErrBadClaim) {
 		return ended(NoCapacity, fmt.Errorf("%w: %w", errNoOffering, err))
 	}

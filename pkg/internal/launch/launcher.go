@@ -145,7 +145,7 @@ func (r *run) replay(ctx context.Context) Result {
 		}
 	}
 	again := p.Record(record.Time)
-	again.EditDigest = record.EditDigest
+	again.EditDigest, again.RDMAPlugins = record.EditDigest, record.RDMAPlugins
 	return r.attempt(ctx, p, again, &unavailable.Permit{}, true)
 }
 

@@ -17,7 +17,10 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
 
-func (o Order) request(p placement.Placement, class *resolve.Class) (oci.LaunchRequest, error) {
+// rdmaPlugins are the parts of Oracle Cloud Agent that authenticate a host's RDMA interfaces and give them addresses.
+var rdmaPlugins = []string{"Compute HPC RDMA Authentication", "Compute HPC RDMA Auto-Configuration"}
+
+func (o Order) request(p placement.Placement, class *resolve.Class, record placement.Record) (oci.LaunchRequest, error) {
 	machine, spec := p.Entry.Machine, class.Spec
 	spot := p.Location.CapacityType == karpv1.CapacityTypeSpot
 	// A crash can leave the fault domain and the spread group on the claim, and a replay must still send the same bytes.
@@ -44,6 +47,9 @@ func (o Order) request(p placement.Placement, class *resolve.Class) (oci.LaunchR
 		Platform: machine.Shape.ChosenPlatform,
 	}
 	o.addVolumes(&r, class, machine)
+	if record.RDMAPlugins {
+		enablePlugins(&r, rdmaPlugins...)
+	}
 	if class.Groups.ComputeClusters {
 		r.ComputeClusterID = p.Location.GroupID
 	} else {
@@ -66,7 +72,16 @@ func (o Order) addVolumes(r *oci.LaunchRequest, class *resolve.Class, machine ca
 		})
 	}
 	if len(r.Volumes) > 0 && machine.Shape.BareMetal {
-		r.AgentPlugins = lo.Union(r.AgentPlugins, []oci.AgentPlugin{{Name: resolve.VolumePlugin, Enabled: true}})
+		enablePlugins(r, resolve.VolumePlugin)
+	}
+}
+
+// enablePlugins turns on those of the agent's plugins that the NodeClass does not turn on or off itself.
+func enablePlugins(r *oci.LaunchRequest, names ...string) {
+	for _, name := range names {
+		if !lo.SomeBy(r.AgentPlugins, func(p oci.AgentPlugin) bool { return p.Name == name }) {
+			r.AgentPlugins = append(r.AgentPlugins, oci.AgentPlugin{Name: name, Enabled: true})
+		}
 	}
 }
 

@@ -2,9 +2,9 @@ package oci
 
 import (
 	"context"
+	"errors"
 	"math"
 	"net/netip"
-	"strings"
 
 	"github.com/oracle/oci-go-sdk/v65/core"
 	"github.com/samber/lo"
@@ -16,39 +16,30 @@ type Subnet struct {
 	VCNID string
 	// Domain is empty for a regional subnet.
 	Domain string
-	// CIDR is the IPv4 block. It is empty for an IPv6-only subnet.
-	CIDR string
-	// SeveralBlocks is set if the subnet has further IPv4 blocks.
-	SeveralBlocks bool
-	Private       bool
-	IPv6          bool
-	Usable        bool
+	// Blocks are its IPv4 CIDR blocks. An IPv6-only subnet has none.
+	Blocks  []netip.Prefix
+	Private bool
+	IPv6    bool
+	Usable  bool
 }
 
 func subnetFrom(in core.Subnet) Subnet {
 	return Subnet{
-		Resource:      resourceFrom(in.Id, in.DisplayName, in.FreeformTags, in.DefinedTags),
-		VCNID:         lo.FromPtr(in.VcnId),
-		Domain:        lo.FromPtr(in.AvailabilityDomain),
-		CIDR:          ipv4Block(lo.FromPtr(in.CidrBlock)),
-		SeveralBlocks: len(in.Ipv4CidrBlocks) > 1,
-		Private:       lo.FromPtr(in.ProhibitPublicIpOnVnic),
-		IPv6:          lo.FromPtr(in.Ipv6CidrBlock) != "" || len(in.Ipv6CidrBlocks) > 0,
-		Usable:        !State(in.LifecycleState).Ended(),
+		Resource: resourceFrom(in.Id, in.DisplayName, in.FreeformTags, in.DefinedTags),
+		VCNID:    lo.FromPtr(in.VcnId),
+		Domain:   lo.FromPtr(in.AvailabilityDomain),
+		Blocks:   lo.Uniq(lo.FilterMap(append([]string{lo.FromPtr(in.CidrBlock)}, in.Ipv4CidrBlocks...), func(cidr string, _ int) (netip.Prefix, bool) { return ipv4Block(cidr) })),
+		Private:  lo.FromPtr(in.ProhibitPublicIpOnVnic),
+		IPv6:     lo.FromPtr(in.Ipv6CidrBlock) != "" || len(in.Ipv6CidrBlocks) > 0,
+		Usable:   !State(in.LifecycleState).Ended(),
 	}
 }
 
-// FreeAddresses turns the result of SubnetUse into a count. It leaves out the three that OCI keeps in every subnet.
-func (s Subnet) FreeAddresses(usedPercent float64) int {
-	prefix, err := netip.ParsePrefix(s.CIDR)
-	if err != nil {
-		return 0
-	}
-	return int(math.Round((math.Exp2(float64(32-prefix.Bits())) - 3) * (100 - usedPercent) / 100))
+// ipv4Block reports false for an IPv6 prefix, and for the placeholder, such as "<null>", that OCI may give an IPv6-only subnet.
+func ipv4Block(cidr string) (netip.Prefix, bool) {
+	block, err := netip.ParsePrefix(cidr)
+	return block, err == nil && block.Addr().Is4()
 }
-
-// ipv4Block drops the placeholder, such as "<null>", that OCI may give an IPv6-only subnet in place of a block.
-func ipv4Block(cidr string) string { return lo.Ternary(strings.Contains(cidr, "null"), "", cidr) }
 
 // Subnets lists a compartment's subnets.
 func (c *Client) Subnets(ctx context.Context, compartmentID string) ([]Subnet, error) {
@@ -64,13 +55,24 @@ func (c *Client) Subnet(ctx context.Context, id string) (Subnet, error) {
 	return subnetFrom(resp.Subnet), err
 }
 
-// SubnetUse is the percentage of a subnet's IPv4 addresses that are taken, in its emptiest block.
-func (c *Client) SubnetUse(ctx context.Context, id string) (float64, error) {
+// Addresses counts the IPv4 addresses of all of a subnet's blocks, without the three that OCI keeps in each.
+type Addresses struct{ Total, Free int }
+
+// SubnetAddresses is an estimate, since OCI gives only the percentage of each block that is in use.
+func (c *Client) SubnetAddresses(ctx context.Context, id string) (Addresses, error) {
 	resp, err := call(ctx, c, "GetSubnetCidrUtilization", c.network.GetSubnetCidrUtilization, core.GetSubnetCidrUtilizationRequest{SubnetId: &id})
-	use := lo.FilterMap(resp.IpInventoryCidrUtilizationSummary, func(s core.IpInventoryCidrUtilizationSummary, _ int) (float64, bool) {
-		return float64(lo.FromPtr(s.Utilization)), !strings.Contains(lo.FromPtr(s.Cidr), ":")
-	})
-	return lo.Min(use), err
+	var a Addresses
+	for _, use := range resp.IpInventoryCidrUtilizationSummary {
+		if block, ok := ipv4Block(lo.FromPtr(use.Cidr)); ok {
+			size := 1<<(32-block.Bits()) - 3
+			a.Total += size
+			a.Free += int(math.Round(float64(size) * (1 - float64(lo.FromPtr(use.Utilization))/100)))
+		}
+	}
+	if err == nil && a.Total == 0 {
+		err = errors.New("OCI's IP inventory lists no IPv4 block of the subnet")
+	}
+	return a, err
 }
 
 // SecurityGroup is a network security group.

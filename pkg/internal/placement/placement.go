@@ -64,6 +64,7 @@ func (p Placement) Record(now time.Time) Record {
 		CompartmentID: class.CompartmentID, ImageID: p.Entry.Image.ID, ClassHash: class.Hash,
 		SubnetID: p.SubnetID, SecurityGroups: resolve.IDs(class.Nodes.SecurityGroups),
 		PodSubnetID: p.PodSubnetID(), PodSecurityGroups: resolve.IDs(class.Pods.SecurityGroups), GroupID: p.Location.GroupID,
+		RDMAPlugins: class.Groups.ComputeClusters,
 	}
 	for i, vnic := range class.PodVNICs {
 		r.PodVNICs = append(r.PodVNICs, PodVNIC{SubnetID: p.PodSubnetIDs[i], SecurityGroups: resolve.IDs(vnic.SecurityGroups), Addresses: vnic.Addresses})
@@ -100,6 +101,9 @@ type Record struct {
 	OffGrid bool `json:"offGrid,omitempty"`
 	// GroupID is the cluster placement group or the compute cluster.
 	GroupID string `json:"groupID,omitempty"`
+	// RDMAPlugins says that the launch turns on the agent's RDMA plugins. Earlier releases did not, and a replay of one
+	// of their launches must send what they sent.
+	RDMAPlugins bool `json:"rdmaPlugins,omitempty"`
 	// PodVNICs takes the place of PodSubnetID and PodSecurityGroups.
 	PodVNICs []PodVNIC `json:"podVNICs,omitempty"`
 }

@@ -98,7 +98,7 @@ func (r *Resolver) attachment(ctx context.Context, c *Class, prefix string, subn
 	if err != nil {
 		return a, err
 	}
-	if a.Subnets, a.ipv6Only = lo.FilterReject(a.Subnets, func(s oci.Subnet, _ int) bool { return s.CIDR != "" }); len(a.Subnets) == 0 && len(a.ipv6Only) > 0 {
+	if a.Subnets, a.ipv6Only = lo.FilterReject(a.Subnets, func(s oci.Subnet, _ int) bool { return len(s.Blocks) > 0 }); len(a.Subnets) == 0 && len(a.ipv6Only) > 0 {
 		return a, fmt.Errorf("subnet %q is IPv6-only, and nodes and pods need an IPv4 address: name an IPv4 or dual-stack subnet in %ssubnetSelectorTerms", a.ipv6Only[0].Name, prefix)
 	}
 	groups := finder[oci.SecurityGroup]{

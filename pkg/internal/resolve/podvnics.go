@@ -56,7 +56,7 @@ func (r *Resolver) podVNICs(ctx context.Context, c *Class) ([]PodVNIC, error) {
 		if err != nil {
 			return nil, err
 		}
-		if subnet, found := lo.Find(a.Subnets, func(s oci.Subnet) bool { return !s.SeveralBlocks }); found && vnic.IPCount > mostInOneBlock {
+		if subnet, found := lo.Find(a.Subnets, func(s oci.Subnet) bool { return len(s.Blocks) == 1 }); found && vnic.IPCount > mostInOneBlock {
 			return nil, fmt.Errorf("%sipCount is %d, and subnet %q has one CIDR block, which allows %d: lower it, or add a block to the subnet", prefix, vnic.IPCount, subnet.Name, mostInOneBlock)
 		}
 		vnics = append(vnics, PodVNIC{a, int(vnic.IPCount)})

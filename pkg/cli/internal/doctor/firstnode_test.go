@@ -118,6 +118,38 @@ func TestPodSubnetIsMeasuredAgainstTheNodePool(t *testing.T) {
 	}
 }
 
+func TestEveryBlockOfASubnetCounts(t *testing.T) {
+	f := testbed.New(t, ocisim.Options{ADs: 1})
+	id := lo.Must(f.Sim.AddSubnet(ocisim.Subnet{Name: "grown", CIDR: "10.8.0.0/28", SecondCIDR: "10.9.0.0/22"}))
+	class := f.Ready("subnetSelectorTerms: [{name: grown}]")
+	for free, status := range map[int]Status{1030: OK, 1021: OK, 50: Warning} {
+		f.Must(f.Sim.SetFreeAddresses(id, free))
+		d := doctorOf(f)
+		d.checkClass(t.Context(), class)
+		d.expectOnly(t, "subnets", "", status, fmt.Sprintf("about %d free", free))
+	}
+
+	f.Sim.SetSecurityRules(ocisim.EndpointSubnetID, ocisim.SecurityRule{Ingress: true, Peer: "10.8.0.0/28", Port: 6443}, ocisim.SecurityRule{Ingress: true, Peer: "10.8.0.0/28", Port: 12250})
+	_, instance := f.Launch("1")
+	if guest, _ := f.Sim.Guest(instance.ID); !guest.CutOff {
+		t.Errorf("a node at %s reaches the API server", instance.PrivateIP)
+	}
+	d := doctorOf(f)
+	d.checkClass(t.Context(), class)
+	d.expectOnly(t, "network", "", Warning, "covers all of 10.9.0.0/22")
+}
+
+func TestFastVolumesAreMeasuredAgainstTheSizesOfTheNodePool(t *testing.T) {
+	f := testbed.New(t, ocisim.Options{ADs: 1})
+	class := f.Ready("blockVolumes: [{size: 1Ti, vpusPerGB: 30}]")
+	d := doctorOf(f)
+	d.checkClass(t.Context(), class)
+	for _, ocpus := range []string{"16", "8"} {
+		d.checkPool(t.Context(), testbed.NodePool(testbed.In(v1alpha1.LabelInstanceOCPUs, ocpus)), []v1alpha1.OCINodeClass{*class})
+	}
+	d.expectOnly(t, "volume-speed", "NodePool", Warning, "-8-")
+}
+
 func TestSizeOffTheGridCanBeNamedOnlyUnderExactFit(t *testing.T) {
 	f := testbed.New(t, ocisim.Options{ADs: 1})
 	for fit, status := range map[string]Status{"Exact": OK, "Grid": Failed} {

@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/launchable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/iam"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
@@ -37,6 +38,16 @@ func checkBareMetalVolumes(t topic, class *resolve.Class, options []launchable.O
 		[]string{"use instances", "use volume-attachments"}, func(access string, _ int) string {
 			return nodes.Allow(iam.Grant{Access: access}, iam.Target{Compartment: class.CompartmentID})
 		})
+}
+
+// checkVolumeSpeed names one of a NodePool's sizes that cannot reach the speed of the class's volumes, if it has any.
+func checkVolumeSpeed(t topic, class *resolve.Class, options []launchable.Option) {
+	for _, o := range options {
+		if warning := catalog.VolumeSpeedWarning(class.Spec, o.Machine); warning != "" {
+			t.say(Warning, "%s", warning)
+			return
+		}
+	}
 }
 
 func checkGroups(t topic, class *resolve.Class) {

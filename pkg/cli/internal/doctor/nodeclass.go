@@ -80,17 +80,17 @@ func (d *doctor) checkAddresses(ctx context.Context, t topic, subnets []oci.Subn
 	const fix = "add a larger subnet to the selector terms"
 	var full []*Finding
 	for _, subnet := range subnets {
-		used, err := d.cloud.Cloud.SubnetUse(ctx, subnet.ID)
+		addresses, err := d.cloud.Cloud.SubnetAddresses(ctx, subnet.ID)
 		if err != nil {
 			t.say(Unchecked, "the free addresses of %q: %v. For this check, you need:", subnet.Name, err).Policy = forCaller("GetSubnetCidrUtilization", compartments[0])
 			continue
 		}
-		d.freeAddresses[subnet.ID] = subnet.FreeAddresses(used)
-		about := fmt.Sprintf("%q (%s) has about %d free addresses", subnet.Name, subnet.CIDR, d.freeAddresses[subnet.ID])
+		d.freeAddresses[subnet.ID] = addresses.Free
+		about := fmt.Sprintf("%q (%s) has about %d free addresses", subnet.Name, cidrs(subnet.Blocks), addresses.Free)
 		switch {
-		case used >= 100:
-			full = append(full, t.say(Warning, "%q (%s) is full: %s", subnet.Name, subnet.CIDR, fix))
-		case used >= crowded:
+		case addresses.Free <= 0:
+			full = append(full, t.say(Warning, "%q (%s) is full: %s", subnet.Name, cidrs(subnet.Blocks), fix))
+		case 100*(addresses.Total-addresses.Free) >= crowded*addresses.Total:
 			t.say(Warning, "%s: %s", about, fix)
 		default:
 			t.say(OK, "%s", about)

@@ -55,6 +55,7 @@ func (d *doctor) checkPool(ctx context.Context, pool *karpv1.NodePool, classes [
 		checkSpot(t, pool, options)
 		checkRoom(t, pool)
 		checkBareMetalVolumes(d.on("block-volumes", t.subject), snapshot.Class, options)
+		checkVolumeSpeed(d.on("volume-speed", t.subject), snapshot.Class, options)
 		d.checkPodAddresses(d.on("pod-subnets", t.subject), pool, snapshot, options)
 		d.checkLimits(ctx, d.on("limits", t.subject), snapshot, options)
 	}

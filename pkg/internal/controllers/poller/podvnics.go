@@ -93,8 +93,8 @@ func (c *Controller) fullPodSubnet(ctx context.Context, j joining) (id string, f
 	}
 	needed, spare := addressesNeeded(j), map[string]int{}
 	for _, subnet := range lo.Filter(j.class.AllPodNetworks().Subnets, func(s oci.Subnet, _ int) bool { return needed[s.ID] > 0 }) {
-		if used, err := c.Cloud.SubnetUse(ctx, subnet.ID); err == nil {
-			spare[subnet.ID] = subnet.FreeAddresses(used) - needed[subnet.ID]
+		if addresses, err := c.Cloud.SubnetAddresses(ctx, subnet.ID); err == nil {
+			spare[subnet.ID] = addresses.Free - needed[subnet.ID]
 		}
 	}
 	// A subnet that cannot be read has a zero, and so is blamed before any that has room.
