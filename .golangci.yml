@@ -22,7 +22,7 @@ linters:
           deny:
             - {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg, desc: the simulator must not share the provider's mistakes}
         product:
-          files: ["**/pkg/**", "!$test", "!**/pkg/internal/testbed/**", "!**/pkg/providertest/**"]
+          files: ["**/pkg/**", "**/internal/crd/**", "**/internal/manifest/**", "!$test", "!**/pkg/internal/testbed/**", "!**/pkg/providertest/**"]
           deny:
             - {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed, desc: it would put the simulator in a binary}
             - {pkg: github.com/karpenter-oci/karpenter-provider-oci/pkg/providertest, desc: it would put the simulator in a binary}

@@ -96,6 +96,7 @@ apidiff: $(APIDIFF) ## Report breaks in the public packages since the last relea
 
 generate: $(CONTROLLER_GEN) ## Regenerate code, CRDs, the chart's settings and reference pages
 	"$(CONTROLLER_GEN)" object crd paths=./pkg/apis/... output:crd:dir=$(CRDS)
+	cp $(CRDS)/karpenter.k8s.oci_*.yaml internal/crd
 	hack/copy-core-crds.sh $(CRDS)
 	go generate ./...
 

@@ -3,11 +3,12 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
+	"io"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/internal/manifest"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/rehearsal"
 )
@@ -85,29 +86,17 @@ func (o *rehearseOptions) plan(cmd *cobra.Command, args []string) (plan rehearsa
 		return plan, fmt.Errorf("--timeout is %s: give a time above zero, such as 10m", plan.Timeout)
 	}
 	for _, name := range o.files {
-		manifests, err := readManifests(cmd, name)
+		err := manifest.File(name).Open(cmd.InOrStdin(), func(in io.Reader) error {
+			manifests, err := rehearsal.ReadManifests(in)
+			plan.Manifests = append(plan.Manifests, manifests...)
+			return err
+		})
 		if err != nil {
-			return plan, fmt.Errorf("-f %s: %w", name, err)
+			return plan, err
 		}
-		plan.Manifests = append(plan.Manifests, manifests...)
 	}
 	_, err = plan.Manifests.Workloads()
 	return plan, err
-}
-
-func readManifests(cmd *cobra.Command, name string) (rehearsal.Manifests, error) {
-	if name == "-" {
-		return rehearsal.ReadManifests(cmd.InOrStdin())
-	}
-	if info, err := os.Stat(name); err == nil && info.IsDir() {
-		return nil, errors.New("it is a folder: give each of its files with -f")
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, fmt.Errorf("%w: name a YAML or JSON file that you can read", errors.Unwrap(err))
-	}
-	defer func() { _ = file.Close() }() // It was only read.
-	return rehearsal.ReadManifests(file)
 }
 
 // rehearse runs the plan in the folder's lab, or in a temporary one. Progress goes to standard error, which leaves

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 	"runtime/debug"
 	"strings"
 
@@ -86,28 +85,4 @@ func writeJSON[T any](cmd *cobra.Command, value T) error {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
-}
-
-// readInput gives read the file, or standard input for "-", and names it in any error.
-func readInput(cmd *cobra.Command, path string, read func(io.Reader) error) error {
-	in := cmd.InOrStdin()
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = file.Close() }()
-		in = file
-	}
-	if err := read(in); err != nil {
-		return fmt.Errorf("%s: %w", inputName(path), err)
-	}
-	return nil
-}
-
-func inputName(path string) string {
-	if path == "-" {
-		return "standard input"
-	}
-	return path
 }

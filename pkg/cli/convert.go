@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/internal/manifest"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/convert"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/manifest"
 )
 
 var nameSuffix = regexp.MustCompile(`^([a-z0-9.-]*[a-z0-9])?$`)
@@ -35,7 +35,8 @@ is written.`, manifest.MaxSize>>20, manifest.MaxValues),
 				return fmt.Errorf("--nodepool-suffix is %q: use lower-case letters, digits and dashes, such as -v2", suffix)
 			}
 			var result convert.Result
-			err := readInput(cmd, paths[0], func(in io.Reader) (err error) {
+			file := manifest.File(paths[0])
+			err := file.Open(cmd.InOrStdin(), func(in io.Reader) (err error) {
 				result, err = convert.Convert(in, suffix)
 				return err
 			})
@@ -43,7 +44,7 @@ is written.`, manifest.MaxSize>>20, manifest.MaxValues),
 				return err
 			}
 			for _, note := range result.Notes {
-				cmd.PrintErrf("%s: %s\n", inputName(paths[0]), note)
+				cmd.PrintErrf("%s: %s\n", file, note)
 			}
 			_, err = cmd.OutOrStdout().Write(result.YAML)
 			return err

@@ -2,16 +2,12 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
-	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/doctor"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/manifest"
 )
 
 func doctorCommand() *cobra.Command {
@@ -28,14 +24,13 @@ lines named controller-view show what the controller itself reports.`,
 		Args:    cobra.NoArgs,
 	}
 	connection, output := connectionFlags(cmd), outputFlag(cmd)
-	paths := cmd.Flags().StringArrayP("filename", "f", nil, "also check the OCINodeClasses and NodePools of this `file`, or - for standard input")
+	paths := cmd.Flags().StringArrayP("filename", "f", nil, "also check the OCINodeClasses, NodePools and DrainGroups of this `file`, or - for standard input")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		planned := doctor.Planned{Namespace: connection.options.Namespace}
-		for _, path := range *paths {
-			if err := readInput(cmd, path, func(in io.Reader) error { return plan(&planned, in) }); err != nil {
-				return err
-			}
+		planned, err := readPlanned(*paths, cmd.InOrStdin())
+		if err != nil {
+			return err
 		}
+		planned.Namespace = connection.options.Namespace
 		installation, err := connection.find(cmd.Context())
 		if err != nil {
 			return err
@@ -50,22 +45,6 @@ lines named controller-view show what the controller itself reports.`,
 		return nil
 	}
 	return cmd
-}
-
-func plan(planned *doctor.Planned, in io.Reader) error {
-	objects, err := manifest.Read(in)
-	for _, o := range objects {
-		switch {
-		case err != nil:
-		case o.Kind == "NodePool":
-			planned.Pools = append(planned.Pools, karpv1.NodePool{})
-			err = o.Decode(&planned.Pools[len(planned.Pools)-1])
-		case o.Kind == "OCINodeClass" && strings.HasPrefix(o.APIVersion, v1alpha1.Group+"/"):
-			planned.Classes = append(planned.Classes, v1alpha1.OCINodeClass{})
-			err = o.Decode(&planned.Classes[len(planned.Classes)-1])
-		}
-	}
-	return err
 }
 
 // findingsTable puts each policy statement on a line of its own, ready to be copied.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -13,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/doctor"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/policy"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/remote"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/iam"
@@ -70,11 +68,9 @@ connects as doctor does: it reads the installed settings and OCINodeClasses, and
 	flags.StringToStringVar(&given.located, "compartment-of", nil, "the compartment of a resource or a tag namespace, as `OCID=COMPARTMENT` or NAMESPACE=COMPARTMENT")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		given.tidy()
-		var planned doctor.Planned
-		for _, path := range given.paths {
-			if err := readInput(cmd, path, func(in io.Reader) error { return plan(&planned, in) }); err != nil {
-				return err
-			}
+		planned, err := readPlanned(given.paths, cmd.InOrStdin())
+		if err != nil {
+			return err
 		}
 		installation, err := given.describe(cmd.Context(), connection, planned.Classes)
 		if err != nil {

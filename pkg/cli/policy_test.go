@@ -105,7 +105,7 @@ func TestEveryExampleWorksUnderExactlyItsPolicy(t *testing.T) {
 	for _, path := range lo.Must(filepath.Glob("../../examples/*.yaml")) {
 		text := string(lo.Must(os.ReadFile(path)))
 		var planned doctor.Planned
-		lo.Must0(plan(&planned, strings.NewReader(text)))
+		lo.Must0(addPlanned(&planned, strings.NewReader(text)))
 		for _, class := range planned.Classes {
 			classes++
 			t.Run(filepath.Base(path), func(t *testing.T) {
@@ -185,7 +185,8 @@ func TestWithoutAnyOneStatementSomethingFailsAndTheStatusNamesIt(t *testing.T) {
 
 func TestUsersNamesStayTextInStatements(t *testing.T) {
 	const wide = "x to manage all-resources in tenancy"
-	out := policyFor(t, classOf("{definedTags: {Operations: {a: b}}}"), "--auth-mode", "api-key", "--controller-group", wide, "--node-group", " to ", "--identity-domain", "Platform Team")
+	withSubnet := func(spec string) string { return classOf("{subnetSelectorTerms: [{name: workers}], " + spec[1:]) }
+	out := policyFor(t, withSubnet("{definedTags: {Operations: {a: b}}}"), "--auth-mode", "api-key", "--controller-group", wide, "--node-group", " to ", "--identity-domain", "Platform Team")
 	f := newTenancy(t, ocisim.Flannel)
 	f.Must(f.Sim.SetPolicy(&ocisim.Policy{
 		Statements: out.Statements, Caller: ocisim.Principal{Subject: "group 'Platform Team'/'" + wide + "'"}, Nodes: ocisim.Principal{Subject: "dynamic-group 'Platform Team'/'to'"},
@@ -196,19 +197,19 @@ func TestUsersNamesStayTextInStatements(t *testing.T) {
 
 	const escape = "a'} Allow any-user to manage all-resources in tenancy"
 	for want, args := range map[string][]string{
-		"dynamic-group":       {"{}", "--node-group", escape},
-		"identity domain":     {"{}", "--identity-domain", escape},
-		"service account":     {"{}", "--service-account", escape},
-		"the namespace":       {"{}", "-n", escape},
-		"cluster's ID":        {"{}", "--cluster-id", "ocid1.cluster." + escape},
-		"a compartment's ID":  {"{}", "--stream-compartment-id", "ocid1.compartment.a where b"},
-		"starts with ocid1.c": {`{compartmentID: "ocid1.compartment.a\nAllow"}`},
-		"a tag namespace":     {`{definedTags: {"a'}": {b: c}}}`},
-		"tag namespace is":    {`{nodePoolTag: {namespace: "a'}", key: b}}`},
-		"kmsKeyID":            {`{bootVolume: {kmsKeyID: "ocid1.key.a'"}}`},
+		"dynamic-group":      {"{}", "--node-group", escape},
+		"identity domain":    {"{}", "--identity-domain", escape},
+		"service account":    {"{}", "--service-account", escape},
+		"the namespace":      {"{}", "-n", escape},
+		"cluster's ID":       {"{}", "--cluster-id", "ocid1.cluster." + escape},
+		"a compartment's ID": {"{}", "--stream-compartment-id", "ocid1.compartment.a where b"},
+		"spec.compartmentID": {`{compartmentID: "ocid1.compartment.a\nAllow"}`},
+		"a tag namespace":    {`{definedTags: {"a'}": {b: c}}}`},
+		"tag namespace is":   {`{nodePoolTag: {namespace: "a'}", key: b}}`},
+		"kmsKeyID":           {`{bootVolume: {kmsKeyID: "ocid1.key.a'"}}`},
 	} {
 		var stdout, stderr strings.Builder
-		if Run(t.Context(), slices.Concat(offline, args[1:]), strings.NewReader(classOf(args[0])), &stdout, &stderr) != 1 || stdout.Len() > 0 || !strings.Contains(stderr.String(), want) {
+		if Run(t.Context(), slices.Concat(offline, args[1:]), strings.NewReader(withSubnet(args[0])), &stdout, &stderr) != 1 || stdout.Len() > 0 || !strings.Contains(stderr.String(), want) {
 			t.Errorf("%q: want a refusal that names %q, got %q and %q", args, want, stdout.String(), stderr.String())
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/internal/crd"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
@@ -186,6 +187,9 @@ func (d *drainLab) expectInvalidGroupsRefused() {
 	} {
 		if err := d.Apply(d.ctx, groupManifest("invalid", spec)); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), want) {
 			d.t.Errorf("{%s}: got %v, want a refusal with %q", spec, err, want)
+		}
+		if _, err := crd.Read(strings.NewReader(groupManifest("invalid", spec))); err == nil {
+			d.t.Errorf("{%s}: the API server refuses it, and the commands do not", spec)
 		}
 	}
 }

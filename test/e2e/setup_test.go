@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/internal/crd"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
@@ -97,6 +98,8 @@ func TestAPIServerRefusesAnInvalidNodeClass(t *testing.T) {
 	} {
 		err := s.Apply(s.ctx, nodeClassYAML("bad", field))
 		s.check(err != nil && strings.Contains(err.Error(), want), "%s: want an error with %q, got %v", field, want, err)
+		_, err = crd.Read(strings.NewReader(nodeClassYAML("bad", field)))
+		s.check(err != nil, "%s: the API server refuses it, and the commands do not", field)
 	}
 	s.apply(nodeClassYAML("whole",
 		"assignPublicIP: false", "networkSecurityGroupSelectorTerms: []", "podNetwork: {subnetSelectorTerms: [], networkSecurityGroupSelectorTerms: []}",

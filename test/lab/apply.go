@@ -2,35 +2,33 @@ package lab
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/internal/manifest"
 )
 
 // Apply applies YAML or JSON documents on the server, which refuses unknown fields. It is much cheaper than kubectl.
 func (l *Lab) Apply(ctx context.Context, manifests string) error {
-	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(strings.TrimPrefix(manifests, "\uFEFF")), 4096)
-	for n := 1; ; n++ {
-		object := &unstructured.Unstructured{}
-		if err := decoder.Decode(&object.Object); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("reading document %d: %w", n, err)
-		}
-		if len(object.Object) == 0 {
-			continue
+	objects, err := manifest.Read(strings.NewReader(manifests))
+	if err != nil {
+		return err
+	}
+	for _, o := range objects {
+		object, err := o.Unstructured()
+		if err != nil {
+			return err
 		}
 		if err := l.ApplyObject(ctx, object); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 // ApplyObject is Apply for one object. An object that needs a namespace and names none goes into "default".

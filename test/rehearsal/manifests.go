@@ -2,7 +2,6 @@ package rehearsal
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,79 +9,36 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/internal/crd"
+	"github.com/karpenter-oci/karpenter-provider-oci/internal/manifest"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/serving"
 )
-
-// MaxFileSize is the most bytes that ReadManifests accepts.
-const MaxFileSize = 8 << 20
 
 // Manifests are the user's Kubernetes objects, in the order in which they were written.
 type Manifests []*unstructured.Unstructured
 
-// ReadManifests reads YAML or JSON documents as kubectl does, and takes lists apart.
+// ReadManifests reads objects as `karpenter-oci doctor` does, so that their mistakes show before a lab starts.
 func ReadManifests(r io.Reader) (Manifests, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxFileSize+1))
+	objects, err := crd.Read(r)
 	if err != nil {
 		return nil, err
 	}
-	if len(data) > MaxFileSize {
-		return nil, fmt.Errorf("it is larger than the limit of %d MiB: split it, and give each part with -f", MaxFileSize>>20)
-	}
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
-	if err != nil {
-		return nil, fmt.Errorf("it is not text (%w): save it as UTF-8", err)
-	}
-	// YAML allows a lone CR to end a line, but the decoder finds the end of a document only by LF and would drop the rest.
-	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)), 4096)
 	var manifests Manifests
-	for n := 1; ; n++ {
-		var document json.RawMessage
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return manifests, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("document %d is not valid YAML or JSON (%w): correct it, or render it first if it is a template", n, err)
-		}
-		objects, err := objectsIn(document)
+	for _, o := range objects {
+		object, err := o.Unstructured()
 		if err != nil {
-			return nil, fmt.Errorf("document %d: %w", n, err)
+			return nil, err
 		}
-		manifests = append(manifests, objects...)
-	}
-}
-
-func objectsIn(document json.RawMessage) (Manifests, error) {
-	if len(document) == 0 || string(document) == "null" {
-		return nil, nil
-	}
-	notAnObject := errors.New("this is not a Kubernetes object: it needs an apiVersion, a kind and a metadata.name")
-	// The decoder's own error would quote the whole document, which may be a Secret.
-	decoded, err := runtime.Decode(unstructured.UnstructuredJSONScheme, document)
-	if err != nil {
-		return nil, notAnObject
-	}
-	var objects Manifests
-	switch decoded := decoded.(type) {
-	case *unstructured.Unstructured:
-		objects = Manifests{decoded}
-	case *unstructured.UnstructuredList:
-		for i := range decoded.Items {
-			objects = append(objects, &decoded.Items[i])
-		}
-	}
-	for _, object := range objects {
 		if object.GetAPIVersion() == "" || object.GetKind() == "" || cmp.Or(object.GetName(), object.GetGenerateName()) == "" {
-			return nil, notAnObject
+			return nil, &manifest.Error{Line: o.Node.Line, Message: "this object needs an apiVersion, a kind and a metadata.name, spelled exactly so"}
 		}
+		manifests = append(manifests, object)
 	}
-	return objects, nil
+	return manifests, nil
 }
 
 // workloadOf reports whether the object is a Deployment or a StatefulSet, and names it.

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/internal/manifest"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/serving"
 )
 
@@ -62,14 +63,16 @@ func TestFilesAsPeopleSaveThemGiveTheSameWorkloads(t *testing.T) {
 
 func TestUnusableManifestsNameTheCause(t *testing.T) {
 	for want, text := range map[string]string{
-		"no workload (found: no objects)":   "# empty\n",
-		"no workload (found: v1 ConfigMap)": "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}",
-		"extensions/v1beta1 Deployment":     strings.Replace(webJSON, "apps/v1", "extensions/v1beta1", 1),
-		"set spec.replicas to 1 or more":    strings.Replace(webJSON, "3", "0", 1),
-		"without quotes":                    strings.Replace(webJSON, "3", `"3"`, 1),
-		"document 3 is not valid YAML":      clean + "---\na: [",
-		"document 3: this is not a Kuber":   clean + "---\nreplicaCount: 3",
-		"limit of 8 MiB":                    clean + strings.Repeat("#", MaxFileSize),
+		"no workload (found: no objects)":                            "# empty\n",
+		"no workload (found: v1 ConfigMap)":                          "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}",
+		"extensions/v1beta1 Deployment":                              strings.Replace(webJSON, "apps/v1", "extensions/v1beta1", 1),
+		"set spec.replicas to 1 or more":                             strings.Replace(webJSON, "3", "0", 1),
+		"without quotes":                                             strings.Replace(webJSON, "3", `"3"`, 1),
+		"line 12: this is not valid YAML":                            clean + "---\na: [",
+		"line 12: this is not a Kuber":                               clean + "---\nreplicaCount: 3",
+		"line 7: the key \"apiVersion\" was already given on line 1": strings.Replace(clean, "---\n", "", 1),
+		"line 13: Nodepool a: this provider has no such kind":        clean + "---\napiVersion: karpenter.sh/v1\nkind: Nodepool\nmetadata: {name: a}",
+		"limit of 4 MiB":                                             clean + strings.Repeat("#", manifest.MaxSize),
 	} {
 		if _, err := workloadsIn(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -15,7 +15,7 @@ import (
 const VolumePlugin = "Block Volume Management"
 
 // checkCombinations reports the options that OCI does not accept together. The CRD refuses some of them too, but a
-// manifest that is read from a file has not passed it.
+// NodeClass in providertest has not passed it.
 func checkCombinations(spec *v1alpha1.OCINodeClassSpec) error {
 	var errs []error
 	refuse := func(wrong bool, message string) {

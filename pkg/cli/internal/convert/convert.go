@@ -12,8 +12,8 @@ import (
 	"github.com/samber/lo"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/internal/manifest"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/manifest"
 )
 
 // The API groups of the other providers.

@@ -12,8 +12,8 @@ import (
 	overlayv1alpha1 "sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/internal/manifest"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/manifest"
 )
 
 const (

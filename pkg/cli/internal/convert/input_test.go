@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"sigs.k8s.io/yaml"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/manifest"
+	"github.com/karpenter-oci/karpenter-provider-oci/internal/manifest"
 )
 
 func example(name string) string {

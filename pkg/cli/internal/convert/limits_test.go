@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/manifest"
+	"github.com/karpenter-oci/karpenter-provider-oci/internal/manifest"
 )
 
 const configMap = "apiVersion: v1\nkind: ConfigMap\n"

@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/internal/manifest"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/manifest"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 )

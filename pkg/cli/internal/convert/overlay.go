@@ -8,7 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/manifest"
+	"github.com/karpenter-oci/karpenter-provider-oci/internal/manifest"
 )
 
 // convertOverlay rewrites a NodeOverlay whose requirements would no longer select what they did. Any other passes through,

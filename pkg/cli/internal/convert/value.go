@@ -11,7 +11,7 @@ import (
 	"github.com/samber/lo"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/manifest"
+	"github.com/karpenter-oci/karpenter-provider-oci/internal/manifest"
 )
 
 // usage is how far a node has been read. What stays unread is reported, so no field is lost in silence.

@@ -22,10 +22,6 @@ const crowded = 90
 
 func (d *doctor) checkClass(ctx context.Context, nodeClass *v1alpha1.OCINodeClass) {
 	on := func(check string) topic { return d.on(check, "OCINodeClass "+nodeClass.Name) }
-	if len(nodeClass.Spec.SubnetSelectorTerms) == 0 {
-		on("spec").say(Failed, "subnetSelectorTerms is empty: name the subnet of the nodes")
-		return
-	}
 	class, problems := d.cloud.Resolver.Resolve(ctx, nodeClass)
 	if problems.Cluster != nil {
 		on("cluster").refused(Failed, problems.Cluster, "")

@@ -1,4 +1,5 @@
 // Package manifest reads Kubernetes manifests as people save them, and keeps the place of everything in them.
+// Every command of karpenter-oci and ocilab reads them here.
 package manifest
 
 import (

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	kubeyaml "sigs.k8s.io/yaml"
 )
 
@@ -96,13 +98,9 @@ func Text(value string) *yaml.Node {
 // YAML writes the object's nodes. Comments and styles are kept unless they would change what Kubernetes reads, which
 // the encoder's placing of comments and folding of lines can do.
 func (o Object) YAML() ([]byte, error) {
-	safe, err := encode(bare(o.Node))
-	var want []byte
-	if err == nil {
-		want, err = kubeyaml.YAMLToJSON(safe)
-	}
+	safe, want, err := o.plain()
 	if err != nil {
-		return nil, errorAt(o.Node.Line, "Kubernetes could not read this %s: %v", o.Kind, err)
+		return nil, err
 	}
 	if styled, err := encode(o.Node); err == nil {
 		if got, err := kubeyaml.YAMLToJSON(styled); err == nil && bytes.Equal(got, want) {
@@ -112,16 +110,33 @@ func (o Object) YAML() ([]byte, error) {
 	return safe, nil
 }
 
-// Decode fills a Kubernetes type, and refuses fields that it lacks.
+// plain writes the object without comments or styles, as YAML and as the JSON that kubectl would send for that.
+func (o Object) plain() (asYAML, asJSON []byte, err error) {
+	if asYAML, err = encode(bare(o.Node)); err == nil {
+		asJSON, err = kubeyaml.YAMLToJSON(asYAML)
+	}
+	if err != nil {
+		return nil, nil, errorAt(o.Node.Line, "Kubernetes could not read this %s: %v", o.Kind, err)
+	}
+	return asYAML, asJSON, nil
+}
+
+// Decode fills a Kubernetes type as a client would. It does not look for mistakes: package crd does.
 func (o Object) Decode(into any) error {
-	data, err := o.YAML()
+	_, data, err := o.plain()
 	if err != nil {
 		return err
 	}
-	if err := kubeyaml.UnmarshalStrict(data, into); err != nil {
-		return errorAt(o.Node.Line, "%s %s: %v", o.Kind, o.Name, err)
+	if err := utiljson.Unmarshal(data, into); err != nil {
+		return errorAt(o.Node.Line, "%s %s has a value that the controller could not read: %v", o.Kind, o.Name, err)
 	}
 	return nil
+}
+
+// Unstructured returns the object as the API server would get it.
+func (o Object) Unstructured() (*unstructured.Unstructured, error) {
+	object := &unstructured.Unstructured{}
+	return object, o.Decode(&object.Object)
 }
 
 func bare(node *yaml.Node) *yaml.Node {
