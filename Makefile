@@ -35,7 +35,7 @@ BENCH ?= .
 PROFILES := $(CURDIR)/profiles
 
 .PHONY: test-real-node dist test-dist test-terraform released apidiff
-.PHONY: help build test test-unit test-e2e test-spot conformance chaos bench demo generate verify lint vet checkers
+.PHONY: help build test test-unit test-race test-e2e test-spot conformance chaos bench demo generate verify lint vet checkers
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -49,6 +49,9 @@ test: test-unit ## Run the unit tests, then the end-to-end tests
 test-unit: checkers ## Run all but the end-to-end tests
 	go test $(TESTFLAGS) $$(go list ./... | grep -v '/test/e2e$$')
 
+test-race: ## Run the tests of evacuation and disruption with the race detector
+	go test -race $(TESTFLAGS) ./pkg/internal/evacuation ./pkg/internal/draingroup ./pkg/internal/loop ./pkg/operator
+
 test-e2e: checkers ## Run the end-to-end tests in the lab
 	go test -count=1 -timeout 60m $(TESTFLAGS) ./test/e2e
 
@@ -57,7 +60,7 @@ conformance: ## Run Karpenter core's own suites; takes FOCUS=regexp and SHARD=2/
 
 test-spot: ## Run the tests of spot with large fleets, every size of workload and real boot times
 	OCILAB_POOL_SIZE=$${OCILAB_POOL_SIZE:-8} go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^(TestOrdinaryWorkload|TestSpreadingAHundred)'
-	OCILAB_POOL_SIZE=1 go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^(TestThreeQuarters|TestWhenTheBootOutlasts|TestHundredClaims|TestConcurrentSpot|TestGroupWithTooLittle)'
+	OCILAB_POOL_SIZE=1 go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^(TestThreeQuarters|TestPodsAreEvictedByTheirDeadline|TestWhenTheBootOutlasts|TestHundredClaims|TestConcurrentSpot|TestGroupWithTooLittle)'
 
 test-real-node: ## Boot a VM with a real kubelet from the provider's user data; installs Debian packages
 	hack/real-node-image.sh "$(GUEST_IMAGE)"

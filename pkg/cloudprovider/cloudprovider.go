@@ -16,13 +16,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
-	nodeclaimdisruption "sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/disruption"
-	"sigs.k8s.io/karpenter/pkg/controllers/nodeoverlay"
-	"sigs.k8s.io/karpenter/pkg/operator/injection"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
@@ -72,7 +70,7 @@ func (c *CloudProvider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodeP
 func (c *CloudProvider) class(ctx context.Context, name string) (*resolve.Class, error) {
 	var generation int64
 	// Overlays are worked out when a NodeClass is edited and then not for hours, so they must see that edit's types.
-	if injection.GetControllerName(ctx) == new(nodeoverlay.Controller).Name() {
+	if coreadapter.AskedByOverlays(ctx) {
 		var nodeClass v1alpha1.OCINodeClass
 		if c.s.Kube.Get(ctx, client.ObjectKey{Name: name}, &nodeClass) == nil {
 			generation = nodeClass.Generation
@@ -84,7 +82,7 @@ func (c *CloudProvider) class(ctx context.Context, name string) (*resolve.Class,
 	err := core.NewNodeClassNotReadyError(fmt.Errorf("OCINodeClass %s is missing or has never been ready: see `kubectl describe ocinodeclass %s`", name, name))
 	// The controller that marks claims as drifted also marks them as ready for consolidation. After any other kind of error
 	// it backs off for up to a quarter of an hour, and an empty node would wait that long.
-	if injection.GetControllerName(ctx) == new(nodeclaimdisruption.Controller).Name() {
+	if coreadapter.AskedByDriftCheck(ctx) {
 		return nil, core.NewNodeClaimNotFoundError(err)
 	}
 	return nil, err

@@ -16,8 +16,9 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/node"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/guard"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/watchdog"
@@ -28,7 +29,7 @@ import (
 // that wraps it; core's decorators for metrics and NodeOverlays are added here. Call it once.
 func (o *Operator) Controllers(ctx context.Context, provider corecloudprovider.CloudProvider) ([]controller.Controller, error) {
 	core, parts := o.Core, o.parts
-	edit := contextEdit(func(ctx context.Context) context.Context { return ctx })
+	edit := func(ctx context.Context) context.Context { return ctx }
 	if parts.SpreadWorkloads {
 		edit = spread.ByDefault
 	}
@@ -41,19 +42,22 @@ func (o *Operator) Controllers(ctx context.Context, provider corecloudprovider.C
 		return nil, err
 	}
 	cluster := state.NewCluster(core.Clock, core.GetClient(), overlaid, state.WithRepairPolicyMatcher(matcher))
+	overlaid = overlay.Decorate(spread.WithinLimits{CloudProvider: measured, Kube: core.GetClient(), Cluster: cluster}, core.GetClient(), core.InstanceTypeStore)
+	yielding := spread.Yielding{Kube: core.GetClient(), Provider: overlaid, Cluster: cluster, Consolidating: placement.MovesByChoice}
+	kube := coreadapter.WithoutSelectors{Client: newShortlistingClient(core.GetClient(), overlaid), Hides: yielding.Exempts}
 	all, err := withDisruption(ctx,
 		disruptionDeps{
 			Operator: core, Provider: overlaid, Cluster: cluster, OCI: parts.Cloud, Compartments: parts.Inventory.Compartments, Timing: parts.Timing,
 			Resizer: placement.Resizer{Chooser: parts.Chooser, Classes: parts.Classes},
 		},
-		controllers.NewControllers(ctx, core.Manager, core.Clock, shortlistingClient{core.GetClient(), overlaid}, core.EventRecorder, overlaid, measured, cluster, core.InstanceTypeStore, core.PredictionStore,
+		controllers.NewControllers(ctx, core.Manager, core.Clock, kube, core.EventRecorder, overlaid, measured, cluster, core.InstanceTypeStore, core.PredictionStore,
 			controllers.WithRegistrationHook(node.RegistrationHook{Controller: parts.NewNodeController()})),
 	)
 	if err != nil {
 		return nil, err
 	}
 	all = append(append(all, parts.Controllers(cluster)...), stallCheck{parts.Watchdog, cluster})
-	return lo.Map(all, func(c controller.Controller, _ int) controller.Controller { return editingController{c, edit} }), nil
+	return lo.Map(all, func(c controller.Controller, _ int) controller.Controller { return coreadapter.WithContext(c, edit) }), nil
 }
 
 // stallCheck fails the liveness probe when a launch or a poll has stalled. It also keeps taking the lock of core's
@@ -67,7 +71,7 @@ func (c stallCheck) Register(_ context.Context, m manager.Manager) error {
 	if err := m.AddHealthzCheck("stall", c.watchdog.Check); err != nil {
 		return fmt.Errorf("adding the liveness check: %w", err)
 	}
-	return periodic.Add(m, "watchdog", 10*time.Second, func(context.Context) error {
+	return loop.Add(m, "watchdog", 10*time.Second, func(context.Context) error {
 		defer c.watchdog.Watch("core's cluster state", 0)()
 		c.cluster.NodeClaimExists("")
 		return nil

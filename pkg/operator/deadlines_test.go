@@ -14,7 +14,7 @@ import (
 )
 
 // The fixture's nodes show no boot, so 37.5 s is allowed for a replacement. Their pods must have moved 33 s before the window.
-func (l *loop) dueIn(d time.Duration) loopNode {
+func (l *disruptionLoop) dueIn(d time.Duration) loopNode {
 	return loopNode{drifted: "MaintenanceDue", annotations: l.maintenanceIn(d)}
 }
 
@@ -166,5 +166,21 @@ func TestMemberThatExpiresBeforeItsWindowIsPlannedForItsExpiry(t *testing.T) {
 	l.addLike(node, "a")
 	if startBy := l.report(0).WaitingNodes[0].StartBy; !startBy.Time.Before(expiry) {
 		t.Errorf("it is to start by %s, and expires at %s", startBy, expiry)
+	}
+}
+
+func TestAnnotationWithAnAbsurdTimeKeepsNoOtherNodeFromItsDeadline(t *testing.T) {
+	l := newLoop(t)
+	absurd := l.dueIn(time.Minute)
+	absurd.annotations[v1alpha1.AnnotationExpiresAt] = "0000-01-01T00:00:00+01:00"
+	l.addLike(absurd, "absurd")
+	l.addLike(l.dueIn(time.Minute), "a")
+	c := findController[*deadlines.Controller](l.all)
+	c.HasPolled = func() bool { return true }
+	l.deps.Cluster.SetSynced(true)
+	lo.Must0(c.Round(l.ctx))
+	l.clock.Step(3 * time.Second)
+	if err := c.Round(l.ctx); err == nil || !slices.Equal(l.going(), []string{"a"}) {
+		t.Errorf("%v are going, and the round returned %v", l.going(), err)
 	}
 }

@@ -41,6 +41,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/state/prediction"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
@@ -111,8 +112,8 @@ func loopCapacity(instanceType string) corev1.ResourceList {
 	}
 }
 
-// loop is core's real disruption loop, queue, scheduler and cluster state, with the swap made, on an API in memory.
-type loop struct {
+// disruptionLoop is core's real disruption loop, queue, scheduler and cluster state, with the swap made, on an API in memory.
+type disruptionLoop struct {
 	t        *testing.T
 	ctx      context.Context
 	kube     client.Client
@@ -124,9 +125,9 @@ type loop struct {
 	groupsErr error
 }
 
-func newLoop(t *testing.T) *loop {
+func newLoop(t *testing.T) *disruptionLoop {
 	t.Helper()
-	l := &loop{t: t, provider: &loopProvider{}, clock: &loopClock{FakeClock: clocktesting.NewFakeClock(time.Now().Truncate(time.Second))}}
+	l := &disruptionLoop{t: t, provider: &loopProvider{}, clock: &loopClock{FakeClock: clocktesting.NewFakeClock(time.Now().Truncate(time.Second))}}
 	l.ctx = options.ToContext(log.IntoContext(t.Context(), logr.Discard()), &options.Options{
 		CPURequests: 1000, IgnoreDRARequests: true, MinValuesPolicy: options.MinValuesPolicyStrict,
 		FeatureGates: options.FeatureGates{NodeRepair: true, StaticCapacity: true, NodeOverlay: true, PodDeletionCostManagement: true},
@@ -156,7 +157,7 @@ func newLoop(t *testing.T) *loop {
 	return l
 }
 
-func (l *loop) create(objects ...client.Object) {
+func (l *disruptionLoop) create(objects ...client.Object) {
 	for _, object := range objects {
 		object.SetUID(types.UID(object.GetName()))
 		lo.Must0(l.kube.Create(l.ctx, object))
@@ -164,13 +165,13 @@ func (l *loop) create(objects ...client.Object) {
 }
 
 // group makes the group "tier".
-func (l *loop) group(limit int32, groupBy ...v1alpha1.LabelKey) {
+func (l *disruptionLoop) group(limit int32, groupBy ...v1alpha1.LabelKey) {
 	l.create(&v1alpha1.DrainGroup{ObjectMeta: metav1.ObjectMeta{Name: "tier"}, Spec: v1alpha1.DrainGroupSpec{
 		NodeSelector: v1alpha1.NodeSelector{MatchLabels: map[string]v1alpha1.LabelValue{"tier": "true"}}, MaxConcurrent: &limit, GroupBy: groupBy,
 	}})
 }
 
-func (l *loop) policy(policy v1alpha1.Disruption) {
+func (l *disruptionLoop) policy(policy v1alpha1.Disruption) {
 	l.create(&v1alpha1.OCINodeClass{ObjectMeta: metav1.ObjectMeta{Name: "default"}, Spec: v1alpha1.OCINodeClassSpec{Disruption: policy}})
 }
 
@@ -187,7 +188,7 @@ type loopNode struct {
 	editPod                     func(*corev1.Pod)
 }
 
-func (l *loop) add(nodes ...loopNode) {
+func (l *disruptionLoop) add(nodes ...loopNode) {
 	for _, n := range nodes {
 		classRef := &karpv1.NodeClassReference{Group: v1alpha1.Group, Kind: "OCINodeClass", Name: "default"}
 		if n.nodePool == "" {
@@ -226,7 +227,7 @@ func (l *loop) add(nodes ...loopNode) {
 	}
 }
 
-func (l *loop) addPool(n loopNode, classRef *karpv1.NodeClassReference) {
+func (l *disruptionLoop) addPool(n loopNode, classRef *karpv1.NodeClassReference) {
 	pool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: n.name}}
 	pool.Spec.Template.Spec.NodeClassRef = classRef
 	pool.Spec.Disruption = karpv1.Disruption{
@@ -243,7 +244,7 @@ func (l *loop) addPool(n loopNode, classRef *karpv1.NodeClassReference) {
 	l.create(pool)
 }
 
-func (l *loop) addPod(n loopNode) {
+func (l *disruptionLoop) addPod(n loopNode) {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: n.name, Namespace: "default"},
 		Spec: corev1.PodSpec{NodeName: n.name, NodeSelector: map[string]string{karpv1.NodePoolLabelKey: cmp.Or(n.nodePool, n.name)}, Containers: []corev1.Container{{
@@ -259,7 +260,7 @@ func (l *loop) addPod(n loopNode) {
 	l.create(pod)
 }
 
-func (l *loop) setReady(name string, ready bool) {
+func (l *disruptionLoop) setReady(name string, ready bool) {
 	node := &corev1.Node{}
 	lo.Must0(l.kube.Get(l.ctx, client.ObjectKey{Name: name}, node))
 	node.Status.Conditions = []corev1.NodeCondition{{
@@ -270,16 +271,16 @@ func (l *loop) setReady(name string, ready bool) {
 }
 
 func findController[T controller.Controller](all []controller.Controller) T {
-	return all[lo.Must(indexOf[T](all))].(T)
+	return lo.Must(coreadapter.Find[T](all))
 }
 
 // commands returns the commands under way, by node.
-func (l *loop) commands() map[string]*disruption.Command {
+func (l *disruptionLoop) commands() map[string]*disruption.Command {
 	return findController[*disruption.Queue](l.all).ProviderIDToCommand
 }
 
 // going returns the nodes that have a command, or are being evacuated.
-func (l *loop) going() []string {
+func (l *disruptionLoop) going() []string {
 	going := sets.KeySet(l.commands())
 	for n := range l.deps.Cluster.Nodes() {
 		if _, evacuating := evacuation.Of(n.NodeClaim); evacuating {
@@ -290,7 +291,7 @@ func (l *loop) going() []string {
 }
 
 // run runs the loop until it has nothing to start, and returns the nodes that are going.
-func (l *loop) run() []string {
+func (l *disruptionLoop) run() []string {
 	l.t.Helper()
 	for before := -1; before != len(l.going()); {
 		before = len(l.going())
@@ -308,21 +309,21 @@ func (l *loop) run() []string {
 	return l.going()
 }
 
-func (l *loop) expectGoing(want ...string) {
+func (l *disruptionLoop) expectGoing(want ...string) {
 	l.t.Helper()
 	if got := l.run(); !slices.Equal(got, want) {
 		l.t.Fatalf("nodes going: %v, want %v", got, want)
 	}
 }
 
-func (l *loop) replacements() []karpv1.NodeClaim {
+func (l *disruptionLoop) replacements() []karpv1.NodeClaim {
 	var claims karpv1.NodeClaimList
 	lo.Must0(l.kube.List(l.ctx, &claims))
 	return lo.Filter(claims.Items, func(claim karpv1.NodeClaim, _ int) bool { return claim.GenerateName != "" })
 }
 
 // fail ends a node's command as core does when the replacement never comes up.
-func (l *loop) fail(name string) {
+func (l *disruptionLoop) fail(name string) {
 	command := l.commands()[name]
 	for _, replacement := range command.Replacements {
 		lo.Must0(l.kube.Delete(l.ctx, &karpv1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: replacement.Name}}))
@@ -332,14 +333,14 @@ func (l *loop) fail(name string) {
 }
 
 // finish ends a node's command and removes the node.
-func (l *loop) finish(name string) {
+func (l *disruptionLoop) finish(name string) {
 	l.fail(name)
 	lo.Must0(l.kube.Delete(l.ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 	l.deps.Cluster.DeleteNodeClaim(name)
 	l.deps.Cluster.DeleteNode(name)
 }
 
-func (l *loop) maintenanceIn(d time.Duration) map[string]string {
+func (l *disruptionLoop) maintenanceIn(d time.Duration) map[string]string {
 	return map[string]string{
 		v1alpha1.AnnotationMaintenanceEvent: "event", v1alpha1.AnnotationMaintenanceWindow: l.clock.Now().Add(d).Format(time.RFC3339),
 	}

@@ -21,14 +21,14 @@ import (
 var onSpot = map[string]string{karpv1.CapacityTypeLabelKey: karpv1.CapacityTypeSpot}
 
 // newSpreadLoop spreads workloads, and sells a large type for more than three small ones.
-func newSpreadLoop(t *testing.T) *loop {
+func newSpreadLoop(t *testing.T) *disruptionLoop {
 	l := newLoop(t)
 	l.ctx, l.provider.largePrice = spread.ByDefault(l.ctx), 4
 	return l
 }
 
 // addCrowded adds a large node with all three pods of a ReplicaSet.
-func (l *loop) addCrowded(n loopNode) {
+func (l *disruptionLoop) addCrowded(n loopNode) {
 	n.instanceType, n.consolidatable, n.empty = "large", true, true
 	labels := map[string]string{"app": n.name}
 	set := &appsv1.ReplicaSet{
@@ -130,7 +130,7 @@ func TestConsolidationDoesNotPushANodePoolOverItsShare(t *testing.T) {
 }
 
 func TestWayBackWaitsForAWorkloadToRecoverAndNoLonger(t *testing.T) {
-	for name, l := range map[string]*loop{"to one node": newLoop(t), "to several": newSpreadLoop(t)} {
+	for name, l := range map[string]*disruptionLoop{"to one node": newLoop(t), "to several": newSpreadLoop(t)} {
 		l.provider.spot = true
 		l.addCrowded(loopNode{name: "a"})
 		becomeReady := func(names ...string) {

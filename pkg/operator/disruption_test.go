@@ -30,14 +30,14 @@ var loopMethods = map[string]loopNode{
 	"repair":        {notReady: true},
 }
 
-func (l *loop) addLike(node loopNode, names ...string) {
+func (l *disruptionLoop) addLike(node loopNode, names ...string) {
 	for _, node.name = range names {
 		l.add(node)
 	}
 }
 
 // expectCount is for methods whose choice among equal nodes is arbitrary.
-func (l *loop) expectCount(want int) []string {
+func (l *disruptionLoop) expectCount(want int) []string {
 	l.t.Helper()
 	going := l.run()
 	if len(going) != want {

@@ -11,7 +11,7 @@ import (
 
 func anyPool(pod *corev1.Pod) { pod.Spec.NodeSelector = nil }
 
-func (l *loop) expectReplacement(capacityType string, instanceTypes ...string) {
+func (l *disruptionLoop) expectReplacement(capacityType string, instanceTypes ...string) {
 	l.t.Helper()
 	requirements := scheduling.NewNodeSelectorRequirementsWithMinValues(l.replacements()[0].Spec.Requirements...)
 	for key, want := range map[string][]string{karpv1.CapacityTypeLabelKey: {capacityType}, corev1.LabelInstanceTypeStable: instanceTypes} {

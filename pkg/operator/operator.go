@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/awslabs/operatorpkg/controller"
@@ -20,6 +21,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cloudprovider"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/hooks"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/assembly"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
@@ -48,11 +50,16 @@ type Operator struct {
 // Attach makes the provider for a core operator that has not started. The context is the one that came with that
 // operator. Attach reads no flag and no setting from the environment.
 func Attach(ctx context.Context, core *coreoperator.Operator, o Options) (*Operator, error) {
+	if build, known := debug.ReadBuildInfo(); known && !o.Settings.AcceptUntestedKarpenter {
+		if err := coreadapter.CheckVersion(build); err != nil {
+			return nil, err
+		}
+	}
 	cloud, err := o.connect()
 	if err != nil {
 		return nil, err
 	}
-	if err := dropManagedFields(ctx, core.GetCache()); err != nil {
+	if err := coreadapter.DropManagedFields(ctx, core.GetCache()); err != nil {
 		return nil, err
 	}
 	if err := core.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, placement.SelectsSizeIndex, placement.IndexSelectsSize); err != nil {

@@ -30,7 +30,7 @@ const (
 
 // shapeLoop is the loop with the real provider's instance types, in one zone.
 type shapeLoop struct {
-	*loop
+	*disruptionLoop
 	cloud *testbed.Fixture
 }
 

@@ -3,28 +3,29 @@ package operator
 import (
 	"context"
 	"fmt"
-	"math"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
-	provisioningscheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 )
-
-// Core cuts a NodeClaim's instance types down to the cheapest, which can drop every size of a dear shape that the
-// NodeClass prefers. So core is told to keep them all, and shortlistingClient makes the cut.
-func init() { provisioningscheduling.MaxInstanceTypes = math.MaxInt }
 
 // shortlistingClient is the client of core's controllers. It shortens the list of instance types of each NodeClaim that
 // they create.
 type shortlistingClient struct {
 	client.Client
 	provider cloudprovider.CloudProvider
+}
+
+// Core would keep only the cheapest types, which can drop every size of an expensive shape that the NodeClass prefers.
+func newShortlistingClient(kube client.Client, provider cloudprovider.CloudProvider) shortlistingClient {
+	coreadapter.KeepAllInstanceTypes()
+	return shortlistingClient{kube, provider}
 }
 
 func (c shortlistingClient) Create(ctx context.Context, object client.Object, opts ...client.CreateOption) error {

@@ -24,12 +24,13 @@ func TestPreferredShapeIsLaunchedAlthough600TypesAreCheaper(t *testing.T) {
 		pool := testbed.NodePool(testbed.In(karpv1.CapacityTypeLabelKey, onDemand))
 		f.Must(f.Kube.Create(t.Context(), pool))
 
+		kube := newShortlistingClient(f.Kube, f.Provider)
 		// This is how core makes a claim for pods that fit on every type.
 		template := provisioningscheduling.NewNodeClaimTemplate(pool)
 		template.InstanceTypeOptions = lo.Must(f.Provider.GetInstanceTypes(t.Context(), pool))
 		claim := template.ToNodeClaim()
 		claim.UID = "claim"
-		f.Must(shortlistingClient{f.Kube, f.Provider}.Create(t.Context(), claim))
+		f.Must(kube.Create(t.Context(), claim))
 
 		names := scheduling.NewNodeSelectorRequirementsWithMinValues(claim.Spec.Requirements...).Get(corev1.LabelInstanceTypeStable).Values()
 		listed := slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, dense) })

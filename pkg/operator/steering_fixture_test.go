@@ -19,28 +19,28 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
 )
 
-func (l *loop) tier() *v1alpha1.DrainGroup {
+func (l *disruptionLoop) tier() *v1alpha1.DrainGroup {
 	group := &v1alpha1.DrainGroup{}
 	lo.Must0(l.kube.Get(l.ctx, client.ObjectKey{Name: "tier"}, group))
 	return group
 }
 
 // steer lays a piece of YAML over the group "tier".
-func (l *loop) steer(overlay string) {
+func (l *disruptionLoop) steer(overlay string) {
 	group := l.tier()
 	lo.Must0(yaml.UnmarshalStrict([]byte(overlay), group))
 	lo.Must0(l.kube.Update(l.ctx, group))
 }
 
 // report lets time pass, runs the DrainGroup controller, and returns the status of "tier".
-func (l *loop) report(after time.Duration) v1alpha1.DrainGroupStatus {
+func (l *disruptionLoop) report(after time.Duration) v1alpha1.DrainGroupStatus {
 	l.clock.Step(after)
 	l.deps.Cluster.SetSynced(true)
 	lo.Must(findController[*draingroupcontroller.Controller](l.all).Reconcile(l.ctx))
 	return l.tier().Status
 }
 
-func (l *loop) expectWaitingFor(want string) {
+func (l *disruptionLoop) expectWaitingFor(want string) {
 	l.t.Helper()
 	if got := l.report(0).WaitingFor; got != want {
 		l.t.Errorf("the group waits for %q, want %q", got, want)
@@ -48,7 +48,7 @@ func (l *loop) expectWaitingFor(want string) {
 }
 
 // expectCondition checks that the condition's message has the words, or that there is no such condition if they are empty.
-func (l *loop) expectCondition(conditionType, words string) {
+func (l *disruptionLoop) expectCondition(conditionType, words string) {
 	l.t.Helper()
 	got := lo.FromPtr(meta.FindStatusCondition(l.report(0).Conditions, conditionType)).Message
 	if !strings.Contains(got, words) || words == "" && got != "" {
@@ -57,7 +57,7 @@ func (l *loop) expectCondition(conditionType, words string) {
 }
 
 // enforce runs the deadline controller until the time has passed, and then for long enough to act on what it knows.
-func (l *loop) enforce(after time.Duration) {
+func (l *disruptionLoop) enforce(after time.Duration) {
 	c := findController[*deadlines.Controller](l.all)
 	c.HasPolled = func() bool { return true }
 	l.deps.Cluster.SetSynced(true)
@@ -67,7 +67,7 @@ func (l *loop) enforce(after time.Duration) {
 	}
 }
 
-func (l *loop) editClaim(name string, edit func(*karpv1.NodeClaim)) *karpv1.NodeClaim {
+func (l *disruptionLoop) editClaim(name string, edit func(*karpv1.NodeClaim)) *karpv1.NodeClaim {
 	claim := &karpv1.NodeClaim{}
 	lo.Must0(l.kube.Get(l.ctx, client.ObjectKey{Name: name}, claim))
 	edit(claim)
@@ -76,13 +76,13 @@ func (l *loop) editClaim(name string, edit func(*karpv1.NodeClaim)) *karpv1.Node
 	return claim
 }
 
-func (l *loop) evacuationOf(name string) evacuation.Record {
+func (l *disruptionLoop) evacuationOf(name string) evacuation.Record {
 	record, _ := evacuation.Of(l.editClaim(name, func(*karpv1.NodeClaim) {}))
 	return record
 }
 
 // drop removes a node that was being evacuated.
-func (l *loop) drop(name string) {
+func (l *disruptionLoop) drop(name string) {
 	l.deps.Cluster.DeleteNodeClaim(name)
 	l.deps.Cluster.DeleteNode(name)
 }
@@ -96,7 +96,7 @@ func readyReplica(pod *corev1.Pod) {
 }
 
 // replace finishes a node's command. Its pod gets a successor that is not Ready yet.
-func (l *loop) replace(name string) {
+func (l *disruptionLoop) replace(name string) {
 	l.report(0)
 	successor := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: "default", CreationTimestamp: metav1.NewTime(l.clock.Now())}}
 	lo.Must0(l.kube.Delete(l.ctx, successor))
@@ -107,7 +107,7 @@ func (l *loop) replace(name string) {
 	l.report(0)
 }
 
-func (l *loop) setPodReady(name string, ready corev1.ConditionStatus) {
+func (l *disruptionLoop) setPodReady(name string, ready corev1.ConditionStatus) {
 	pod := &corev1.Pod{}
 	lo.Must0(l.kube.Get(l.ctx, client.ObjectKey{Namespace: "default", Name: name}, pod))
 	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: ready, LastTransitionTime: metav1.NewTime(l.clock.Now())}}

@@ -13,7 +13,9 @@ type Settings struct {
 	PriceListURL string
 	// SpreadWorkloads has Karpenter spread the pods that have no spread constraint of their own.
 	SpreadWorkloads bool
-	Timing          Timing
+	// AcceptUntestedKarpenter lets a distribution start with a minor version of core that the provider was not tested with.
+	AcceptUntestedKarpenter bool
+	Timing                  Timing
 	// RepairPolicies are in addition to the built-in ones, and may be nil. As a pointer, they leave Settings comparable.
 	RepairPolicies *[]RepairPolicy
 }
@@ -87,6 +89,7 @@ func (s *Settings) Declared() []Setting {
 		{"kubernetes-version", "settings.kubernetesVersion", "", text(&c.Version), "The version that images are chosen for, such as `v1.34.1`. The default is the cluster's."},
 		{"stream-id", "settings.streamID", "", text(&s.StreamID), "The OCID of the stream that carries preemption notices. Without it, preemptions are found by polling."},
 		{"spread-workloads", "settings.spreadWorkloads", "true", toggle(&s.SpreadWorkloads), "Whether to spread each Deployment and StatefulSet over three nodes, unless its pods have spread constraints of their own."},
+		{"accept-untested-karpenter", "settings.acceptUntestedKarpenter", "false", toggle(&s.AcceptUntestedKarpenter), "Whether a distribution may start although it was built with a minor version of Karpenter core that the provider was not tested with."},
 		{"repair-policies", "settings.repairPolicies", "", repairPolicies(&s.RepairPolicies), "Further node conditions to repair, as a list such as `[{conditionType: GpuUnhealthy, conditionStatus: True, after: 2m, action: Replace}]`. Only `conditionType` is required. It needs the NodeRepair feature gate."},
 		{"price-list-url", "settings.priceListURL", "", text(&s.PriceListURL), "Where to refresh prices from, in the format of Oracle's price list. Without it, the built-in table is used."},
 		{"oci-endpoint", "settings.ociEndpoint", "", text(&o.Endpoint), "One base URL for all OCI services, in place of the region's. The lab uses it."},

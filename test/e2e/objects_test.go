@@ -53,6 +53,7 @@ type pool struct {
 	requirements          []karpv1.NodeSelectorRequirementWithMinValues
 	taints                []corev1.Taint
 	weight                int32
+	limits                karpv1.Limits
 	consolidateAfter      string
 	// budget defaults to 100%.
 	budget string
@@ -91,7 +92,7 @@ func (s *scenario) createNodePool(p pool) *karpv1.NodePool {
 	created := &karpv1.NodePool{
 		ObjectMeta: metav1.ObjectMeta{Name: cmp.Or(p.name, "default")},
 		Spec: karpv1.NodePoolSpec{
-			Weight: lo.EmptyableToPtr(p.weight),
+			Weight: lo.EmptyableToPtr(p.weight), Limits: p.limits,
 			Template: karpv1.NodeClaimTemplate{Spec: karpv1.NodeClaimTemplateSpec{
 				NodeClassRef: &karpv1.NodeClassReference{Group: v1alpha1.Group, Kind: "OCINodeClass", Name: cmp.Or(p.class, "default")},
 				Requirements: requirements, Taints: p.taints, ExpireAfter: karpv1.MustParseNillableDuration("720h"),

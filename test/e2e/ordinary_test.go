@@ -80,12 +80,11 @@ func (s *scenario) consolidateAfter(value string) {
 	s.patch(&karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, fmt.Sprintf(`{"spec": {"disruption": {"consolidateAfter": %q}}}`, value))
 }
 
-// isSpread holds when all replicas serve, and no node has more than half of them, rounded up. With byPools, neither
-// has any pool.
+// isSpread holds when all replicas serve, and no node has more than half of them. With byPools, neither has any pool.
 func (s *scenario) isSpread(o ordinary, byPools bool) func() error {
 	o = o.withDefaults()
 	return func() error {
-		nodes, half := s.workingNodes(o.name), (o.replicas+1)/2
+		nodes, half := s.workingNodes(o.name), o.replicas/2
 		onNodes, inPools := countBy(nodes, corev1.LabelHostname), byPool(nodes)
 		return expect(len(nodes) == o.replicas && lo.Max(lo.Values(onNodes)) <= half && (!byPools || lo.Max(lo.Values(inPools)) <= half),
 			"want %d replicas of %s with at most %d in one place, got %v in %v", o.replicas, o.name, half, onNodes, inPools)

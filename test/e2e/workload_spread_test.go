@@ -153,9 +153,14 @@ func TestSpreadingYieldsToWhatPodsAndNodePoolsAskFor(t *testing.T) {
 				TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: pod.Labels},
 			}}}}
 		}}, []pool{{name: "together"}}, 1},
+		{workload{name: "rather-together", replicas: 4, cpu: "100m", edit: func(pod *corev1.PodTemplateSpec) {
+			pod.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{
+				Weight: 100, PodAffinityTerm: corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: pod.Labels}},
+			}}}}
+		}}, []pool{{name: "rather-together"}}, 1},
 		{workload{name: "zonal", replicas: 6, selector: map[string]string{karpv1.NodePoolLabelKey: "zonal", corev1.LabelTopologyZone: ocisim.Zone(2)}}, []pool{{name: "zonal"}}, 3},
 		{workload{name: "heavy", replicas: 6, selector: map[string]string{tier.Key: "weighted"}}, []pool{
-			{name: "heavy", weight: 50, capacityTypes: onDemandOnly, requirements: []karpv1.NodeSelectorRequirementWithMinValues{tier}},
+			{name: "heavy", weight: 50, capacityTypes: onDemandOnly, limits: karpv1.Limits{corev1.ResourceCPU: resource.MustParse("64")}, requirements: []karpv1.NodeSelectorRequirementWithMinValues{tier}},
 			{name: "light", requirements: []karpv1.NodeSelectorRequirementWithMinValues{tier}},
 		}, 3},
 	}

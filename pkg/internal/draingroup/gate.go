@@ -2,7 +2,6 @@ package draingroup
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/samber/lo"
@@ -17,6 +16,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
@@ -41,29 +41,46 @@ type Gate struct {
 	Resizer placement.Resizer
 }
 
-// Wrap returns the methods that core's loop should run in place of the given ones. It refuses a method that it does
-// not know, since each must be held back in its own way.
+// Wrap returns the methods that core's loop should run in place of the given ones.
 func (g *Gate) Wrap(methods []disruption.Method) ([]disruption.Method, error) {
 	var wrapped []disruption.Method
 	for _, method := range methods {
-		switch method.(type) {
-		case *disruption.Repair:
+		kind, err := coreadapter.KindOf(method)
+		if err != nil {
+			return nil, err
+		}
+		switch kind {
+		case coreadapter.Repair:
 			wrapped = append(wrapped, newReplacer(g, method, repair))
-		case *disruption.StaticDrift:
+		case coreadapter.StaticDrift:
 			wrapped = append(wrapped, newReplacer(g, method, staticDrift))
-		case *disruption.Drift:
+		case coreadapter.Drift:
 			wrapped = append(wrapped, newReplacer(g, method, drift))
-		case *disruption.Emptiness:
+		case coreadapter.Emptiness:
 			wrapped = append(wrapped, emptyCordoned{g}, newConsolidator(g, method, emptiness))
-		case *disruption.MultiNodeConsolidation:
+		case coreadapter.MultiNodeConsolidation:
 			wrapped = append(wrapped, newMoveBack(g), newConsolidator(g, method, multiNode), newMerger(g, method))
-		case *disruption.SingleNodeConsolidation:
+		case coreadapter.SingleNodeConsolidation:
 			wrapped = append(wrapped, newConsolidator(g, method, singleNode), newSplitter(g, method))
-		default:
-			return nil, fmt.Errorf("DrainGroups cannot hold back the disruption method %T: build with the Karpenter version that the provider requires", method)
 		}
 	}
 	return wrapped, nil
+}
+
+// MayDisrupt reports whether the node's groups and its NodePool's budget allow pods to be moved off it by choice. It
+// may be called from any goroutine.
+func (g *Gate) MayDisrupt(ctx context.Context, claim *karpv1.NodeClaim) (bool, error) {
+	v, err := g.look(ctx)
+	if err != nil {
+		return false, err
+	}
+	nodePool := &karpv1.NodePool{}
+	if err := g.Kube.Get(ctx, client.ObjectKey{Name: claim.Labels[karpv1.NodePoolLabelKey]}, nodePool); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	nodes := lo.CountBy(lo.Values(v.nodes), func(n Node) bool { return n.Labels[karpv1.NodePoolLabelKey] == nodePool.Name })
+	node, known := v.nodes[claim.Status.ProviderID]
+	return known && v.deadlines.Admission().Allows(node) && nodePool.MustGetAllowedDisruptions(g.Clock, nodes, karpv1.DisruptionReasonUnderutilized) > 0, nil
 }
 
 // view is the cluster at one moment. Its maps are by provider ID.

@@ -10,8 +10,6 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -19,8 +17,6 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
-	"sigs.k8s.io/karpenter/pkg/operator/logging"
-	"sigs.k8s.io/karpenter/pkg/operator/options"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
@@ -173,18 +169,7 @@ func (m *moveBack) simulate(ctx context.Context, c *disruption.Candidate, pods [
 			removeRoom(n)
 		}
 	}
-	core := options.FromContext(ctx)
-	opts := []scheduling.Options{scheduling.MinValuesPolicy(core.MinValuesPolicy)}
-	if core.PreferencePolicy == options.PreferencePolicyIgnore {
-		opts = append(opts, scheduling.IgnorePreferences)
-	}
-	ctx = log.IntoContext(ctx, logging.NopLogger)
-	moving := sets.New(lo.Map(pods, func(pod *corev1.Pod, _ int) types.UID { return pod.UID })...)
-	scheduler, err := m.gate.Provisioner.NewScheduler(ctx, pods, others, moving, opts...)
-	if err != nil {
-		return scheduling.Results{}, fmt.Errorf("planning where its pods can go: %w", err)
-	}
-	return scheduler.Solve(ctx, pods)
+	return m.gate.Evacuator.Plan(ctx, pods, others)
 }
 
 // removeRoom changes a copy of one of core's nodes, so that a simulation puts no pod on it.

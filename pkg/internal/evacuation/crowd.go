@@ -3,6 +3,7 @@ package evacuation
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -54,6 +55,11 @@ type crowd struct {
 	launches int
 }
 
+// claimsIn returns the new nodes that would spread the surplus.
+func (c *crowd) claimsIn(view simulation) []*scheduling.NodeClaim {
+	return view.claimsFor(lo.Filter(c.surplus, func(pod *corev1.Pod, _ int) bool { return view.spreads(pod) }))
+}
+
 // isNew reports whether the claim's node was launched with a spread group a short while ago, and is staying.
 func (e *Evacuator) isNew(claim *karpv1.NodeClaim) bool {
 	_, evacuating := Of(claim)
@@ -69,6 +75,7 @@ func (e *Evacuator) findCrowds(ctx context.Context, claims []*karpv1.NodeClaim, 
 	claims = lo.Filter(claims, func(claim *karpv1.NodeClaim, _ int) bool { return e.isNew(claim) })
 	uids := sets.New(lo.Map(claims, func(claim *karpv1.NodeClaim, _ int) types.UID { return claim.UID })...)
 	// A crowd that has not been placed is worked out afresh, since its pods come and go while the other nodes boot.
+	var errs []error
 	before := maps.Clone(e.crowds)
 	maps.DeleteFunc(e.crowds, func(key crowdKey, c *crowd) bool { return !uids.Has(key.claim) || !c.placed })
 	for _, claim := range claims {
@@ -76,13 +83,21 @@ func (e *Evacuator) findCrowds(ctx context.Context, claims []*karpv1.NodeClaim, 
 		if err != nil {
 			return fmt.Errorf("looking for crowded workloads on NodeClaim %s: %w", claim.Name, err)
 		}
+		if len(found) == 0 && !lo.SomeBy(lo.Values(e.crowds), func(c *crowd) bool { return c.claim.UID == claim.UID && len(c.surplus) > 0 }) {
+			continue
+		}
+		if allowed, err := e.MayDisrupt(ctx, claim); !allowed {
+			maps.DeleteFunc(e.crowds, func(key crowdKey, _ *crowd) bool { return key.claim == claim.UID })
+			errs = append(errs, err)
+			continue
+		}
 		for key, surplus := range found {
 			if c := lo.CoalesceOrEmpty(before[key], &crowd{claim: claim.DeepCopy(), workload: key.workload}); !c.placed {
 				c.surplus, e.crowds[key] = surplus, c
 			}
 		}
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 // crowdsOn returns the surplus of each workload that is crowded onto the claim's node.
@@ -96,7 +111,7 @@ func (e *Evacuator) crowdsOn(ctx context.Context, claim *karpv1.NodeClaim, owner
 	}
 	found := map[crowdKey][]*corev1.Pod{}
 	for o, here := range lo.GroupBy(pods, func(pod *corev1.Pod) owner { return owners.ownerOf(ctx, pod) }) {
-		if o.replicas < 2 || len(here) <= (o.replicas+1)/2 {
+		if o.replicas < 2 || 2*len(here) <= o.replicas {
 			continue
 		}
 		members, replicas, err := owners.members(ctx, o.workload)
@@ -112,7 +127,7 @@ func (e *Evacuator) crowdsOn(ctx context.Context, claim *karpv1.NodeClaim, owner
 			return nil, err
 		}
 		movable := lo.Filter(here, func(pod *corev1.Pod, _ int) bool {
-			return spreadByDefault(pod) && budgets.IsCurrentlyReschedulable(pod, e.Clock, nil)
+			return len(pod.Spec.TopologySpreadConstraints) == 0 && budgets.IsCurrentlyReschedulable(pod, e.Clock, nil)
 		})
 		// Pods that are not serving yet go first, and then the youngest.
 		slices.SortFunc(movable, func(a, b *corev1.Pod) int {
@@ -127,11 +142,6 @@ func (e *Evacuator) crowdsOn(ctx context.Context, claim *karpv1.NodeClaim, owner
 	return found, nil
 }
 
-// spreadByDefault leaves out a pod that has its own spread constraints, or that asks to be near other pods.
-func spreadByDefault(pod *corev1.Pod) bool {
-	return len(pod.Spec.TopologySpreadConstraints) == 0 && (pod.Spec.Affinity == nil || pod.Spec.Affinity.PodAffinity == nil)
-}
-
 func (e *Evacuator) unplacedSurplus() []*corev1.Pod {
 	return lo.FlatMap(lo.Values(e.crowds), func(c *crowd, _ int) []*corev1.Pod { return lo.Ternary(c.placed, nil, c.surplus) })
 }
@@ -144,10 +154,10 @@ func (e *Evacuator) placeSurplus(view simulation) {
 			continue
 		}
 		leaving := lo.Filter(c.surplus, func(pod *corev1.Pod, _ int) bool {
-			return view.nodes[pod.UID] != nil && view.nodes[pod.UID].ProviderID() != c.claim.Status.ProviderID
+			return view.spreads(pod) && view.nodes[pod.UID] != nil && view.nodes[pod.UID].ProviderID() != c.claim.Status.ProviderID
 		})
 		c.destinations = sets.New(lo.Map(leaving, func(pod *corev1.Pod, _ int) string { return view.nodes[pod.UID].ProviderID() })...)
-		stillLaunching := slices.ContainsFunc(leaving, view.waits) || c.launches < mostLaunches && len(view.claimsFor(c.surplus)) > 0
+		stillLaunching := slices.ContainsFunc(leaving, view.waits) || c.launches < mostLaunches && len(c.claimsIn(view)) > 0
 		if len(leaving) > 0 && !stillLaunching {
 			c.surplus, c.placed = leaving, true
 			e.publish(c.claim, corev1.EventTypeNormal, "Spreading", fmt.Sprintf("More than half of %s is on this node, so %d of its pods move to others", c.workload, len(leaving)))
@@ -159,7 +169,7 @@ func (e *Evacuator) placeSurplus(view simulation) {
 func (e *Evacuator) claimsForSurplus(view simulation) []*scheduling.NodeClaim {
 	var claims []*scheduling.NodeClaim
 	for _, c := range e.crowds {
-		if own := view.claimsFor(c.surplus); len(own) > 0 && !c.placed && c.launches < mostLaunches {
+		if own := c.claimsIn(view); len(own) > 0 && !c.placed && c.launches < mostLaunches {
 			c.launches++
 			claims = append(claims, own...)
 		}

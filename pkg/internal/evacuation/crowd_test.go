@@ -81,3 +81,18 @@ func TestCrowdIsLeftAlone(t *testing.T) {
 		})
 	}
 }
+
+func TestNoNodeKeepsMoreThanHalfOfAnOddNumberOfReplicas(t *testing.T) {
+	for replicas, want := range map[int]int{3: 1, 5: 2, 7: 3} {
+		f := newFixture(t)
+		f.nodes("a-first", "b-second", "c-third")
+		f.deploy(replicas, "a-first")
+		var pods corev1.PodList
+		f.must(f.Kube.List(f.ctx, &pods))
+		for _, pod := range pods.Items[:want] {
+			f.must(f.Kube.Delete(f.ctx, &pod))
+		}
+		f.serve(want, "b-second")
+		f.after(0, "a-first", want)
+	}
+}

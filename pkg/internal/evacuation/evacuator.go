@@ -9,14 +9,12 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/workqueue"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
-	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/events"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
 )
 
 // Interval is the pause between two rounds. Every wave of evictions can lose this much, out of the twenty seconds or
@@ -28,14 +26,11 @@ const callTimeout = 3 * time.Second
 
 // Core is what the Evacuator uses of Kubernetes and of Karpenter core.
 type Core struct {
-	// Kube reads from the informers' cache.
-	Kube        client.Client
-	Cluster     *state.Cluster
-	Provisioner *provisioning.Provisioner
+	coreadapter.Simulator
 	// StaticNodePools is core's controller that keeps static NodePools at their size. It is nil if they are turned off.
 	StaticNodePools reconcile.ObjectReconciler[*karpv1.NodePool]
-	Recorder        events.Recorder
-	Clock           clock.Clock
+	// MayDisrupt reports whether DrainGroups and NodePool budgets allow the voluntary disruption of a claim's node now.
+	MayDisrupt func(context.Context, *karpv1.NodeClaim) (bool, error)
 }
 
 // Evacuator carries out all of the cluster's evacuations together, since a workload's pods may be on several of the
@@ -50,6 +45,8 @@ type Evacuator struct {
 	crowds         map[crowdKey]*crowd
 	crowdsSeen     time.Time
 	lastSimulation launchState
+	// noRoom spaces out the simulations that look for room while there is none.
+	noRoom repetition
 	// moving has the workloads that have pods to move.
 	moving map[workload]*progress
 	// evicted has the pods that were evicted lately, which the cache may still show as serving.
@@ -78,6 +75,11 @@ type move struct {
 	stays bool
 }
 
+// overdue reports whether the pod is due to be forced off its node.
+func (m move) overdue(now time.Time) bool {
+	return m.source.Forces() && !now.Before(m.evictBy)
+}
+
 func podsOf(moves []move) []*corev1.Pod {
 	return lo.Map(moves, func(m move, _ int) *corev1.Pod { return m.pod })
 }
@@ -92,25 +94,19 @@ func (e *Evacuator) Round(ctx context.Context) error {
 	e.forgetOldEvictions()
 
 	moves, nodesErr := e.tendSources(ctx, claims, owners)
-	// Pods that are out of time go before any simulation, which can be slow or fail.
-	moves, forceErr := e.forceOverdue(ctx, moves, owners)
+	moves = lo.Filter(moves, func(m move, _ int) bool {
+		// The Enforcer deletes it, and its workload's pace must count it as down already.
+		if m.overdue(e.Clock.Now()) {
+			e.evicted[m.pod.UID] = e.Clock.Now()
+		}
+		return e.evicted[m.pod.UID].IsZero()
+	})
 	crowdsErr := e.findCrowds(ctx, claims, owners)
 	launchErr := e.launch(ctx, moves)
-	return errors.Join(nodesErr, forceErr, crowdsErr, launchErr, e.evictPaced(ctx, append(moves, e.surplusMoves(ctx)...), owners))
+	return errors.Join(nodesErr, crowdsErr, launchErr, e.evictPaced(ctx, append(moves, e.surplusMoves(ctx)...), owners))
 }
 
-// inParallel makes one call for each item, and returns the errors in the items' order.
-func inParallel[T any](ctx context.Context, items []T, call func(context.Context, T) error) []error {
-	errs := make([]error, len(items))
-	workqueue.ParallelizeUntil(ctx, 50, len(items), func(i int) {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		errs[i] = call(ctx, items[i])
-	})
-	return errs
-}
-
-func (e *Evacuator) publish(about client.Object, eventType, reason, message string) {
+func (e Core) publish(about client.Object, eventType, reason, message string) {
 	e.Recorder.Publish(events.Event{
 		InvolvedObject: about, Type: eventType, Reason: reason, Message: message, DedupeValues: []string{string(about.GetUID()), message},
 	})

@@ -6,11 +6,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 )
@@ -232,4 +234,126 @@ func TestPodWithALongGracePeriodIsNotForcedOffBeforeItsReplacementHadTime(t *tes
 	f.begin("a-old", Record{Reason: "MaintenanceDue", Deadline: f.clock.Now().Add(20 * time.Minute), ForceFrom: f.clock.Now().Add(time.Minute)})
 	f.after(59, "a-old", 1)
 	f.after(1, "a-old", 0)
+}
+
+func TestCoreGetsItsOwnCopyOfAClaimThatIsReplaced(t *testing.T) {
+	f := newFixture(t)
+	f.nodes("a-old")
+	claim := f.claim("a-old")
+	f.must(f.Replace(f.ctx, karpv1.DisruptionReasonUnderutilized, "for a test", []*karpv1.NodeClaim{claim}, nil))
+	claim.Annotations["written"] = "afterwards"
+	f.check(f.Cluster.DeepCopyNodes()[0].NodeClaim.Annotations["written"] == "", "core's goroutines read the claim that the caller writes to")
+}
+
+func TestVoluntaryEvacuationWaitsForAReplacementThatTakesAnHourToJoin(t *testing.T) {
+	f := voluntary(t)
+	f.join("a-new")
+	for range 6 {
+		f.after(590, "a-old", 8)
+	}
+	f.join("b-new")
+	f.after(1, "a-old", 6)
+}
+
+// Core evicts whatever is left at the expiry all at once.
+func TestExpiryIsPacedToFinishByTheExpiryAndForcesNothing(t *testing.T) {
+	f := newFixture(t)
+	f.nodes("a-old", "b-other")
+	f.deploy(8, "a-old")
+	f.serve(1, "a-old", func(pod *corev1.Pod) { pod.OwnerReferences = nil })
+	expiry := f.clock.Now().Add(2 * time.Minute)
+	f.begin("a-old", Record{Reason: "ExpiryDue", Deadline: expiry, ForceFrom: expiry.Add(time.Hour)})
+
+	// The replacements never come, so the pods take the room that there is once their four waves only just fit.
+	f.after(100, "a-old", 9)
+	for left := 7; left >= 1; left -= 2 {
+		f.after(lo.Ternary[time.Duration](left == 7, 9, 2), "a-old", left)
+		f.serve(2, "b-other")
+	}
+	f.after(60, "a-old", 1)
+}
+
+func TestWaitingCostsFewSimulations(t *testing.T) {
+	for name, wait := range map[string]func(*fixture){
+		"for room": func(f *fixture) {
+			f.booting("a-new", nil)
+			f.deploy(1, "a-old")
+			f.moving[workload{"app", "ReplicaSet", "default", "app"}] = &progress{begun: true}
+		},
+		"for a Job": func(f *fixture) {
+			f.nodes("a-new")
+			f.serve(1, "a-old", func(pod *corev1.Pod) { pod.OwnerReferences[0].Kind = "Job" })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.nodes("a-old", "b-full")
+			f.serve(20, "b-full", func(pod *corev1.Pod) { pod.OwnerReferences = nil })
+			wait(f)
+			f.begin("a-old", Record{Reason: "MaintenanceDue", Deadline: f.clock.Now().Add(time.Hour)})
+			// Every simulation lists the pending pods.
+			simulations := 0
+			f.Kube = interceptor.NewClient(f.Kube.(client.WithWatch), interceptor.Funcs{
+				List: func(ctx context.Context, kube client.WithWatch, list client.ObjectList, opts ...client.ListOption) error {
+					if fields := new(client.ListOptions).ApplyOptions(opts).FieldSelector; fields != nil && fields.String() == "spec.nodeName=" {
+						simulations++
+					}
+					return kube.List(ctx, list, opts...)
+				},
+			})
+			for range 2 * time.Minute / Interval {
+				f.clock.Step(Interval)
+				f.must(f.Round(f.ctx))
+			}
+			if simulations > 50 {
+				t.Errorf("%d simulations in two minutes in which nothing changed", simulations)
+			}
+			f.check(f.Cluster.IsNodeNominated("a-new"), "core would remove the replacement that is still empty")
+		})
+	}
+}
+
+func TestPanicForOneNodeDoesNotKeepTheOthersFromBeingEvacuated(t *testing.T) {
+	f := newFixture(t)
+	f.nodes("a-broken", "b-old", "a-new", "b-new", "c-new")
+	f.deploy(8, "b-old")
+	f.notice("a-broken")
+	f.notice("b-old")
+	f.Kube = interceptor.NewClient(f.Kube.(client.WithWatch), interceptor.Funcs{
+		Get: func(ctx context.Context, kube client.WithWatch, key client.ObjectKey, object client.Object, opts ...client.GetOption) error {
+			if key.Name == "a-broken" {
+				panic("a bug")
+			}
+			return kube.Get(ctx, key, object, opts...)
+		},
+	})
+	f.check(f.Round(f.ctx) != nil, "the panic is not reported")
+	f.check(f.marked("b-old"), "the other node was not evacuated")
+}
+
+func TestPodsAreForcedOffInTimeWhileASimulationHangs(t *testing.T) {
+	f := newFixture(t)
+	f.nodes("a-first", "b-later")
+	f.deploy(2, "a-first")
+	f.serve(2, "b-later")
+	f.notice("a-first")
+	hanging, release, done := make(chan struct{}), make(chan struct{}), make(chan error)
+	f.onSimulation = func(context.Context) {
+		f.onSimulation = nil
+		close(hanging)
+		<-release
+	}
+	go func() { done <- f.Round(f.ctx) }()
+	<-hanging
+
+	f.notice("b-later")
+	f.must(f.enforcer.Round(f.ctx))
+	f.check(len(f.node("b-later").Spec.Taints) == 1, "the taint waits for the simulation")
+	f.clock.Step(87 * time.Second)
+	f.must(f.enforcer.Round(f.ctx))
+	var pods corev1.PodList
+	f.must(f.Kube.List(f.ctx, &pods))
+	f.check(len(pods.Items) == 0, "pods are left after their eviction deadline")
+	close(release)
+	f.must(<-done)
 }

@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
 )
 
 const (
@@ -46,47 +48,6 @@ func (e *Evacuator) underWay(m move) bool {
 	return m.evictBy.IsZero() || e.moving[m.workload] != nil && e.moving[m.workload].begun
 }
 
-// forceOverdue deletes the pods whose eviction deadline has come, whatever protects them, and returns the other moves.
-func (e *Evacuator) forceOverdue(ctx context.Context, moves []move, owners *workloads) ([]move, error) {
-	now := e.Clock.Now()
-	moves = lo.Filter(moves, func(m move, _ int) bool { return e.evicted[m.pod.UID].IsZero() })
-	overdue, later := lo.FilterReject(moves, func(m move, _ int) bool { return !m.evictBy.IsZero() && !now.Before(m.evictBy) })
-	budgeted := lo.SliceToMap(overdue, func(m move) (types.UID, bool) {
-		b, err := owners.budgetOf(ctx, m.pod)
-		return m.pod.UID, b != nil || err != nil
-	})
-	errs := inParallel(ctx, overdue, func(ctx context.Context, m move) error {
-		// A grace period of zero would let a StatefulSet start the pod's successor while the pod still runs.
-		grace := int64(min(gracePeriod(m.pod), max(time.Second, m.source.Deadline.Sub(now))) / time.Second)
-		// An eviction tells a Job that the pod did not fail by its own fault, so it comes first unless it may be refused.
-		if !budgeted[m.pod.UID] && e.tryEviction(ctx, m.pod, grace) {
-			return nil
-		}
-		return e.Kube.Delete(ctx, m.pod.DeepCopy(), client.GracePeriodSeconds(grace), client.Preconditions{UID: &m.pod.UID})
-	})
-	for i, m := range overdue {
-		if errs[i] = e.note(m, errs[i]); e.evicted[m.pod.UID].IsZero() {
-			continue
-		}
-		e.publish(m.pod, corev1.EventTypeWarning, "EvictedAtDeadline", fmt.Sprintf("Stopped at its eviction deadline, because node %s ends at %s (%s)",
-			m.pod.Spec.NodeName, m.source.Deadline.Format(time.RFC3339), m.source.Reason))
-	}
-	return later, errors.Join(errs...)
-}
-
-// tryEviction leaves most of the call's time for the deletion that follows a failure.
-func (e *Evacuator) tryEviction(ctx context.Context, pod *corev1.Pod, grace int64) bool {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout/3)
-	defer cancel()
-	return e.evict(ctx, pod, &grace) == nil
-}
-
-func (e *Evacuator) evict(ctx context.Context, pod *corev1.Pod, grace *int64) error {
-	return e.Kube.SubResource("eviction").Create(ctx, pod.DeepCopy(), &policyv1.Eviction{
-		DeleteOptions: &metav1.DeleteOptions{GracePeriodSeconds: grace, Preconditions: &metav1.Preconditions{UID: &pod.UID}},
-	})
-}
-
 // evictPaced evicts the pods that have room elsewhere and that their workloads can spare.
 func (e *Evacuator) evictPaced(ctx context.Context, moves []move, owners *workloads) error {
 	byWorkload := lo.GroupBy(moves, func(m move) workload { return m.workload })
@@ -101,9 +62,16 @@ func (e *Evacuator) evictPaced(ctx context.Context, moves []move, owners *worklo
 			return true
 		}
 		if room == nil {
-			var err error
-			room, err = e.withRoom(ctx, podsOf(lo.Filter(moves, func(m move, _ int) bool { return m.source != nil })))
-			errs = append(errs, err)
+			room = sets.New[types.UID]()
+			if now := e.situation(len(moves)); e.noRoom.due(e.Clock.Now(), now) {
+				var err error
+				room, err = e.withRoom(ctx, podsOf(lo.Filter(moves, func(m move, _ int) bool { return m.source != nil })))
+				errs = append(errs, err)
+				e.noRoom.ran(e.Clock.Now(), now)
+			}
+		}
+		if room.Has(m.pod.UID) {
+			e.noRoom = repetition{}
 		}
 		return room.Has(m.pod.UID)
 	}
@@ -112,7 +80,7 @@ func (e *Evacuator) evictPaced(ctx context.Context, moves []move, owners *worklo
 		chosen, err := e.choose(ctx, w, own, owners, hasRoom)
 		going, errs = append(going, chosen...), append(errs, err)
 	}
-	for i, err := range inParallel(ctx, going, func(ctx context.Context, m move) error { return e.evict(ctx, m.pod, nil) }) {
+	for i, err := range loop.InParallel(ctx, callTimeout, going, func(ctx context.Context, m move) error { return evict(ctx, e.Kube, m.pod, nil) }) {
 		errs = append(errs, e.note(going[i], err))
 	}
 	return errors.Join(errs...)
@@ -229,4 +197,10 @@ func (e *Evacuator) note(m move, err error) error {
 		e.unanswered[m.pod.UID] = now
 	}
 	return fmt.Errorf("evicting pod %s/%s: %w", m.pod.Namespace, m.pod.Name, err)
+}
+
+func evict(ctx context.Context, kube client.Client, pod *corev1.Pod, grace *int64) error {
+	return kube.SubResource("eviction").Create(ctx, pod.DeepCopy(), &policyv1.Eviction{
+		DeleteOptions: &metav1.DeleteOptions{GracePeriodSeconds: grace, Preconditions: &metav1.Preconditions{UID: &pod.UID}},
+	})
 }

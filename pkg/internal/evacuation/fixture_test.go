@@ -2,6 +2,7 @@ package evacuation
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -32,6 +33,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 )
 
@@ -41,13 +43,20 @@ var nodeSize = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("20"),
 var classRef = &karpv1.NodeClassReference{Group: v1alpha1.Group, Kind: "OCINodeClass", Name: "default"}
 
 // oneType sells one instance type. Core's scheduler needs nothing else of a cloud.
-type oneType struct{ cloudprovider.CloudProvider }
+type oneType struct {
+	cloudprovider.CloudProvider
+	// asked is called at the start of each simulation that may plan new nodes.
+	asked *func(context.Context)
+}
 
 func (oneType) GetSupportedNodeClasses() []status.Object {
 	return []status.Object{&v1alpha1.OCINodeClass{}}
 }
 
-func (oneType) GetInstanceTypes(context.Context, *karpv1.NodePool) ([]*cloudprovider.InstanceType, error) {
+func (p oneType) GetInstanceTypes(ctx context.Context, _ *karpv1.NodePool) ([]*cloudprovider.InstanceType, error) {
+	if *p.asked != nil {
+		(*p.asked)(ctx)
+	}
 	where := scheduling.NewLabelRequirements(map[string]string{karpv1.CapacityTypeLabelKey: karpv1.CapacityTypeOnDemand, corev1.LabelTopologyZone: "z"})
 	return []*cloudprovider.InstanceType{{
 		Name: "only", Capacity: nodeSize, Overhead: &cloudprovider.InstanceTypeOverhead{},
@@ -60,10 +69,13 @@ func (oneType) GetInstanceTypes(context.Context, *karpv1.NodePool) ([]*cloudprov
 // that is evicted unless the test does.
 type fixture struct {
 	*Evacuator
-	t     *testing.T
-	ctx   context.Context
-	clock *clocktesting.FakeClock
-	made  int
+	enforcer *Enforcer
+	t        *testing.T
+	ctx      context.Context
+	clock    *clocktesting.FakeClock
+	made     int
+	// onSimulation is called at the start of each simulation that may plan new nodes.
+	onSimulation func(context.Context)
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -76,9 +88,13 @@ func newFixture(t *testing.T) *fixture {
 		WithIndex(&corev1.Pod{}, "spec.nodeName", func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }).Build()
 	cluster, recorder := state.NewCluster(f.clock, kube, oneType{}), events.NewRecorder(&record.FakeRecorder{})
 	f.Evacuator = New(Core{
-		Kube: kube, Cluster: cluster, Recorder: recorder, Clock: f.clock,
-		Provisioner: provisioning.NewProvisioner(kube, recorder, oneType{}, cluster, f.clock, nil, nil),
+		Simulator: coreadapter.Simulator{
+			Kube: kube, Cluster: cluster, Recorder: recorder, Clock: f.clock,
+			Provisioner: provisioning.NewProvisioner(kube, recorder, oneType{asked: &f.onSimulation}, cluster, f.clock, nil, nil),
+		},
+		MayDisrupt: func(context.Context, *karpv1.NodeClaim) (bool, error) { return true, nil },
 	})
+	f.enforcer = NewEnforcer(f.Core)
 	nodePool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
 	nodePool.Spec.Template.Spec.NodeClassRef = classRef
 	nodePool.StatusConditions().SetTrue(status.ConditionReady)
@@ -193,7 +209,7 @@ func (f *fixture) notice(node string) {
 func (f *fixture) after(seconds time.Duration, node string, want int) {
 	f.t.Helper()
 	f.clock.Step(seconds * time.Second)
-	f.must(f.Round(f.ctx))
+	f.must(errors.Join(f.Round(f.ctx), f.enforcer.Round(f.ctx)))
 	var pods corev1.PodList
 	f.must(f.Kube.List(f.ctx, &pods, client.MatchingFields{"spec.nodeName": node}))
 	if len(pods.Items) != want {

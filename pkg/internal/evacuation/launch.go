@@ -17,6 +17,8 @@ import (
 	coremetrics "sigs.k8s.io/karpenter/pkg/metrics"
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 	"sigs.k8s.io/karpenter/pkg/utils/pdb"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
 )
 
 const (
@@ -29,6 +31,9 @@ const (
 // launchState is what the last simulation showed, and what was done about it.
 type launchState struct {
 	simulated time.Time
+	repeated  repetition
+	// destinations has the provider IDs of the nodes that the pods are meant for.
+	destinations sets.Set[string]
 	// waiting has the workloads with a pod that is meant for a node which is not ready yet.
 	waiting sets.Set[workload]
 	// triggered is when core's provisioner was last woken, and created when claims were last made here.
@@ -42,10 +47,21 @@ func (e *Evacuator) launch(ctx context.Context, moves []move) error {
 	if len(moves)+len(surplus) == 0 || e.Clock.Since(e.lastSimulation.simulated) < simulateInterval {
 		return nil
 	}
+	// A node may be empty until its pods arrive, and core does not remove a node that is nominated.
+	defer func() {
+		for id := range e.lastSimulation.destinations {
+			e.Cluster.NominateNodeForPod(ctx, id)
+		}
+	}()
+	now := e.situation(len(moves) + len(surplus))
+	if !e.lastSimulation.repeated.due(e.Clock.Now(), now) {
+		return nil
+	}
 	// While a claim is unlaunched, core's state lacks its node, and the simulation would ask for that node again.
 	synced := e.Cluster.Synced(ctx)
 	view, err := e.simulate(ctx, slices.Concat(podsOf(moves), surplus))
 	e.lastSimulation.simulated, e.lastSimulation.waiting = e.Clock.Now(), sets.New[workload]()
+	e.lastSimulation.destinations = sets.New[string]()
 	if err != nil {
 		return err
 	}
@@ -53,12 +69,16 @@ func (e *Evacuator) launch(ctx context.Context, moves []move) error {
 		if view.waits(m.pod) {
 			e.lastSimulation.waiting.Insert(m.workload)
 		}
-		// The node may be empty until the pod arrives, and core does not remove a node that is nominated.
 		if node := view.nodes[m.pod.UID]; node != nil {
-			e.Cluster.NominateNodeForPod(ctx, node.ProviderID())
+			e.lastSimulation.destinations.Insert(node.ProviderID())
 		}
 	}
 	e.placeSurplus(view)
+	if len(view.claimsFor(slices.Concat(podsOf(moves), surplus))) == 0 {
+		e.lastSimulation.repeated.ran(e.Clock.Now(), now)
+	} else {
+		e.lastSimulation.repeated = repetition{}
+	}
 	if !synced || e.Clock.Since(e.lastSimulation.created) < createInterval {
 		return nil
 	}
@@ -128,7 +148,7 @@ func (e *Evacuator) refillStatic(ctx context.Context, nodePools []string) error 
 	if e.StaticNodePools == nil {
 		return nil
 	}
-	return errors.Join(inParallel(ctx, nodePools, func(ctx context.Context, name string) error {
+	return errors.Join(loop.InParallel(ctx, callTimeout, nodePools, func(ctx context.Context, name string) error {
 		nodePool := &karpv1.NodePool{}
 		err := e.Kube.Get(ctx, client.ObjectKey{Name: name}, nodePool)
 		if err == nil {

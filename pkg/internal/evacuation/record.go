@@ -9,9 +9,9 @@ package evacuation
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"time"
 
-	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -28,6 +28,7 @@ type Record struct {
 	// if it cannot finish.
 	Deadline time.Time `json:"deadline,omitzero"`
 	// ForceFrom, if set, is the earliest that a pod is forced off, even if that cuts its grace period short.
+	// If it is after the deadline, the pods are paced to finish by the deadline, and none is forced.
 	ForceFrom time.Time `json:"forceFrom,omitzero"`
 	// Replacements is how many NodeClaims were made for a voluntary evacuation. Each has ID in an annotation.
 	Replacements int    `json:"replacements,omitempty"`
@@ -47,6 +48,9 @@ func Of(claim *karpv1.NodeClaim) (Record, bool) {
 // Voluntary reports whether the node could stay.
 func (r Record) Voluntary() bool { return r.Deadline.IsZero() }
 
+// Forces reports whether pods that have not moved in time are deleted.
+func (r Record) Forces() bool { return !r.Voluntary() && !r.ForceFrom.After(r.Deadline) }
+
 // Begin writes the record on the claim, and updates the given copy. An earlier deadline that is already there stands.
 // It fails with a conflict if the copy is out of date. The next [Evacuator.Round], which pkg/operator/disruption.go
 // runs on a timer, finds the record.
@@ -56,7 +60,11 @@ func Begin(ctx context.Context, kube client.Writer, claim *karpv1.NodeClaim, r R
 	}
 	stored := claim.DeepCopy()
 	r.Since, r.Deadline, r.ForceFrom = r.Since.UTC(), r.Deadline.UTC(), r.ForceFrom.UTC()
-	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha1.AnnotationEvacuation, string(lo.Must(json.Marshal(r))))
+	encoded, err := json.Marshal(r)
+	if err != nil {
+		return fmt.Errorf("its deadline is out of range: %w", err)
+	}
+	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha1.AnnotationEvacuation, string(encoded))
 	return kube.Patch(ctx, claim, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
 }
 

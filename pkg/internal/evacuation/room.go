@@ -10,13 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
-	"sigs.k8s.io/karpenter/pkg/operator/logging"
-	"sigs.k8s.io/karpenter/pkg/operator/options"
-	corescheduling "sigs.k8s.io/karpenter/pkg/scheduling"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 )
 
@@ -26,6 +22,7 @@ type simulation struct {
 	nodes map[types.UID]*scheduling.ExistingNode
 	// claims has the NodeClaim of each pod that needs a new node.
 	claims map[types.UID]*scheduling.NodeClaim
+	spread sets.Set[types.UID]
 }
 
 // waits reports whether the pod is meant for a node that is not ready yet.
@@ -33,6 +30,9 @@ func (o simulation) waits(pod *corev1.Pod) bool {
 	node, placed := o.nodes[pod.UID]
 	return placed && !node.Initialized() || o.claims[pod.UID] != nil
 }
+
+// spreads reports whether the pod was placed with the default spread, which core gives up when it must.
+func (o simulation) spreads(pod *corev1.Pod) bool { return o.spread.Has(pod.UID) }
 
 // claimsFor returns the new nodes that the pods need.
 func (o simulation) claimsFor(pods []*corev1.Pod) []*scheduling.NodeClaim {
@@ -52,21 +52,12 @@ func (e *Evacuator) simulate(ctx context.Context, moving []*corev1.Pod) (simulat
 	if err != nil {
 		return simulation{}, err
 	}
-	core := options.FromContext(ctx)
-	opts := []scheduling.Options{scheduling.MinValuesPolicy(core.MinValuesPolicy)}
-	if core.PreferencePolicy == options.PreferencePolicyIgnore {
-		opts = append(opts, scheduling.IgnorePreferences)
-	}
-	ctx = log.IntoContext(ctx, logging.NopLogger)
-	scheduler, err := e.Provisioner.NewScheduler(ctx, pods, staying(nodes), sets.New(lo.Map(moving, uidOf)...), opts...)
+	results, err := e.Plan(ctx, pods, staying(nodes))
 	if errors.Is(err, provisioning.ErrNodePoolsNotFound) {
 		// All NodePools are static or not ready, so there is nothing to launch or to wait for here.
 		return simulation{}, nil
 	}
-	if err != nil {
-		return simulation{}, fmt.Errorf("planning where the pods can go: %w", err)
-	}
-	return solve(ctx, scheduler, pods)
+	return simulationOf(results), err
 }
 
 // withRoom returns those of the pods that could be scheduled right now, all together. It disregards preferences, as
@@ -77,7 +68,7 @@ func (e *Evacuator) withRoom(ctx context.Context, moving []*corev1.Pod) (sets.Se
 	return sets.KeySet(placed.nodes), err
 }
 
-// fit schedules the pods on the given nodes alone. With no NodePool, core's scheduler plans no new node.
+// fit schedules the pods on the given nodes alone.
 func (e *Evacuator) fit(ctx context.Context, moving []*corev1.Pod, nodes []*state.StateNode) (simulation, error) {
 	if len(nodes) == 0 {
 		return simulation{}, nil
@@ -86,18 +77,8 @@ func (e *Evacuator) fit(ctx context.Context, moving []*corev1.Pod, nodes []*stat
 	if err != nil {
 		return simulation{}, err
 	}
-	ctx = log.IntoContext(ctx, logging.NopLogger)
-	volumes, volumeTopology := map[types.UID][]corescheduling.Requirements{}, scheduling.NewVolumeTopology(e.Kube)
-	pods = lo.Filter(pods, func(pod *corev1.Pod, _ int) bool {
-		// A pod whose volumes cannot be looked up has no room that we know of, and must not hold up the others.
-		volumes[pod.UID], err = volumeTopology.GetRequirements(ctx, pod)
-		return err == nil
-	})
-	topology, err := scheduling.NewTopology(ctx, e.Kube, e.Cluster, nodes, nil, nil, pods, scheduling.IgnorePreferences)
-	if err != nil {
-		return simulation{}, fmt.Errorf("looking for room for the pods: %w", err)
-	}
-	return solve(ctx, scheduling.NewScheduler(ctx, e.Kube, nil, e.Cluster, nodes, topology, nil, nil, e.Recorder, e.Clock, volumes, nil, scheduling.IgnorePreferences), pods)
+	results, err := e.Fit(ctx, pods, nodes)
+	return simulationOf(results), err
 }
 
 // FitOn reports whether all of the pods could be scheduled on these nodes right now.
@@ -119,31 +100,36 @@ func (e *Evacuator) withPending(ctx context.Context, moving []*corev1.Pod) ([]*c
 	return pods, nil
 }
 
-// staying also leaves out a node that is being evacuated and that core has not been told of yet.
-func staying(nodes state.StateNodes) []*state.StateNode {
-	return lo.Filter(nodes.Active(), func(n *state.StateNode, _ int) bool {
-		_, evacuating := Of(n.NodeClaim)
-		return !evacuating
-	})
+// isStaying is also false for a node that is being evacuated and that core has not been told of yet.
+func isStaying(n *state.StateNode) bool {
+	_, evacuating := Of(n.NodeClaim)
+	return !evacuating && !n.MarkedForDeletion()
 }
 
-func solve(ctx context.Context, scheduler *scheduling.Scheduler, pods []*corev1.Pod) (simulation, error) {
-	results, err := scheduler.Solve(ctx, pods)
-	if err != nil {
-		return simulation{}, fmt.Errorf("simulating the pods' scheduling: %w", err)
+func staying(nodes state.StateNodes) []*state.StateNode {
+	return lo.Filter(nodes, func(n *state.StateNode, _ int) bool { return isStaying(n) })
+}
+
+func simulationOf(results scheduling.Results) simulation {
+	o := simulation{nodes: map[types.UID]*scheduling.ExistingNode{}, claims: map[types.UID]*scheduling.NodeClaim{}, spread: sets.New[types.UID]()}
+	noteSpread := func(pod *corev1.Pod) {
+		if len(pod.Spec.TopologySpreadConstraints) > 0 {
+			o.spread.Insert(pod.UID)
+		}
 	}
-	o := simulation{nodes: map[types.UID]*scheduling.ExistingNode{}, claims: map[types.UID]*scheduling.NodeClaim{}}
 	for _, node := range results.ExistingNodes {
 		for _, pod := range node.Pods {
 			o.nodes[pod.UID] = node
+			noteSpread(pod)
 		}
 	}
-	for _, claim := range results.TruncateInstanceTypes(ctx, scheduling.MaxInstanceTypes).NewNodeClaims {
+	for _, claim := range results.NewNodeClaims {
 		for _, pod := range claim.Pods {
 			o.claims[pod.UID] = claim
+			noteSpread(pod)
 		}
 	}
-	return o, nil
+	return o
 }
 
 func uidOf(pod *corev1.Pod, _ int) types.UID { return pod.UID }

@@ -14,12 +14,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
 )
 
 // Taint is on a node while it is evacuated, with the reason as its value. Core's own taint would not do, since core
@@ -40,7 +42,7 @@ type source struct {
 	// replacements has the provider IDs of a voluntary evacuation's new nodes.
 	replacements      []string
 	replacementsReady bool
-	// progressed is when the evacuation was first seen, its replacements became ready, or a pod was last evicted.
+	// progressed is when the evacuation was first seen, its replacements joined or became ready, or a pod was last evicted.
 	progressed time.Time
 	// moves has the pods that were left in this round. It is empty while a voluntary evacuation's replacements boot.
 	moves []move
@@ -50,16 +52,38 @@ type source struct {
 // onto nodes which Karpenter does not manage: to keep the pods spread, it would launch a node in its place.
 func (s *source) needsCore() bool { return !s.Voluntary() || s.Replacements > 0 }
 
+// explain names the claim in an error. It drops a conflict, after which the next round tries again with a newer copy.
+func (s *source) explain(err error) error {
+	if client.IgnoreNotFound(err) == nil || apierrors.IsConflict(err) {
+		return nil
+	}
+	return fmt.Errorf("evacuating NodeClaim %s: %w", s.claim.Name, err)
+}
+
+// movesOf returns those of the node's pods that have to leave it.
+func (s *source) movesOf(pods []*corev1.Pod, clk clock.Clock) []move {
+	return lo.FilterMap(pods, func(pod *corev1.Pod, _ int) (move, bool) {
+		m := move{pod: pod, source: s}
+		if !s.Voluntary() {
+			m.evictBy = lo.Earliest(lo.Latest(EvictBy(pod, s.Deadline), s.ForceFrom), s.Deadline.Add(-margin))
+			m.stays = IsLeftToFinish(pod, clk)
+		}
+		// The successor of a pod that tolerates the taint could land on this very node. So such a pod goes only at its
+		// eviction deadline, and a successor that lands here ends with the node.
+		if podutils.ToleratesDisruptedNoScheduleTaint(pod) {
+			m.stays = true
+			return m, !s.Voluntary() && pod.CreationTimestamp.Time.Before(lo.Latest(m.evictBy, s.Since).Truncate(time.Second))
+		}
+		return m, true
+	})
+}
+
 // tendSources looks after each node that has a record, and returns the pods that should move now.
 func (e *Evacuator) tendSources(ctx context.Context, claims []*karpv1.NodeClaim, owners *workloads) ([]move, error) {
 	e.trackSources(claims)
 	sources := lo.Values(e.sources)
-	errs := inParallel(ctx, sources, func(ctx context.Context, s *source) error {
-		// After a conflict the next round tries again, with a newer copy.
-		if err := e.tend(ctx, s, claims); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
-			return fmt.Errorf("evacuating NodeClaim %s: %w", s.claim.Name, err)
-		}
-		return nil
+	errs := loop.InParallel(ctx, callTimeout, sources, func(ctx context.Context, s *source) error {
+		return s.explain(e.tend(ctx, s, claims))
 	})
 	moves := lo.FlatMap(sources, func(s *source, _ int) []move { return s.moves })
 	for i := range moves {
@@ -110,22 +134,7 @@ func (e *Evacuator) tend(ctx context.Context, s *source, claims []*karpv1.NodeCl
 			return e.fence(ctx, s, node)
 		}
 	}
-	for _, pod := range pods {
-		m := move{pod: pod, source: s}
-		if !s.Voluntary() {
-			m.evictBy = lo.Latest(EvictBy(pod, s.Deadline), s.ForceFrom)
-			m.stays = IsLeftToFinish(pod, e.Clock)
-		}
-		// The successor of a pod that tolerates the taint could land on this very node. So such a pod goes only at its
-		// eviction deadline, and a successor that lands here ends with the node.
-		if podutils.ToleratesDisruptedNoScheduleTaint(pod) {
-			if m.stays = true; s.Voluntary() || !pod.CreationTimestamp.Time.Before(lo.Latest(m.evictBy, s.Since).Truncate(time.Second)) {
-				continue
-			}
-		}
-		s.moves = append(s.moves, m)
-	}
-	if len(s.moves) == 0 {
+	if s.moves = s.movesOf(pods, e.Clock); len(s.moves) == 0 {
 		if stopping, err := e.stoppingUnwatched(ctx, s, node); stopping || err != nil {
 			return err
 		}
@@ -140,7 +149,7 @@ func (e *Evacuator) tend(ctx context.Context, s *source, claims []*karpv1.NodeCl
 }
 
 // read returns the claim's node, or nil if it has none, and the pods on it that have yet to be evicted.
-func (e *Evacuator) read(ctx context.Context, claim *karpv1.NodeClaim) (*corev1.Node, []*corev1.Pod, error) {
+func (e Core) read(ctx context.Context, claim *karpv1.NodeClaim) (*corev1.Node, []*corev1.Pod, error) {
 	if claim.Status.NodeName == "" {
 		return nil, nil, nil
 	}
@@ -166,7 +175,7 @@ func (e *Evacuator) stoppingUnwatched(ctx context.Context, s *source, node *core
 }
 
 // fence keeps new pods off the node, and takes it out of load balancers when its deadline is near.
-func (e *Evacuator) fence(ctx context.Context, s *source, node *corev1.Node) error {
+func (e Core) fence(ctx context.Context, s *source, node *corev1.Node) error {
 	if node == nil {
 		return nil
 	}

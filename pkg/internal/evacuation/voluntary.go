@@ -25,8 +25,8 @@ import (
 const (
 	// appearTimeout is how long a replacement may be missing from the cache after the record was written.
 	appearTimeout = 5 * time.Second
-	// stallTimeout is how long a voluntary evacuation may get no further. It outlasts the time for which a
-	// replacement may try to join.
+	// stallTimeout is how long a voluntary evacuation may get no further once its replacements have joined. One
+	// that never joins is deleted after a time that depends on its shape, and that cancels the evacuation too.
 	stallTimeout = 15 * time.Minute
 )
 
@@ -41,7 +41,7 @@ func (e *Evacuator) Replace(ctx context.Context, reason karpv1.DisruptionReason,
 		if err := Begin(ctx, e.Kube, claim, record); err != nil {
 			return fmt.Errorf("recording the evacuation of NodeClaim %s: %w", claim.Name, err)
 		}
-		e.Cluster.UpdateNodeClaim(claim)
+		e.Cluster.UpdateNodeClaim(claim.DeepCopy())
 	}
 	for _, replacement := range replacements {
 		replacement.Annotations = lo.Assign(replacement.Annotations, map[string]string{v1alpha1.AnnotationReplacementFor: record.ID})
@@ -73,6 +73,9 @@ func (e *Evacuator) reviewVoluntary(s *source, node *corev1.Node, pods []*corev1
 		return s.Replacements > 0 && claim.Annotations[v1alpha1.AnnotationReplacementFor] == s.ID && claim.DeletionTimestamp.IsZero() && !evacuating
 	})
 	s.replacements = lo.Map(replacements, func(claim *karpv1.NodeClaim, _ int) string { return claim.Status.ProviderID })
+	if slices.ContainsFunc(replacements, func(claim *karpv1.NodeClaim) bool { return claim.Status.NodeName == "" }) {
+		s.progressed = e.Clock.Now()
+	}
 	missing := len(replacements) < s.Replacements
 	switch {
 	case missing && e.Clock.Since(s.Since) > appearTimeout:

@@ -2,14 +2,12 @@ package instance
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -18,6 +16,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
@@ -32,6 +31,9 @@ type Loss struct {
 	Announced       bool
 	Reason, Message string
 }
+
+// writeTimeout keeps a claim whose write hangs, in a webhook for example, from delaying the next notice for long.
+const writeTimeout = 3 * time.Second
 
 // ReasonPreempted is the Reason of a spot instance that OCI reclaims.
 const ReasonPreempted = "Preempted"
@@ -63,15 +65,14 @@ func (r Reclaimer) Hold(claim *karpv1.NodeClaim, source string) string {
 }
 
 // HandleLosses begins to evacuate the claims whose loss is announced, and deletes the others, all at once. Core drains a
-// deleted claim's node and launches for its pods.
-func (r Reclaimer) HandleLosses(ctx context.Context, losses []Loss) error {
-	errs := make([]error, len(losses))
-	workqueue.ParallelizeUntil(ctx, 50, len(losses), func(i int) {
-		if err := client.IgnoreNotFound(r.handle(ctx, losses[i])); err != nil {
-			errs[i] = fmt.Errorf("giving up NodeClaim %s: %w", losses[i].Claim.Name, err)
+// deleted claim's node and launches for its pods. The errors are in the order of the losses.
+func (r Reclaimer) HandleLosses(ctx context.Context, losses []Loss) []error {
+	return loop.InParallel(ctx, writeTimeout, losses, func(ctx context.Context, loss Loss) error {
+		if err := client.IgnoreNotFound(r.handle(ctx, loss)); err != nil {
+			return fmt.Errorf("giving up NodeClaim %s: %w", loss.Claim.Name, err)
 		}
+		return nil
 	})
-	return errors.Join(errs...)
 }
 
 func (r Reclaimer) handle(ctx context.Context, loss Loss) error {

@@ -89,7 +89,7 @@ func (c *Chooser) Offered(ctx context.Context, pool *karpv1.NodePool, class *res
 	if offered, err = c.withinShares(ctx, pool.Name, SharesOf(class.Spec.Spot, constraints), offered); err != nil {
 		return nil, err
 	}
-	if consolidating(ctx) || ctx.Value(voluntaryMoveKey{}) != nil {
+	if MovesByChoice(ctx) {
 		offered = c.withinLimits(pool, snapshot, offered)
 	}
 	return withoutHidden(ctx, pool, snapshot.View, offered), nil

@@ -38,6 +38,11 @@ func ForVoluntaryMove(ctx context.Context) context.Context {
 	return context.WithValue(ctx, voluntaryMoveKey{}, true)
 }
 
+// MovesByChoice reports whether the context is that of consolidation, or of another move of nodes that could stay.
+func MovesByChoice(ctx context.Context) bool {
+	return consolidating(ctx) || ctx.Value(voluntaryMoveKey{}) != nil
+}
+
 // withinLimits returns the types with each offering unavailable that would exceed a service limit. It is for
 // consolidation and other voluntary moves, which would otherwise move a node to the very shape that its launch was steered away from, and be
 // refused. Provisioning sees them all, since a reading is only advice.

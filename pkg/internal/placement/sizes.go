@@ -7,10 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
-	"sigs.k8s.io/karpenter/pkg/controllers/nodeoverlay"
-	"sigs.k8s.io/karpenter/pkg/operator/injection"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 )
 
@@ -19,7 +18,7 @@ import (
 func (c *Chooser) sizesFor(ctx context.Context, pool *karpv1.NodePool, snapshot *offering.Snapshot) ([]*cloudprovider.InstanceType, error) {
 	constraints, inUse := offering.ConstraintsOf(pool), c.builder.InUse(snapshot)
 	// Core must not work out overlays for sizes off the grid, since overlayEntry does and they would apply twice.
-	if !snapshot.Class.FitsExactly() && len(inUse.OffGrid) == 0 || injection.GetControllerName(ctx) == new(nodeoverlay.Controller).Name() {
+	if !snapshot.Class.FitsExactly() && len(inUse.OffGrid) == 0 || coreadapter.AskedByOverlays(ctx) {
 		return snapshot.For(constraints), nil
 	}
 	var pods []*corev1.Pod

@@ -19,9 +19,9 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/events"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
 )
 
 const (
@@ -51,7 +51,7 @@ type nodeDeadline struct {
 
 // Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return periodic.Add(m, "deadlines", interval, c.Round)
+	return loop.Add(m, "deadlines", interval, c.Round)
 }
 
 // Round starts the nodes whose time has come, and calls off the evacuations whose maintenance has gone away.
@@ -101,7 +101,7 @@ func (c *Controller) begin(ctx context.Context, dated draingroup.Dated) error {
 		return unlessOutOfDate(fmt.Errorf("evacuating NodeClaim %s for its deadline: %w", claim.Name, err))
 	}
 	// The next round must see the slot taken, whether or not the cache has caught up.
-	c.Cluster.UpdateNodeClaim(claim)
+	c.Cluster.UpdateNodeClaim(claim.DeepCopy())
 	if dated.Record.Reason == string(draingroup.ExpiryDue) {
 		c.publish(ctx, claim, corev1.EventTypeNormal, "ExpiryDeadline", "Its pods move now, replacement first, because it expires at "+end)
 	} else {

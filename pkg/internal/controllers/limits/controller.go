@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	crmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/headroom"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
@@ -70,7 +70,7 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	if err := crmetrics.Registry.Register(Gauges{c.Headroom}); err != nil {
 		return fmt.Errorf("registering the gauges of service limits: %w", err)
 	}
-	return periodic.Add(m, "limits", c.Timing.BusyPollInterval, c.Refresh)
+	return loop.Add(m, "limits", c.Timing.BusyPollInterval, c.Refresh)
 }
 
 // Refresh reads the limits that are due, one at a time.

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"k8s.io/client-go/util/workqueue"
-
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/adoption"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
 )
 
 // refusals has, by the name of the Node, why it cannot be adopted.
@@ -19,8 +19,7 @@ func (c *Controller) adoptNodes(ctx context.Context) (refusals, error) {
 	if err != nil {
 		return nil, err
 	}
-	outcomes := make([]error, len(nodes))
-	workqueue.ParallelizeUntil(ctx, 20, len(nodes), func(i int) { outcomes[i] = c.Adopter.Adopt(ctx, nodes[i]) })
+	outcomes := loop.InParallel(ctx, instance.ListTimeout, nodes, c.Adopter.Adopt)
 	refused := refusals{}
 	var errs []error
 	for i, err := range outcomes {

@@ -20,9 +20,9 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/adoption"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
@@ -74,7 +74,7 @@ func NewController(d Dependencies) *Controller {
 
 // Register implements controller.Controller.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return periodic.Add(m, "instance.poller", min(c.Timing.BusyPollInterval, c.Timing.PollInterval), c.Poll)
+	return loop.Add(m, "instance.poller", min(c.Timing.BusyPollInterval, c.Timing.PollInterval), c.Poll)
 }
 
 // Poll makes one round. It lists instances only if one is starting or ending, or the poll interval has passed.
@@ -160,7 +160,7 @@ func (c *Controller) compare(ctx context.Context, claims []*karpv1.NodeClaim) er
 		}
 	}
 	// Pods go first: core lets a dead node go as soon as its claim is deleted, and would leave them and their volumes.
-	return errors.Join(append(errs, c.freePods(ctx, dead), c.Reclaimer.HandleLosses(ctx, losses),
+	return errors.Join(append(errs, c.freePods(ctx, dead), errors.Join(c.Reclaimer.HandleLosses(ctx, losses)...),
 		c.collectInstances(ctx, listing, claims, refused), c.collectNodes(ctx, listing, claims))...)
 }
 

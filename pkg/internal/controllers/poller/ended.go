@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/retry"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
@@ -16,6 +15,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 )
@@ -68,17 +68,18 @@ func noticed(claim *karpv1.NodeClaim) bool {
 // freePods lets the pods and volumes of terminated instances move at once. No kubelet is left to confirm that the
 // pods have stopped, so Kubernetes would keep them for minutes, and a StatefulSet would wait as long.
 func (c *Controller) freePods(ctx context.Context, dead []*karpv1.NodeClaim) error {
-	errs := make([]error, len(dead))
-	workqueue.ParallelizeUntil(ctx, 20, len(dead), func(i int) {
-		if name := dead[i].Status.NodeName; name != "" {
-			// Others are writing to a node that has just died, and there may be no next round for it.
-			err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return c.freeNode(ctx, name, dead[i].Status.ProviderID) })
-			if client.IgnoreNotFound(err) != nil {
-				errs[i] = fmt.Errorf("freeing the pods of node %s: %w", name, err)
-			}
+	return errors.Join(loop.InParallel(ctx, instance.ListTimeout, dead, func(ctx context.Context, claim *karpv1.NodeClaim) error {
+		name := claim.Status.NodeName
+		if name == "" {
+			return nil
 		}
-	})
-	return errors.Join(errs...)
+		// Others are writing to a node that has just died, and there may be no next round for it.
+		err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return c.freeNode(ctx, name, claim.Status.ProviderID) })
+		if client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("freeing the pods of node %s: %w", name, err)
+		}
+		return nil
+	})...)
 }
 
 func (c *Controller) freeNode(ctx context.Context, name, providerID string) error {

@@ -11,6 +11,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
@@ -62,14 +63,14 @@ func (c *Controller) followJoins(ctx context.Context, claims []*karpv1.NodeClaim
 			losses = append(losses, instance.Loss{Claim: j.claim, Deadline: now, Reason: string(unavailable.NotJoining),
 				Message: "The instance did not become a node in time. " + why})
 		case isBareMetal(j.claim):
-			errs = append(errs, c.extendRegistration(ctx, j.claim, now))
+			errs = append(errs, coreadapter.ExtendRegistration(ctx, c.Kube, j.claim, now))
 		}
 	}
-	return errors.Join(append(errs, c.Reclaimer.HandleLosses(ctx, losses))...)
+	return errors.Join(append(errs, c.Reclaimer.HandleLosses(ctx, losses)...)...)
 }
 
 // lastCall is just before core gives up a claim that has not registered, which would leave no mark.
-const lastCall = 14 * time.Minute
+const lastCall = coreadapter.RegistrationTimeout - time.Minute
 
 func (c *Controller) overdue(j joining, now time.Time) bool {
 	sinceRunning, sinceCreated := c.Timing.JoinTimeout, lastCall

@@ -4,10 +4,12 @@ package preemption
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,8 +19,8 @@ import (
 	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/notice"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
@@ -40,10 +42,9 @@ type Dependencies struct {
 type Controller struct {
 	Dependencies
 	reader *oci.StreamReader
-	// unhandled has been read and not yet acted on. Reading again would commit it.
-	unhandled []notice.Preemption
-	// unclaimed has the notices for nodes that have lost their claims, and may be adopted in time.
-	unclaimed []notice.Preemption
+	// waiting has the notices to try again: those whose claim could not be written, and those for nodes that have lost
+	// their claims and may be adopted in time.
+	waiting []notice.Preemption
 }
 
 // NewController returns a Controller. Each cluster reads as a group of its own, so several can share a stream.
@@ -57,74 +58,85 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	if c.StreamID == "" {
 		return nil
 	}
-	return periodic.Add(m, "preemption", c.Timing.StreamPollInterval, c.Poll)
+	return loop.Add(m, "preemption", c.Timing.StreamPollInterval, c.Poll)
 }
 
-// Poll handles messages until the stream has no more.
+// Poll handles messages until the stream has no more, and then the notices that were left over from earlier polls.
+// Reading commits the batch before, so each batch is handled before the next is read.
 func (c *Controller) Poll(ctx context.Context) error {
+	earlier := c.waiting
+	c.waiting = nil
+	var errs []error
 	for {
-		if err := c.handle(ctx); err != nil {
-			return err
-		}
-		c.unhandled = nil
 		messages, err := c.reader.Read(ctx)
 		if err != nil {
-			return fmt.Errorf("reading preemption notices from settings.streamID: %w", err)
+			errs = append(errs, fmt.Errorf("reading preemption notices from settings.streamID: %w", err))
 		}
 		if len(messages) == 0 {
-			return nil
+			return errors.Join(append(errs, c.handle(ctx, earlier))...)
 		}
-		for _, message := range messages {
-			switch preemption, ok, err := notice.ParsePreemption(message); {
-			case err != nil:
-				log.FromContext(ctx).V(1).Info("skipped a message", "cause", err.Error())
-				metrics.StreamMessages.WithLabelValues("malformed").Inc()
-			case ok:
-				c.unhandled = append(c.unhandled, preemption)
-			default:
-				metrics.StreamMessages.WithLabelValues("ignored").Inc()
-			}
-		}
+		errs = append(errs, c.handle(ctx, parse(ctx, messages)))
 	}
 }
 
-func (c *Controller) handle(ctx context.Context) error {
-	var losses []instance.Loss
-	var unclaimed []notice.Preemption
-	now, all := c.Clock.Now(), slices.Concat(c.unclaimed, c.unhandled)
-	for _, preemption := range all {
-		// A notice whose time has passed is left to the poller, which sees whether the instance really ended.
-		deadline := preemption.Deadline(now, c.Timing.PreemptionNotice)
-		if !deadline.After(now) {
-			continue
-		}
-		claims, err := instance.Claims(ctx, c.Kube, nodeclaimutils.ForProviderID(preemption.InstanceID))
+func parse(ctx context.Context, messages [][]byte) []notice.Preemption {
+	return lo.FilterMap(messages, func(message []byte, _ int) (notice.Preemption, bool) {
+		preemption, ok, err := notice.ParsePreemption(message)
 		if err != nil {
-			return err
+			log.FromContext(ctx).V(1).Info("skipped a message", "cause", err.Error())
+			metrics.StreamMessages.WithLabelValues("malformed").Inc()
+		} else if !ok {
+			metrics.StreamMessages.WithLabelValues("ignored").Inc()
 		}
+		return preemption, ok && err == nil
+	})
+}
+
+func (c *Controller) handle(ctx context.Context, notices []notice.Preemption) error {
+	var losses []instance.Loss
+	var noticeOfLoss []notice.Preemption
+	var errs []error
+	now := c.Clock.Now()
+	for _, preemption := range notices {
+		// A notice without a time of its own must not get a later deadline each time that it is tried.
+		deadline := preemption.Deadline(now, c.Timing.PreemptionNotice)
+		preemption.Sent = deadline.Add(-c.Timing.PreemptionNotice)
+		claim, adoptable, err := c.claimOf(ctx, preemption.InstanceID)
 		switch {
-		case len(claims) == 0:
-			var nodes corev1.NodeList
-			if err := c.Kube.List(ctx, &nodes, client.MatchingFields{"spec.providerID": preemption.InstanceID}); err != nil {
-				return fmt.Errorf("listing Nodes: %w", err)
-			}
-			if slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool { return node.Labels[v1alpha1.LabelNodeClass] != "" }) {
-				// A notice without a time of its own must not get a later deadline in each round.
-				preemption.Sent = deadline.Add(-c.Timing.PreemptionNotice)
-				unclaimed = append(unclaimed, preemption)
-			}
-		case claims[0].Labels[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeSpot:
+		// A notice whose time has passed is left to the poller, which sees whether the instance really ended.
+		case !deadline.After(now):
+			metrics.StreamMessages.WithLabelValues("ignored").Inc()
+		case err != nil || adoptable:
+			c.waiting, errs = append(c.waiting, preemption), append(errs, err)
+		case claim != nil && claim.Labels[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeSpot:
+			noticeOfLoss = append(noticeOfLoss, preemption)
 			losses = append(losses, instance.Loss{
-				Claim: claims[0], Deadline: deadline, Announced: true, Reason: instance.ReasonPreempted,
-				Message: fmt.Sprintf("OCI ends the instance at %s. %s", deadline.UTC().Format(time.RFC3339), c.Reclaimer.Hold(claims[0], "notice")),
+				Claim: claim, Deadline: deadline, Announced: true, Reason: instance.ReasonPreempted,
+				Message: fmt.Sprintf("OCI ends the instance at %s. %s", deadline.UTC().Format(time.RFC3339), c.Reclaimer.Hold(claim, "notice")),
 			})
+		default:
+			metrics.StreamMessages.WithLabelValues("ignored").Inc()
 		}
 	}
-	if err := c.Reclaimer.HandleLosses(ctx, losses); err != nil {
-		return err
+	for i, err := range c.Reclaimer.HandleLosses(ctx, losses) {
+		if err != nil {
+			c.waiting, errs = append(c.waiting, noticeOfLoss[i]), append(errs, err)
+		} else {
+			metrics.StreamMessages.WithLabelValues("handled").Inc()
+		}
 	}
-	c.unclaimed = unclaimed
-	metrics.StreamMessages.WithLabelValues("handled").Add(float64(len(losses)))
-	metrics.StreamMessages.WithLabelValues("ignored").Add(float64(len(all) - len(losses) - len(unclaimed)))
-	return nil
+	return errors.Join(errs...)
+}
+
+// claimOf returns the instance's claim. If it has none, adoptable says whether it has one of the provider's Nodes.
+func (c *Controller) claimOf(ctx context.Context, instanceID string) (claim *karpv1.NodeClaim, adoptable bool, err error) {
+	claims, err := instance.Claims(ctx, c.Kube, nodeclaimutils.ForProviderID(instanceID))
+	if err != nil || len(claims) > 0 {
+		return lo.FirstOrEmpty(claims), false, err
+	}
+	var nodes corev1.NodeList
+	if err := c.Kube.List(ctx, &nodes, client.MatchingFields{"spec.providerID": instanceID}); err != nil {
+		return nil, false, fmt.Errorf("listing Nodes: %w", err)
+	}
+	return nil, slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool { return node.Labels[v1alpha1.LabelNodeClass] != "" }), nil
 }

@@ -1,11 +1,14 @@
 package preemption_test
 
 import (
+	"context"
+	"errors"
 	"testing"
 	"time"
 
 	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/preemption"
@@ -42,5 +45,45 @@ func TestNoticeWaitsForANodeToGetItsClaimBack(t *testing.T) {
 				t.Errorf("evacuated is %t, with the deadline %s; want %t, and no later than %s", evacuated, record.Deadline, c.evacuated, latest)
 			}
 		})
+	}
+}
+
+func TestClaimThatCannotBeWrittenDelaysNoOtherNotice(t *testing.T) {
+	f := testbed.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes("VM.Standard.E4.Flex")})
+	f.Ready()
+	spot := testbed.In(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeSpot)
+	stuck, _ := f.Launch("1", spot)
+	other, _ := f.Launch("1", spot)
+	refused, reclaimer := stuck.Name, f.Reclaimer
+	reclaimer.Kube = interceptor.NewClient(f.Kube.(client.WithWatch), interceptor.Funcs{
+		Patch: func(ctx context.Context, kube client.WithWatch, object client.Object, patch client.Patch, opts ...client.PatchOption) error {
+			if object.GetName() == refused {
+				return errors.New("denied by a webhook")
+			}
+			return kube.Patch(ctx, object, patch, opts...)
+		},
+	})
+	controller := preemption.NewController(preemption.Dependencies{
+		Kube: f.Kube, Clock: f.Time, Timing: f.Timing, Cloud: f.Cloud, Reclaimer: reclaimer, StreamID: ocisim.StreamID, ClusterID: ocisim.ClusterID,
+	})
+	evacuated := func(claim *karpv1.NodeClaim) bool {
+		f.Must(f.Kube.Get(t.Context(), client.ObjectKeyFromObject(claim), claim))
+		_, evacuated := evacuation.Of(claim)
+		return evacuated
+	}
+
+	for _, claim := range []*karpv1.NodeClaim{stuck, other} {
+		lo.Must(f.Sim.Preempt(ocisim.Preemption{InstanceID: claim.Status.ProviderID, Notice: ocisim.DefaultNotice}))
+		if controller.Poll(t.Context()) == nil {
+			t.Error("the refused write is not reported")
+		}
+	}
+	if !evacuated(other) {
+		t.Error("the later notice waits behind the claim that cannot be written")
+	}
+	refused = ""
+	f.Must(controller.Poll(t.Context()))
+	if !evacuated(stuck) {
+		t.Error("the notice was dropped, although its claim can be written now")
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
@@ -43,7 +43,7 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	if c.PriceListURL == "" {
 		return nil
 	}
-	return periodic.Add(m, "prices", min(c.Timing.RefreshInterval, c.Timing.PriceRefreshInterval), c.Refresh)
+	return loop.Add(m, "prices", min(c.Timing.RefreshInterval, c.Timing.PriceRefreshInterval), c.Refresh)
 }
 
 // Refresh reads the list if the last good reading is old. After any failure the prices stay as they were.

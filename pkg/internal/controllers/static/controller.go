@@ -13,22 +13,17 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
-	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
-	corestatic "sigs.k8s.io/karpenter/pkg/controllers/static/provisioning"
 	"sigs.k8s.io/karpenter/pkg/events"
 	nodepoolutils "sigs.k8s.io/karpenter/pkg/utils/nodepool"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 )
 
@@ -49,34 +44,9 @@ type Controller struct {
 	lastFailure map[string]time.Time
 }
 
-// Register implements controller.Controller. It reacts to the same changes as core's controller, under the same name.
+// Register implements controller.Controller.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	resized := predicate.Funcs{
-		UpdateFunc: func(e event.UpdateEvent) bool {
-			before, after := e.ObjectOld.(*karpv1.NodePool), e.ObjectNew.(*karpv1.NodePool)
-			return corestatic.HasNodePoolReplicaOrStatusChanged(before, after)
-		},
-		DeleteFunc: func(event.DeleteEvent) bool { return false },
-	}
-	going := predicate.Funcs{
-		CreateFunc: func(event.CreateEvent) bool { return false },
-		UpdateFunc: func(e event.UpdateEvent) bool {
-			began := e.ObjectOld.GetDeletionTimestamp() == nil && e.ObjectNew.GetDeletionTimestamp() != nil
-			if began {
-				c.noteGoing(e.ObjectNew)
-			}
-			return began
-		},
-		DeleteFunc: func(e event.DeleteEvent) bool {
-			c.noteGoing(e.Object)
-			return true
-		},
-	}
-	return ctrl.NewControllerManagedBy(m).Named("static.provisioning").
-		For(&karpv1.NodePool{}, builder.WithPredicates(nodepoolutils.IsManagedPredicateFuncs(c.Provider), nodepoolutils.IsStaticPredicateFuncs(), resized)).
-		Watches(&karpv1.NodeClaim{}, nodepoolutils.NodeClaimEventHandler(nodepoolutils.WithClient(m.GetClient()), nodepoolutils.WithStaticOnly), builder.WithPredicates(going)).
-		WithOptions(controller.Options{MaxConcurrentReconciles: 10}).
-		Complete(reconcile.AsReconciler(m.GetClient(), c))
+	return coreadapter.RegisterStaticProvisioning(m, c.Provider, c, c.noteGoing)
 }
 
 // Reconcile implements reconcile.ObjectReconciler.

@@ -2,6 +2,7 @@ package static
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	"github.com/samber/lo"
@@ -11,6 +12,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
@@ -43,7 +45,7 @@ func TestAStaticNodePoolMakesClaimsOnlyWhenALaunchCanWork(t *testing.T) {
 	pool.StatusConditions().SetTrue(karpv1.ConditionTypeNodeClassReady)
 	core := &spy{}
 	c := &Controller{Core: core, Provider: f.Provider, Nodes: state.NewNodePoolState(), Recorder: f, Clock: f.Time}
-	drift := c.HoldReplacements([]disruption.Method{core})[0]
+	drift := lo.Must(c.HoldReplacements([]disruption.Method{core}))[0]
 	tries := func(when string, want int) {
 		t.Helper()
 		*core = spy{}
@@ -67,4 +69,14 @@ func TestAStaticNodePoolMakesClaimsOnlyWhenALaunchCanWork(t *testing.T) {
 	tries("while all is marked", 0)
 	f.Time.Skip(2 * f.Timing.UnavailableTTL)
 	tries("once the marks have ended", 1)
+}
+
+type unknownClass struct{ disruption.Method }
+
+func (unknownClass) Class() string { return "new" }
+
+func TestMethodOfAnUnknownClassIsRefused(t *testing.T) {
+	if _, err := new(Controller).HoldReplacements([]disruption.Method{unknownClass{}}); !errors.Is(err, coreadapter.ErrChanged) {
+		t.Errorf("got %v", err)
+	}
 }

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/periodic"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
@@ -37,7 +37,7 @@ func NewController(d Dependencies, cluster *state.Cluster) *Controller {
 
 // Register implements controller.Controller.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return periodic.Add(m, "wayback", c.Timing.BusyPollInterval, func(context.Context) error {
+	return loop.Add(m, "wayback", c.Timing.BusyPollInterval, func(context.Context) error {
 		ended := c.next
 		c.next = c.Unavailable.View().Expires()
 		if !ended.IsZero() && !c.Clock.Now().Before(ended) {

@@ -1,4 +1,4 @@
-package operator
+package coreadapter
 
 import (
 	"context"
@@ -6,13 +6,28 @@ import (
 
 	"github.com/awslabs/operatorpkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	nodeclaimdisruption "sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/disruption"
+	"sigs.k8s.io/karpenter/pkg/controllers/nodeoverlay"
+	"sigs.k8s.io/karpenter/pkg/operator/injection"
 )
 
-// Core's scheduler reads its default spread constraints from the context, and the manager makes a new context for
-// each controller from the command line. These wrappers edit that context, and so spare the provider from changing
-// core's global list of options.
+type contextEdit = func(context.Context) context.Context
 
-type contextEdit func(context.Context) context.Context
+// WithContext returns the controller with its context edited. Core's scheduler reads its default spread constraints
+// from the context, and the manager makes a new context for each controller from the command line.
+func WithContext(c controller.Controller, edit func(context.Context) context.Context) controller.Controller {
+	return editingController{c, edit}
+}
+
+// AskedByOverlays reports whether the context is that of core's controller which works out NodeOverlays.
+func AskedByOverlays(ctx context.Context) bool {
+	return injection.GetControllerName(ctx) == new(nodeoverlay.Controller).Name()
+}
+
+// AskedByDriftCheck reports whether the context is that of core's controller which marks claims as drifted.
+func AskedByDriftCheck(ctx context.Context) bool {
+	return injection.GetControllerName(ctx) == new(nodeclaimdisruption.Controller).Name()
+}
 
 // editingController runs a controller with an edited context.
 type editingController struct {

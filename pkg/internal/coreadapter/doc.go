@@ -1,0 +1,25 @@
+// Package coreadapter holds what leans on the internals of Karpenter core, beyond its CloudProvider interface.
+//
+// Most of these reliances would break in silence. So [CheckVersion] refuses a core that was not tested, and
+// TestMirroredPartsOfCoreAreUnchanged fails when the source of one changes: testdata/mirrored.yaml names that source
+// and the code of ours to read again. The tests below show each reliance at work.
+//
+//   - The manager passes a context on to each controller, and core passes it on to GetInstanceTypes ([WithContext]):
+//     TestOrdinaryWorkloadStaysSpreadThroughAStormAndTheWayBack, TestNodeMovesBackOnlyToABetterShapeThatIsAvailable.
+//   - Two controllers put their names in the context ([AskedByOverlays], [AskedByDriftCheck]):
+//     TestMirroredPartsOfCoreAreUnchanged.
+//   - The cache's informers take a transform ([DropManagedFields]): TestTheCacheHoldsNoManagedFields.
+//   - Core's list has one controller of each type, and five share a cost tracker ([Controllers]):
+//     TestSwapLeavesOneCostTrackerAndEveryOtherController.
+//   - The disruption loop has six methods, and calls one at a time ([KindOf]): TestEveryMethodOfCoreHasAKind.
+//   - A claim is given up 15 minutes after its Registered condition last changed ([ExtendRegistration]):
+//     TestBareMetalHasLongerToStartThanAVM.
+//   - A global sets how many instance types a claim lists ([KeepAllInstanceTypes]):
+//     TestPreferredShapeIsLaunchedAlthough600TypesAreCheaper.
+//   - The scheduler can be run apart from the provisioner, and without NodePools ([Simulator]):
+//     TestPodsWaitForEveryReplacementAndThenMoveAQuarterAtATime.
+//   - The default spread needs a selector from an owner or a Service ([WithoutSelectors]):
+//     TestWhatTheUserWroteWinsOverSpreading.
+//   - Static NodePools are refilled on certain events ([RegisterStaticProvisioning]):
+//     TestStaticNodePoolIsRefilledBeforeItsPodsMove.
+package coreadapter

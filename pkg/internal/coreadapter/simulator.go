@@ -1,0 +1,95 @@
+package coreadapter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
+	"sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	"sigs.k8s.io/karpenter/pkg/events"
+	"sigs.k8s.io/karpenter/pkg/operator/injection"
+	"sigs.k8s.io/karpenter/pkg/operator/logging"
+	"sigs.k8s.io/karpenter/pkg/operator/options"
+	corescheduling "sigs.k8s.io/karpenter/pkg/scheduling"
+)
+
+// solveTimeout bounds a simulation. The pods that it has not placed by then are among the results' PodErrors.
+const solveTimeout = 10 * time.Second
+
+// Simulator runs core's scheduler apart from its provisioner. The scheduler changes the pods and nodes that it is
+// given, so they must be copies.
+type Simulator struct {
+	// Kube reads from the informers' cache.
+	Kube        client.Client
+	Cluster     *state.Cluster
+	Provisioner *provisioning.Provisioner
+	Recorder    events.Recorder
+	Clock       clock.Clock
+}
+
+// Plan places the pods on the nodes and on new ones, as the provisioner would.
+func (s Simulator) Plan(ctx context.Context, pods []*corev1.Pod, nodes []*state.StateNode) (scheduling.Results, error) {
+	core := options.FromContext(ctx)
+	opts := []scheduling.Options{scheduling.MinValuesPolicy(core.MinValuesPolicy)}
+	if core.PreferencePolicy == options.PreferencePolicyIgnore {
+		opts = append(opts, scheduling.IgnorePreferences)
+	}
+	ctx = quiet(ctx)
+	moving := sets.New(lo.FilterMap(pods, func(pod *corev1.Pod, _ int) (types.UID, bool) { return pod.UID, pod.Spec.NodeName != "" })...)
+	scheduler, err := s.Provisioner.NewScheduler(ctx, pods, nodes, moving, opts...)
+	if err != nil {
+		return scheduling.Results{}, fmt.Errorf("planning where pods can go: %w", err)
+	}
+	return solve(ctx, scheduler, pods)
+}
+
+// Fit places the pods on the nodes alone. It disregards preferences, as kube-scheduler does when it must.
+func (s Simulator) Fit(ctx context.Context, pods []*corev1.Pod, nodes []*state.StateNode) (scheduling.Results, error) {
+	ctx = quiet(ctx)
+	volumes, volumeTopology := map[types.UID][]corescheduling.Requirements{}, scheduling.NewVolumeTopology(s.Kube)
+	pods = lo.Filter(pods, func(pod *corev1.Pod, _ int) bool {
+		// A pod whose volumes cannot be looked up has no room that we know of, and must not hold up the others.
+		var err error
+		volumes[pod.UID], err = volumeTopology.GetRequirements(ctx, pod)
+		return err == nil
+	})
+	topology, err := scheduling.NewTopology(ctx, s.Kube, s.Cluster, nodes, nil, nil, pods, scheduling.IgnorePreferences)
+	if err != nil {
+		return scheduling.Results{}, fmt.Errorf("looking for room for pods: %w", err)
+	}
+	// With no NodePool, the scheduler plans no new node.
+	return solve(ctx, scheduling.NewScheduler(ctx, s.Kube, nil, s.Cluster, nodes, topology, nil, nil, s.Recorder, s.Clock, volumes, nil, scheduling.IgnorePreferences), pods)
+}
+
+// quiet keeps a simulation out of the log, and its metrics from passing for those of core's own controllers.
+func quiet(ctx context.Context) context.Context {
+	return injection.WithControllerName(log.IntoContext(ctx, logging.NopLogger), "oci.evacuation")
+}
+
+func solve(ctx context.Context, scheduler *scheduling.Scheduler, pods []*corev1.Pod) (scheduling.Results, error) {
+	ctx, cancel := context.WithTimeout(ctx, solveTimeout)
+	defer cancel()
+	results, err := scheduler.Solve(ctx, pods)
+	if errors.Is(err, context.DeadlineExceeded) {
+		placed := sets.New[types.UID]()
+		for _, onNodePool := range results.NodePoolToPodMapping() {
+			placed.Insert(lo.Map(onNodePool, func(pod *corev1.Pod, _ int) types.UID { return pod.UID })...)
+		}
+		for _, pod := range lo.Reject(pods, func(pod *corev1.Pod, _ int) bool { return placed.Has(pod.UID) }) {
+			results.PodErrors[pod] = err
+		}
+	} else if err != nil {
+		return scheduling.Results{}, fmt.Errorf("simulating the scheduling of pods: %w", err)
+	}
+	return results.TruncateInstanceTypes(ctx, scheduling.MaxInstanceTypes), nil
+}

@@ -1,0 +1,65 @@
+# The declarations of Karpenter core that the provider copies or depends on, with a digest of their source.
+- file: controllers/controllers.go
+  names: [NewControllers]
+  ours: Controllers, which rebuilds the holders of the cost tracker
+  digest: sha256-2487bfe7f585
+- file: controllers/disruption/controller.go
+  names: [NewMethods, Reconcile, disrupt]
+  ours: KindOf, and that the wrappers of the methods need no lock
+  digest: sha256-0e32c0dba813
+- file: controllers/disruption/consolidation.go
+  names: [computeConsolidation]
+  ours: the unpinning of replacements from exhausted spot
+  digest: sha256-457890d7fc37
+- file: controllers/disruption/multinodeconsolidation.go
+  names: [ComputeCommands, filterOutSameInstanceType]
+  ours: the merger, which copies core's limit of 100 nodes and its rule on keeping a node
+  digest: sha256-2e2288943b18
+- file: controllers/disruption/queue.go
+  names: [waitOrTerminate, StartCommand, CompleteCommand, recordCandidateDisrupted]
+  ours: what an evacuation does in place of core's queue, and its metrics
+  digest: sha256-c01d41db8a6c
+- file: controllers/nodeclaim/disruption/controller.go
+  names: [Reconcile]
+  ours: AskedByDriftCheck, and the errors after which that controller backs off
+  digest: sha256-0c29f036dfd9
+- file: controllers/nodeclaim/lifecycle/liveness.go
+  names: [registrationTimeout, Reconcile]
+  ours: RegistrationTimeout and ExtendRegistration
+  digest: sha256-96041f06ffe2
+- file: controllers/nodeoverlay/controller.go
+  names: [Reconcile]
+  ours: AskedByOverlays
+  digest: sha256-81acce4969bb
+- file: controllers/provisioning/provisioner.go
+  names: [Reconcile, Schedule, NewScheduler]
+  ours: Simulator, and how an evacuation wakes the provisioner
+  digest: sha256-b0cd7d4e840a
+- file: controllers/provisioning/scheduling/defaultconstraints.go
+  names: [Inject, defaultSelector, services, resolveOwnerContribution]
+  ours: WithoutSelectors
+  digest: sha256-4b2c3de689ae
+- file: controllers/provisioning/scheduling/nodeclaimtemplate.go
+  names: [MaxInstanceTypes, ToNodeClaim]
+  ours: KeepAllInstanceTypes, and the length of the shortlist
+  digest: sha256-4dde5d392874
+- file: controllers/provisioning/scheduling/preferences.go
+  names: [Relax]
+  ours: the order in which spread.Yielding goes through a pod's choices
+  digest: sha256-a335d51a0438
+- file: controllers/provisioning/scheduling/scheduler.go
+  names: [subtractMax]
+  ours: spread.WithinLimits
+  digest: sha256-1b1a7fa32c71
+- file: controllers/state/cluster.go
+  names: [ConsolidationState, MarkForDeletion, NominateNodeForPod]
+  ours: the five minutes after which consolidation looks again, and how an evacuation marks nodes
+  digest: sha256-3341ab811228
+- file: controllers/static/provisioning/controller.go
+  names: [Register]
+  ours: RegisterStaticProvisioning
+  digest: sha256-e1595423a38b
+- file: operator/injection/injection.go
+  names: [WithOptionsOrDie]
+  ours: WithContext, and the flags that pkg/operator adds
+  digest: sha256-e86619f03fc6
