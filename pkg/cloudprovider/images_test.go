@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
@@ -99,4 +100,46 @@ func TestABasicClusterIsReported(t *testing.T) {
 	f := ready(t, ocisim.Options{})
 	f.Sim.SetClusterType(ocisim.BasicCluster)
 	says(t, f.Refresh().StatusConditions().Root().Message, "basic OKE cluster", "ENHANCED_CLUSTER")
+}
+
+// The API server gives this to a NodeClass that has no minAge. The fake one of these tests does not.
+const defaultMinAge = "minAge: 72h"
+
+func TestTheDefaultMinAgeDelaysANewImageAndNeverGoesBackToAnOlderOne(t *testing.T) {
+	f := ready(t, ocisim.Options{})
+	inUse := f.Sim.AddOKEImages("1.34.1", time.Now().Add(-48*time.Hour))[0]
+	f.Refresh()
+	claim, _ := f.Launch("1")
+
+	// This is what an upgrade from a release without the default does.
+	f.Ready("image: {" + defaultMinAge + "}")
+	next := f.Sim.AddOKEImages("1.34.1", time.Now())[0]
+	f.Restart()
+	equal(t, "image while both are young", imageOf(t, f, e4).ID, inUse)
+	equal(t, "drift while both are young", driftOf(t, f, claim), "")
+
+	f.Time.Skip(v1alpha1.DefaultImageMinAge)
+	f.Refresh()
+	equal(t, "image after the wait", imageOf(t, f, e4).ID, next)
+	equal(t, "drift after the wait", driftOf(t, f, claim), "ImageDrifted")
+}
+
+func TestTheDefaultMinAgeLeavesNoHardwareWithoutAnImage(t *testing.T) {
+	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, a1)})
+	oke := f.Sim.AddOKEImages("1.34.1", time.Now().AddDate(0, 0, -10))
+	golden, selector := map[string]string{"golden": "yes"}, "selectorTerms: [{tags: {golden: 'yes'}}]"
+	f.Sim.AddImage(ocisim.Image{Name: "new", BaseImageID: oke[0], FreeformTags: golden, Created: time.Now()})
+	arm := f.Sim.AddImage(ocisim.Image{Name: "arm", BaseImageID: oke[1], FreeformTags: golden, Created: time.Now()})
+	says(t, f.Apply("image: {"+selector+", minAge: 24h}").StatusConditions().Root().Message, "lower image.minAge")
+
+	old := f.Sim.AddImage(ocisim.Image{Name: "old", BaseImageID: oke[0], FreeformTags: golden, Created: time.Now().AddDate(0, 0, -9)})
+	f.Ready("image: {" + selector + ", " + defaultMinAge + "}")
+	equal(t, "x86, which has an older image", imageOf(t, f, e4).ID, old)
+	equal(t, "Arm, which has none", imageOf(t, f, a1).ID, arm)
+
+	first := f.Sim.AddOKEImages("1.40.0", time.Now())
+	f.Sim.SetClusterVersion("v1.40.0")
+	f.Ready("image: {" + defaultMinAge + "}")
+	_, instance := f.Launch("1", shape(e4))
+	equal(t, "while all of OKE's images are young", instance.ImageID, first[0])
 }

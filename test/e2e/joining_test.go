@@ -73,9 +73,11 @@ func TestNodesThatNeverJoinSlowLaunchesAndNameTheCause(t *testing.T) {
 	s.eventually(s.oneInstancePerClaim)
 }
 
-func TestANewImageRollsWithinTheBudgetAndSparesPinnedAndWidenedClasses(t *testing.T) {
+func TestANewImageRollsWithinTheBudgetAndSparesPinnedWidenedAndWaitingClasses(t *testing.T) {
 	s := start(t, lab.Config{Env: []string{"REFRESH_INTERVAL=3s"}})
-	s.nodeClass("default")
+	s.nodeClass("default", "image: {minAge: 0s}")
+	s.nodeClass("waiting")
+	aged := s.class("waiting").Status.Images[0].ID
 	pin := "image: {selectorTerms: [{id: " + s.class("default").Status.Images[0].ID + "}]}"
 	s.nodeClass("pinned", pin, "flex: {ocpus: [1, 2]}")
 	s.nodePool(pool{budget: "1"})
@@ -95,6 +97,9 @@ func TestANewImageRollsWithinTheBudgetAndSparesPinnedAndWidenedClasses(t *testin
 	}
 	s.check(going().most == 1, "%d nodes were going at once, against a budget of 1", going().most)
 	s.check(s.awaitPods("pinned", 1)[0].UID == pinned[0].UID, "the pinned node was replaced")
+	waiting := s.class("waiting")
+	s.check(waiting.Spec.Image.MinAge.Duration == v1alpha1.DefaultImageMinAge && waiting.Status.Images[0].ID == aged,
+		"a NodeClass without minAge got %s, and uses %v", waiting.Spec.Image.MinAge.Duration, waiting.Status.Images[0])
 }
 
 func TestRepairRebootsOnDemandAndReplacesSpot(t *testing.T) {

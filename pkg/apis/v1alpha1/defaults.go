@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// WithDefaults returns a copy of the spec in which every field that has a default is set.
+// WithDefaults returns a copy of the spec in which every field that has a default is set, apart from image.minAge.
 //
 // The defaults live here rather than in the CRD, so that they also apply to a manifest that is read from a file.
 func (in *OCINodeClassSpec) WithDefaults() *OCINodeClassSpec {

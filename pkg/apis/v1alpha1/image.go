@@ -1,6 +1,15 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// DefaultImageMinAge is the image.minAge that the API server gives a NodeClass without one. WithDefaults does not
+// apply it, because a zero MinAge in Go may also be an explicit `0s`. For the same reason, a Go client that wants
+// no delay must set a short one, such as a second.
+const DefaultImageMinAge = 72 * time.Hour
 
 // ImageFamily decides how a node is joined to the cluster.
 //
@@ -30,7 +39,9 @@ type Image struct {
 	// +kubebuilder:validation:MaxItems=30
 	// +optional
 	SelectorTerms []SelectorTerm `json:"selectorTerms,omitempty"`
-	// How old an image must be before it is used, such as `168h`. It does not apply to an image selected by id.
+	// How old an image must be before it is used, or `0s` for no wait. The default is `72h`, which does not hold back an
+	// image that is in use already, or that has no older one to stand in for it. It does not apply to an image selected by id.
+	// +kubebuilder:default="72h"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]+)?(s|m|h)){1,3}$`
 	// +optional

@@ -56,6 +56,7 @@ type OCINodeClassSpec struct {
 	// +optional
 	PodNetwork PodNetwork `json:"podNetwork,omitzero"`
 	// The operating system of the nodes.
+	// +kubebuilder:default={}
 	// +optional
 	Image Image `json:"image,omitzero"`
 	// The sizes in which flexible shapes are offered.

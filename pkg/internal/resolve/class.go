@@ -38,6 +38,8 @@ type Class struct {
 	UnreadableImages []UnreadableImage
 	// YoungImages would be used but for image.minAge. A node that has one already is not taken back to an older.
 	YoungImages []string
+	// imagesInUse are those that the NodeClass launched until now, by its status.
+	imagesInUse []string
 	// toleratedImages are not launched, and a node that has one does not drift.
 	toleratedImages []string
 	Shapes          []Shape

@@ -36,12 +36,16 @@ func (r *Resolver) followedImages(ctx context.Context, c *Class) ([]Image, error
 	if err != nil {
 		return nil, err
 	}
-	images, err := r.newestOfEachVariant(ctx, c, wanted)
+	images, err := r.applyMinAge(c, func(admit func(oci.Image) bool) ([]Image, error) {
+		return r.newestOfEachVariant(ctx, c, wanted, admit)
+	})
 	switch {
 	case err != nil:
 		return nil, err
 	case len(images) == 0 && len(c.UnreadableImages) > 0:
 		return nil, c.UnreadableImages[0].Err
+	case len(images) == 0 && len(c.YoungImages) == 0:
+		return nil, fmt.Errorf("OKE offers no %s image for Kubernetes %s: name an image in image.selectorTerms", c.Spec.Image.Family, c.Cluster.Version)
 	case len(images) == 0:
 		return nil, fmt.Errorf("OKE offers no %s image for Kubernetes %s that is at least %s old: lower image.minAge, or name an image in image.selectorTerms",
 			c.Spec.Image.Family, c.Cluster.Version, c.Spec.Image.MinAge.Duration)
@@ -97,7 +101,7 @@ func ofWantedRelease(c *Class, offered []okeImage) ([]okeImage, error) {
 	return lo.Filter(usable, func(i okeImage, _ int) bool { return i.os.is(defaultOracleLinux) || !hasDefault[i.variant] }), nil
 }
 
-func (r *Resolver) newestOfEachVariant(ctx context.Context, c *Class, candidates []okeImage) ([]Image, error) {
+func (r *Resolver) newestOfEachVariant(ctx context.Context, c *Class, candidates []okeImage, admit func(oci.Image) bool) ([]Image, error) {
 	var images []Image
 	settled := map[variant]bool{}
 	for _, candidate := range candidates {
@@ -105,7 +109,7 @@ func (r *Resolver) newestOfEachVariant(ctx context.Context, c *Class, candidates
 			continue
 		}
 		image, err := r.image(ctx, candidate.id)
-		if err == nil && (!image.Usable || !r.oldEnough(c, image)) {
+		if err == nil && (!image.Usable || !admit(image)) {
 			continue
 		}
 		var fits map[string]oci.ImageFit

@@ -54,7 +54,7 @@ const (
 // An image that the NodeClass already uses gets only a warning, so that a NodeClass with working nodes never stops
 // launching. The exception is a NodeClass of which no node can ever have joined. No image is left out of the
 // selection, because that would drift its nodes.
-func (r *Resolver) checkImages(ctx context.Context, c *Class, inUse []v1alpha1.Resource) (warnings []string, err error) {
+func (r *Resolver) checkImages(ctx context.Context, c *Class) (warnings []string, err error) {
 	if len(c.Spec.Image.SelectorTerms) == 0 {
 		return nil, nil
 	}
@@ -73,7 +73,7 @@ func (r *Resolver) checkImages(ctx context.Context, c *Class, inUse []v1alpha1.R
 		warnings = append(warnings, message)
 		if problem.severity != mayWork {
 			refusals = append(refusals, message)
-			refuse = refuse || !slices.ContainsFunc(inUse, func(used v1alpha1.Resource) bool { return used.ID == image.ID })
+			refuse = refuse || !slices.Contains(c.imagesInUse, image.ID)
 		}
 		if problem.severity == cannotJoin {
 			useless++

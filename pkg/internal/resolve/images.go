@@ -98,8 +98,9 @@ func (r *Resolver) selectedImages(ctx context.Context, c *Class) ([]Image, error
 	}
 	var images []Image
 	for i, found := range byTerm {
-		found = lo.Filter(found, func(image oci.Image, _ int) bool { return terms[i].ID != "" || r.oldEnough(c, image) })
-		newest, err := r.newestOfEachKind(ctx, c, found)
+		newest, err := r.applyMinAge(c, func(admit func(oci.Image) bool) ([]Image, error) {
+			return r.newestOfEachKind(ctx, c, lo.Filter(found, func(image oci.Image, _ int) bool { return terms[i].ID != "" || admit(image) }))
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -213,15 +214,6 @@ func (r *Resolver) systemOf(ctx context.Context, c *Class, image oci.Image) syst
 	default:
 		return system{family: c.Spec.Image.Family}
 	}
-}
-
-// oldEnough reports whether an image has reached image.minAge. If not, it records the image in c.YoungImages.
-func (r *Resolver) oldEnough(c *Class, image oci.Image) bool {
-	if minAge := c.Spec.Image.MinAge.Duration; minAge > 0 && r.clock.Since(image.Created) < minAge {
-		c.YoungImages = append(c.YoungImages, image.ID)
-		return false
-	}
-	return true
 }
 
 func (r *Resolver) image(ctx context.Context, id string) (oci.Image, error) {

@@ -53,6 +53,7 @@ func (r *Resolver) Resolve(ctx context.Context, nodeClass *v1alpha1.OCINodeClass
 	c := &Class{
 		Name: nodeClass.Name, UID: nodeClass.UID, Generation: nodeClass.Generation,
 		Hash: nodeClass.Hash(), Spec: nodeClass.Spec.WithDefaults(), Read: r.clock.Now(),
+		imagesInUse: lo.Map(nodeClass.Status.Images, func(image v1alpha1.Resource, _ int) string { return image.ID }),
 	}
 	var p Problems
 	var kubeletErr, storageErr, priceErr error
@@ -74,7 +75,7 @@ func (r *Resolver) Resolve(ctx context.Context, nodeClass *v1alpha1.OCINodeClass
 	c.Node.HugePages, c.Node.VNICAddresses = c.Spec.HugePages, lo.Map(c.PodVNICs, func(v PodVNIC, _ int) int { return v.Addresses })
 	if c.Images, p.Images = r.images(ctx, c); p.Images == nil {
 		var doubts []string
-		doubts, p.Images = r.checkImages(ctx, c, nodeClass.Status.Images)
+		doubts, p.Images = r.checkImages(ctx, c)
 		p.Images, c.ImageWarnings = cmp.Or(p.Images, c.checkShieldedImages()), append(c.ImageWarnings, doubts...)
 		for _, unreadable := range c.UnreadableImages {
 			c.ImageWarnings = append(c.ImageWarnings, unreadable.warning())
