@@ -9,8 +9,11 @@ GOLANGCI_LINT_VERSION := v2.15.0
 APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 
 # The last release. The upgrade test starts from it, and apidiff compares with it.
-RELEASED := c7feaf4
+RELEASED := d39dfc2
+# What the first release stored must still open, so the upgrade test starts from that too.
+FIRST_RELEASE := c7feaf4
 BASE ?= $(RELEASED)
+FROM ?= $(RELEASED)
 
 # Tools live outside the checkout, in the folder that Go's os.UserCacheDir names.
 ifeq ($(shell uname -s),Darwin)
@@ -21,7 +24,7 @@ endif
 CONTROLLER_GEN := $(CACHE)/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 APIDIFF := $(CACHE)/apidiff-$(APIDIFF_VERSION)/apidiff
-RELEASED_DIR := $(CACHE)/released-$(RELEASED)
+RELEASED_DIR := $(CACHE)/released-$(FROM)
 # A change to the script that builds the real node's image makes a new one.
 GUEST_IMAGE = $(CACHE)/guest-$(firstword $(shell cksum <hack/real-node-image.sh))
 CHECKERS := $(CACHE)/checkers
@@ -91,7 +94,7 @@ test-terraform: ## Check examples/terraform with OpenTofu, against mocks of the 
 	go build -o bin/ ./cmd/karpenter-oci
 	hack/test-terraform.sh bin/karpenter-oci "$(CACHE)/opentofu"
 
-released: $(RELEASED_DIR)/bin/controller ## Build the last release, and print the folder that holds its source and bin/controller
+released: $(RELEASED_DIR)/bin/controller ## Build the last release, or FROM=<commit>, and print the folder with its source and bin/controller
 	@echo "$(RELEASED_DIR)"
 
 apidiff: $(APIDIFF) ## Report breaks in the public packages since the last release, or since BASE=<commit>
@@ -118,9 +121,9 @@ checkers:
 	@hack/install-checkers.sh "$(CHECKERS)"
 
 $(RELEASED_DIR)/bin/controller:
-	@git cat-file -e "$(RELEASED)^{commit}" || { echo "This clone lacks the last release, $(RELEASED): run git fetch --unshallow" >&2; exit 1; }
+	@git cat-file -e "$(FROM)^{commit}" || { echo "This clone lacks the release $(FROM): run git fetch --unshallow" >&2; exit 1; }
 	mkdir -p "$(RELEASED_DIR)"
-	git archive "$(RELEASED)" | tar -x -C "$(RELEASED_DIR)"
+	git archive "$(FROM)" | tar -x -C "$(RELEASED_DIR)"
 	go build -C "$(RELEASED_DIR)" -buildvcs=false -o bin/controller ./cmd/controller
 
 $(CONTROLLER_GEN):

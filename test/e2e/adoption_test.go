@@ -112,10 +112,10 @@ func TestLostAndRestoredClaimsCostNoNode(t *testing.T) {
 	s.check(len(s.Sim.State().Instances) == fleet && s.Sim.State().Calls[ocisim.TerminateInstance] == 1, "something else was launched or terminated")
 }
 
-func TestNodesOfTheLastReleaseOutliveTheirClaimsAfterAnUpgrade(t *testing.T) {
+func TestNodesOfTheFirstReleaseOutliveTheirClaimsAfterAnUpgrade(t *testing.T) {
 	const fleet = 3
 	t.Parallel()
-	config := releasedConfig(t)
+	config := releasedConfig(t, firstRelease)
 	config.Env = []string{"FEATURE_GATES=StaticCapacity=true"}
 	s := acquire(t, config)
 	s.nodeClass("default")

@@ -94,12 +94,14 @@ autoscaler:
 	s.check(err == nil && !strings.Contains(rendered, "kind:"), "switched off, the chart gave %q, %v", rendered, err)
 }
 
-func TestValuesOfTheLastReleaseStillInstall(t *testing.T) {
+func TestValuesOfEarlierReleasesStillInstall(t *testing.T) {
 	t.Parallel()
-	values := filepath.Join(releasedConfig(t).Chart, "values.yaml")
+	charts := []string{releasedConfig(t, firstRelease).Chart, releasedConfig(t, lastRelease).Chart}
 	s := acquire(t, lab.Config{NoController: true})
-	_, err := s.Helm(s.ctx, "upgrade", lab.Release, filepath.Join(checkout, "charts", "karpenter-oci"), "--namespace", lab.Namespace, "--values", values,
-		"--set", "settings.clusterID="+ocisim.ClusterID+",settings.region="+ocisim.Region+",replicas=0")
-	s.must(err)
+	for _, chart := range charts {
+		_, err := s.Helm(s.ctx, "upgrade", lab.Release, filepath.Join(checkout, "charts", "karpenter-oci"), "--namespace", lab.Namespace, "--values", filepath.Join(chart, "values.yaml"),
+			"--set", "settings.clusterID="+ocisim.ClusterID+",settings.region="+ocisim.Region+",replicas=0")
+		s.must(err)
+	}
 	s.doctor().names("warning controller", "names no registry")
 }

@@ -7,7 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -20,18 +22,41 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
-// releasedConfig returns a lab with the chart and the controller of the last release. The Makefile names that
-// release, builds it once, and prints its folder last.
-func releasedConfig(t *testing.T) lab.Config {
+// The Makefile's variables that name a release. What the first one stored must open in every later one.
+const (
+	firstRelease = "FIRST_RELEASE"
+	lastRelease  = "RELEASED"
+)
+
+// building keeps two tests from building a release into one folder at once.
+var building sync.Mutex
+
+// releasedConfig returns a lab with the chart and the controller of a release. The Makefile builds it once, and prints
+// its folder last.
+func releasedConfig(t *testing.T, release string) lab.Config {
 	t.Helper()
-	out := command(t, checkout, nil, "make", "--silent", "--no-print-directory", "released")
+	building.Lock()
+	defer building.Unlock()
+	out := command(t, checkout, nil, "make", "--silent", "--no-print-directory", "released", "FROM=$("+release+")")
 	dir := out[strings.LastIndex(out, "\n")+1:]
 	return lab.Config{Chart: filepath.Join(dir, "charts", "karpenter-oci"), Controller: filepath.Join(dir, "bin", "controller")}
 }
 
 func TestUpgradeKeepsEveryNodeAndPodAndGoesOnManagingThem(t *testing.T) {
 	t.Parallel()
-	released := releasedConfig(t)
+	t.Run("from the first release", func(t *testing.T) { testUpgrade(t, firstRelease, "9.7") })
+	t.Run("from the last release", func(t *testing.T) { testUpgrade(t, lastRelease, "8.10") })
+}
+
+// testUpgrade starts from a release, whose nodes get the given version of Oracle Linux.
+func testUpgrade(t *testing.T, release, osVersion string) {
+	t.Parallel()
+	released := releasedConfig(t, release)
+	// Neither release waits for an image to age, so the nodes run one that is younger than the default image.minAge.
+	var young string
+	released.Prepare = func(sim *ocisim.Sim) {
+		young = sim.AddOracleLinuxImages(osVersion, strings.TrimPrefix(sim.Cluster().Version, "v"), time.Now())[0]
+	}
 	s := acquire(t, released)
 	s.must(s.ApplyFile(s.ctx, filepath.Join(released.Chart, "..", "..", "examples", "spot-with-fallback.yaml")))
 	editDisruption := func(fields string) {
@@ -49,8 +74,9 @@ func TestUpgradeKeepsEveryNodeAndPodAndGoesOnManagingThem(t *testing.T) {
 		return lo.SliceToMap(ready, func(pod corev1.Pod) (types.UID, string) { return pod.UID, pod.Spec.NodeName })
 	}
 	oracleLinux := func(id string) int { return lo.Must(s.Sim.Guest(id)).Image.OracleLinux() }
-	s.check(lo.EveryBy(old, func(id string) bool { return oracleLinux(id) == 9 }), "the release did not launch Oracle Linux 9")
-	s.check(lo.NoneBy(s.claims(), func(c karpv1.NodeClaim) bool { return c.Labels[v1alpha1.LabelOKEProxymux] != "" }), "the release's claims have the labels of OKE's DaemonSets")
+	s.check(lo.EveryBy(old, func(id string) bool { return lo.Must(s.Sim.Instance(id)).ImageID == young }), "the release did not launch the newest image")
+	s.check(release != firstRelease || lo.NoneBy(s.claims(), func(c karpv1.NodeClaim) bool { return c.Labels[v1alpha1.LabelOKEProxymux] != "" }),
+		"the first release's claims have the labels of OKE's DaemonSets")
 	before, claims := placement(), s.watchClaims()
 	s.apply(`{apiVersion: karpenter.k8s.oci/v1alpha1, kind: DrainGroup, metadata: {name: all},
   spec: {nodeSelector: {matchLabels: {karpenter.sh/nodepool: default}}, maxConcurrent: 2}}`)
@@ -103,6 +129,7 @@ func TestUpgradeKeepsEveryNodeAndPodAndGoesOnManagingThem(t *testing.T) {
 	s.awaitMoved("app", fewer, old...)
 	for _, node := range s.workingNodes("app") {
 		s.check(oracleLinux(node.Spec.ProviderID) == 8, "the new node %s does not run Oracle Linux 8", node.Name)
+		s.check(release == firstRelease || lo.Must(s.Sim.Instance(node.Spec.ProviderID)).ImageID == young, "the new node %s went back to an older image", node.Name)
 	}
 	s.eventually(func() error { return expect(len(remaining()) == 0, "%d drifted instances still run", len(remaining())) })
 	group := &v1alpha1.DrainGroup{}
