@@ -89,7 +89,8 @@ func (f tenancy) live(spec string) (works bool, status string) {
 			errs = append(errs, f.Sim.AttachPodNetwork(id, []string{class.AllPodNetworks().Subnets[0].ID}, nil, 1))
 		}
 		if len(class.Spec.BlockVolumes) > 0 {
-			f.Sim.AddVolume(ocisim.Volume{Name: bootstrap.VolumeOwner{NodeClass: "default", Claim: "gone"}.VolumeName(ocisim.ClusterID, 0), CompartmentID: class.CompartmentID})
+			owner := bootstrap.VolumeOwner{Cluster: bootstrap.ClusterDigest(ocisim.ClusterID, testbed.ClusterUID), NodeClass: "default", Claim: "gone"}
+			f.Sim.AddVolume(ocisim.Volume{Name: owner.VolumeName(0), CompartmentID: class.CompartmentID})
 			errs = append(errs, f.NewVolumesController().Sweep(ctx))
 		}
 		errs = append(errs, f.Provider.Delete(ctx, claim), class.ReservationsErr)

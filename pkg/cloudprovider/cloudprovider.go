@@ -106,7 +106,7 @@ func (c *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
 	return lo.MapToSlice(live, func(_ string, found oci.Instance) *karpv1.NodeClaim { return describe(found) }), nil
 }
 
-// Delete terminates the claim's instance. An instance without the cluster's tag is left alone, and is not found.
+// Delete terminates the claim's instance. An instance that is not provably the cluster's is left alone, and is not found.
 func (c *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) error {
 	if draining, err := c.s.Adopter.DrainFirst(ctx, claim); draining || err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
@@ -38,8 +39,12 @@ func (c *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 	if err != nil {
 		return nil, err
 	}
+	system, err := instance.SystemNamespace(ctx, c.s.Kube)
+	if err != nil {
+		return nil, err
+	}
 	order := launch.Order{
-		UID: claim.UID, Name: claim.Name, Labels: claim.Labels, Taints: slices.Concat(claim.Spec.Taints, claim.Spec.StartupTaints),
+		UID: claim.UID, Name: claim.Name, ClusterUID: system.UID, Labels: claim.Labels, Taints: slices.Concat(claim.Spec.Taints, claim.Spec.StartupTaints),
 		NodePool: lo.CoalesceOrEmpty(claim.Labels[karpv1.NodePoolLabelKey], claim.Annotations[v1alpha1.AnnotationTrialFor]),
 	}
 	if record, ok := placement.RecordOf(claim); ok {

@@ -2,6 +2,7 @@ package cloudprovider_test
 
 import (
 	"encoding/base64"
+	"errors"
 	"flag"
 	"maps"
 	"os"
@@ -18,6 +19,8 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -44,6 +47,8 @@ func TestTypeNamesAreStable(t *testing.T) {
 	golden(t, "type-names.txt", strings.Join(slices.Sorted(slices.Values(lo.Union(names, lo.Keys(f.Types())))), "\n")+"\n")
 }
 
+var launchTime = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z$`)
+
 func TestLabelsAnnotationsAndTagsAreStable(t *testing.T) {
 	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e5, "VM.DenseIO.E4.Flex", amd)})
 	f.Sim.AddReservation(ocisim.Reservation{ID: "ocid1.capacityreservation.oc1.phx.base", Name: "base", AD: 1, Configs: []ocisim.ReservationConfig{{Shape: amd, Count: 1}}})
@@ -55,15 +60,25 @@ func TestLabelsAnnotationsAndTagsAreStable(t *testing.T) {
 		claim, instance := f.Launch("1", zone1, in(corev1.LabelInstanceTypeStable, name))
 		claim.Annotations[v1alpha1.AnnotationLaunch] = varying.ReplaceAllString(claim.Annotations[v1alpha1.AnnotationLaunch], `"$1":"*"`)
 		claim.Annotations[v1alpha1.AnnotationWorkRequestID], claim.Labels[v1alpha1.LabelFaultDomain] = "*", "*"
-		all[name] = stored{claim.Labels, claim.Annotations, instance.FreeformTags}
+		origin := launchTime.ReplaceAllString(instance.FreeformTags[v1alpha1.TagOrigin], "*")
+		all[name] = stored{claim.Labels, claim.Annotations, lo.Assign(instance.FreeformTags, map[string]string{v1alpha1.TagOrigin: origin})}
 	}
 	golden(t, "launched.yaml", string(lo.Must(yaml.Marshal(all))))
 }
 
 // The retry token is a hash of the request. If either changed in an upgrade, a launch that was under way could be made twice.
+// This repeats a launch as the first releases recorded it, without the cluster's UID.
 func TestTheLaunchOfAPlainNodeClassIsStable(t *testing.T) {
 	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e5)})
-	_, instance := f.Launch("1", zone1, onDemand)
+	model, _ := f.Launch("1", zone1, onDemand)
+	record, _ := placement.RecordOf(model)
+	record.ClusterUID = ""
+	f = testbed.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e5)})
+	f.Ready()
+	claim := f.Claim("1", zone1, onDemand)
+	claim.Annotations = map[string]string{v1alpha1.AnnotationLaunch: record.Annotation()}
+	f.Must(errors.Join(f.Kube.Update(t.Context(), claim), f.Create(t.Context(), claim)))
+	instance := lo.Must(f.Sim.Instance(claim.Status.ProviderID))
 	userData := string(lo.Must(base64.StdEncoding.DecodeString(instance.Metadata["user_data"])))
 	request := string(lo.Must(yaml.JSONToYAML(instance.Request.Raw)))
 	varying := regexp.MustCompile(`(?m)(user_data: |cluster_ca_cert: |imageId: |^ca=|boundary=|^--)\S+$`)

@@ -51,16 +51,17 @@ func TestReplayFindsTheFirstInstance(t *testing.T) {
 	})
 }
 
-func TestReplayNeverAdoptsADeadInstance(t *testing.T) {
+func TestReplayNeverAdoptsADeadInstanceOrItsClone(t *testing.T) {
 	for _, replay := range []ocisim.TokenReplay{ocisim.TokenInvalidated, ocisim.TokenReturnsDeadInstance, ocisim.TokenLaunchesAgain} {
 		t.Run(fmt.Sprint(replay), func(t *testing.T) {
-			f := ready(t, ocisim.Options{Behaviours: ocisim.Behaviours{TokenAfterTermination: replay, TerminateDelay: ocisim.None, TokenReplaysError: true}})
+			f := ready(t, ocisim.Options{Behaviours: ocisim.Behaviours{TokenAfterTermination: replay, TerminateDelay: ocisim.None, TokenReplaysError: true, ListLag: ocisim.None}})
 			claim := f.Claim("1")
 			first := crash(t, f, claim)
+			clone := f.Sim.Inject(ocisim.Instance{Name: first.Name, Shape: first.Shape, AD: first.AD, CapacityType: first.CapacityType, FreeformTags: first.FreeformTags, Created: first.Created.Add(time.Millisecond)})
 			f.Must(f.Sim.Kill(first.ID))
 			f.Eventually("the end of the first", func() bool { return lo.Must(f.Sim.Instance(first.ID)).State == ocisim.Terminated })
 			f.Must(f.Create(t.Context(), claim))
-			live := f.Sim.State().Live()
+			live := lo.Reject(f.Sim.State().Live(), func(i ocisim.Instance, _ int) bool { return i.ID == clone })
 			if len(live) != 1 || live[0].ID != claim.Status.ProviderID {
 				t.Errorf("the claim has %s, and the live instances are %v", claim.Status.ProviderID, live)
 			}

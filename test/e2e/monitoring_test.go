@@ -59,7 +59,7 @@ func TestOfferingsAndMetricsShowAFleetInTrouble(t *testing.T) {
 	s.run(workload{name: "exposed", cpu: "100m", packed: true, selector: map[string]string{corev1.LabelHostname: spot[2].Labels[corev1.LabelHostname]}})
 	s.preempt(ocisim.Preemption{InstanceID: spot[0].Spec.ProviderID, Notice: time.Minute})
 	lo.Must(s.Sim.ScheduleMaintenance(ocisim.Maintenance{InstanceID: spot[1].Spec.ProviderID, Start: time.Now().Add(72 * time.Hour)}))
-	s.Sim.Inject(ocisim.Instance{FreeformTags: map[string]string{v1alpha1.TagCluster: ocisim.ClusterID, v1alpha1.TagNodeClaim: "gone"}})
+	s.addOrphan("gone")
 	queries := s.monitoringQueries()
 	s.eventually(func() error {
 		scrape := string(s.metrics())

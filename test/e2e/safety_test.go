@@ -54,12 +54,11 @@ func TestOnlyTheClustersOwnOrphansAreTerminated(t *testing.T) {
 		s.Sim.Inject(ocisim.Instance{FreeformTags: tags(map[string]string{v1alpha1.TagCluster: ocisim.OtherClusterID, v1alpha1.TagNodeClaim: "theirs"})}),
 		s.Sim.Inject(ocisim.Instance{FreeformTags: map[string]string{"KarpenterNodePool": "default"}}),
 		s.Sim.Inject(ocisim.Instance{Name: ours.Name}),
+		// A clone.
+		s.Sim.Inject(ocisim.Instance{FreeformTags: tags(nil), Created: time.Now()}),
 	}
-	orphans := []string{
-		s.Sim.Inject(ocisim.Instance{FreeformTags: tags(map[string]string{v1alpha1.TagNodeClaim: "gone"})}),
-		// A second instance for a claim that has one.
-		s.Sim.Inject(ocisim.Instance{FreeformTags: tags(nil)}),
-	}
+	// The second is what an earlier launch left of a claim that has another instance now.
+	orphans := []string{s.addOrphan("gone"), s.addOrphan(ours.FreeformTags[v1alpha1.TagNodeClaim])}
 	alive := func(id string) bool { return lo.Must(s.Sim.Instance(id)).Alive() }
 	s.eventually(func() error { return expect(lo.NoneBy(orphans, alive), "an orphan still runs") })
 	s.consistently(4*time.Second, func() error { return expect(lo.EveryBy(spared, alive), "an instance that is no orphan was terminated") })

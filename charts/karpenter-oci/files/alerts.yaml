@@ -114,14 +114,14 @@ groups:
         expr: sum(increase(karpenter_oci_orphans_terminated_total[1h]) > 0 or karpenter_oci_orphans_terminated_total unless karpenter_oci_orphans_terminated_total offset 1h) > 0
         labels: {severity: warning}
         annotations:
-          summary: Instances with this cluster's tag and no NodeClaim were terminated.
-          description: If this repeats, check that no other cluster has the same settings.clusterID.
+          summary: Instances of this cluster that had no NodeClaim were terminated.
+          description: If this repeats, check whether launch calls time out, or something removes NodeClaims.
       - alert: KarpenterOCIOrphansHeld
         expr: max(karpenter_oci_orphans_held) > 0
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: '{{ $value }} instances have this cluster''s tag and no NodeClaim. They are kept, and billed, until you decide.'
+          summary: '{{ $value }} instances of this cluster have no NodeClaim. They are kept, and billed, until you decide.'
           description: kubectl get events -A --field-selector reason=OrphansHeld names some, and gives the command that removes them.
       - alert: KarpenterOCITerminationDenied
         expr: sum(increase(karpenter_oci_terminations_denied_total[15m])) > 2

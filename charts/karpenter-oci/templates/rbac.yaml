@@ -73,6 +73,9 @@ rules:
     resources: [ocinodeclasses/status, ocinodeclasses/finalizers, draingroups/status]
     verbs: [update, patch]
 
+  # Remembering across a restart that orphaned instances are being held.
+  - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [patch]}
+
   # Labelling, tainting, draining and removing nodes.
   - apiGroups: [""]
     resources: [nodes, pods]

@@ -79,7 +79,7 @@ const (
 	TaintPreemptible = "oci.oraclecloud.com/oke-is-preemptible"
 )
 
-// Freeform tags that every instance is launched with. OCI allows no period in a key.
+// Freeform tags that instances are launched with. OCI allows no period in a key.
 const (
 	// TagCluster holds the cluster ID. An instance without it is never terminated.
 	TagCluster = "karpenter-oci/cluster"
@@ -87,8 +87,12 @@ const (
 	TagNodePool = "karpenter-oci/nodepool"
 	// TagNodeClass holds the name of the OCINodeClass.
 	TagNodeClass = "karpenter-oci/nodeclass"
-	// TagNodeClaim holds the UID of the NodeClaim.
+	// TagNodeClaim holds the UID of the NodeClaim. If the NodeClass's own tags leave no room for TagOrigin, a slash and
+	// that tag's value follow it.
 	TagNodeClaim = "karpenter-oci/nodeclaim-uid"
+	// TagOrigin holds the UID of the Namespace kube-system, a slash, and the time of the launch in RFC 3339. It tells the
+	// cluster's instances from their clones, and from those of another cluster with the same ID.
+	TagOrigin = "karpenter-oci/origin"
 )
 
 // TerminationFinalizer keeps an OCINodeClass until its last NodeClaim is gone.

@@ -8,6 +8,9 @@ const (
 	AnnotationNodeClaimBackup = Group + "/nodeclaim-backup"
 	// AnnotationAdoptedAt is on a NodeClaim that took over a running node, and says when it did.
 	AnnotationAdoptedAt = Group + "/adopted-at"
+	// AnnotationOrphansHeldSince is on the Namespace kube-system while the provider keeps orphaned instances because
+	// there were many at once.
+	AnnotationOrphansHeldSince = Group + "/orphans-held-since"
 	// AnnotationRemoveOrphansUntil is set by an administrator on the Namespace kube-system. Until that time the
 	// provider removes orphaned instances however many there are.
 	AnnotationRemoveOrphansUntil = Group + "/remove-orphans-until"

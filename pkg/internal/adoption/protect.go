@@ -1,28 +1,15 @@
 package adoption
 
 import (
-	"context"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 )
-
-// SystemNamespace returns the Namespace kube-system. Every cluster has it and nobody can delete it, so it outlasts
-// the loss of all of Karpenter's own objects.
-func SystemNamespace(ctx context.Context, kube client.Reader) (*corev1.Namespace, error) {
-	namespace := &corev1.Namespace{}
-	if err := kube.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, namespace); err != nil {
-		return nil, fmt.Errorf("reading the Namespace %s: %w", metav1.NamespaceSystem, err)
-	}
-	return namespace, nil
-}
 
 // Protect changes a registered Node so that it can outlive its claim and be adopted. The caller stores the change.
 func Protect(node *corev1.Node, claim *karpv1.NodeClaim, system *corev1.Namespace) {

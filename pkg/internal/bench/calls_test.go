@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"fmt"
 	"runtime"
 	"sync"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
@@ -107,8 +109,9 @@ type fleet struct {
 func newFleet(b *testing.B, size int) *fleet {
 	f := &fleet{Fixture: ready(b, ocisim.Behaviours{PageSize: 100, ListLag: ocisim.None}), size: size}
 	_, model := f.Launch("1")
-	f.Sim.InjectMany(size-1, func(int) ocisim.Instance {
-		return ocisim.Instance{Shape: model.Shape, FreeformTags: model.FreeformTags, Metadata: model.Metadata}
+	f.Sim.InjectMany(size-1, func(i int) ocisim.Instance {
+		tags := lo.Assign(model.FreeformTags, map[string]string{v1alpha1.TagNodeClaim: fmt.Sprint("uid-", i)})
+		return ocisim.Instance{Shape: model.Shape, FreeformTags: tags, Metadata: model.Metadata, Created: model.Created}
 	})
 	return f
 }

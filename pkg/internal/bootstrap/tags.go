@@ -25,6 +25,7 @@ const (
 	maxTagBytes     = 5000
 )
 
+// ownTags always take a place each. TagOrigin takes one only if it is free.
 var ownTags = [...]string{v1alpha1.TagCluster, v1alpha1.TagNodePool, v1alpha1.TagNodeClass, v1alpha1.TagNodeClaim}
 
 // RoomForTags is how many freeform tags a NodeClass can add to the provider's own.
@@ -35,13 +36,14 @@ var tagKey = regexp.MustCompile(`^[!-\-/-~]{1,100}$`)
 
 // Tags returns an instance's freeform tags. They all go in the launch call: a spot instance cannot be edited later,
 // and an instance that exists without them could never be proved ours.
-func Tags(class *resolve.Class, nodePool string, claim types.UID) map[string]string {
-	return lo.Assign(class.Spec.FreeformTags, lo.OmitByValues(map[string]string{
+func Tags(class *resolve.Class, nodePool string, origin Origin) map[string]string {
+	tags := lo.Assign(class.Spec.FreeformTags, lo.OmitByValues(map[string]string{
 		v1alpha1.TagCluster:   class.Cluster.ID,
 		v1alpha1.TagNodePool:  nodePool,
 		v1alpha1.TagNodeClass: class.Name,
-		v1alpha1.TagNodeClaim: string(claim),
 	}, []string{""}))
+	origin.addTo(tags)
+	return tags
 }
 
 func checkTags(class *resolve.Class) error {
@@ -51,7 +53,7 @@ func checkTags(class *resolve.Class) error {
 		errs = append(errs, fmt.Errorf("freeformTags has %d tags, and there is room for %d beside the provider's %d: remove some, or use definedTags", len(spec.FreeformTags), RoomForTags, len(ownTags)))
 	}
 	for _, key := range slices.Sorted(maps.Keys(spec.FreeformTags)) {
-		if slices.Contains(ownTags[:], strings.ToLower(key)) {
+		if lower := strings.ToLower(key); slices.Contains(ownTags[:], lower) || lower == v1alpha1.TagOrigin {
 			errs = append(errs, fmt.Errorf("freeformTags has %s, which the provider sets: remove it", key))
 		}
 	}
@@ -63,7 +65,8 @@ func checkTags(class *resolve.Class) error {
 	if defined > maxDefinedTags {
 		errs = append(errs, fmt.Errorf("definedTags has %d tags, and OCI allows %d: remove some", defined, maxDefinedTags))
 	}
-	longest := Tags(class, strings.Repeat("p", 63), types.UID(strings.Repeat("u", 36)))
+	// TagOrigin is not counted, so that no NodeClass from before it becomes invalid. It fits between maxTagBytes and 5 KiB.
+	longest := Tags(class, strings.Repeat("p", 63), Origin{Claim: types.UID(strings.Repeat("u", 36))})
 	if total := size(longest) + len(lo.Must(json.Marshal(spec.DefinedTags))); total > maxTagBytes {
 		errs = append(errs, fmt.Errorf("the tags take %d bytes with the provider's own, and OCI allows %d: shorten them", total, maxTagBytes))
 	}

@@ -10,6 +10,8 @@ import (
 
 // VolumeOwner is the launch that made a block volume. A launch cannot tag its volumes, so their names say this.
 type VolumeOwner struct {
+	// Cluster is from ClusterDigest.
+	Cluster   string
 	NodeClass string
 	// Claim is the UID in the instance's tags.
 	Claim types.UID
@@ -20,20 +22,21 @@ type VolumeOwner struct {
 var volumeName = regexp.MustCompile(`^karpenter-oci_([0-9a-f]{32})_([^_ ]+)_([^_ ]+)_[0-9]$`)
 
 // VolumeName returns the display name of one of the launch's volumes.
-func (o VolumeOwner) VolumeName(clusterID string, index int) string {
-	return fmt.Sprintf("karpenter-oci_%s_%s_%s_%d", clusterDigest(clusterID), o.NodeClass, o.Claim, index)
+func (o VolumeOwner) VolumeName(index int) string {
+	return fmt.Sprintf("karpenter-oci_%s_%s_%s_%d", o.Cluster, o.NodeClass, o.Claim, index)
 }
 
-// OwnerOfVolume reads a display name. It reports false unless that is exactly one that this cluster gives.
-func OwnerOfVolume(clusterID, name string) (VolumeOwner, bool) {
+// OwnerOfVolume reads a display name. It reports false unless that is exactly one that a launch gives.
+func OwnerOfVolume(name string) (VolumeOwner, bool) {
 	parts := volumeName.FindStringSubmatch(name)
-	if parts == nil || parts[1] != clusterDigest(clusterID) {
+	if parts == nil {
 		return VolumeOwner{}, false
 	}
-	return VolumeOwner{NodeClass: parts[2], Claim: types.UID(parts[3])}, true
+	return VolumeOwner{Cluster: parts[1], NodeClass: parts[2], Claim: types.UID(parts[3])}, true
 }
 
-// clusterDigest stands for the cluster's ID, which alone can be as long as a display name.
-func clusterDigest(clusterID string) string {
-	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(clusterID)))
+// ClusterDigest stands for the cluster's ID, which alone can be as long as a display name, and the UID of its
+// kube-system. The first releases gave no UID.
+func ClusterDigest(clusterID string, clusterUID types.UID) string {
+	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(clusterID+string(clusterUID))))
 }

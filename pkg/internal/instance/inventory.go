@@ -60,11 +60,16 @@ func NewInventory(client *oci.Client, kube client.Reader, cluster Cluster, class
 type Listing struct {
 	Began     time.Time
 	Instances map[string]oci.Instance
+	// Unproven has the instances that carry the cluster's ID and are not provably its own.
+	Unproven map[string]oci.Instance
 	// read has the outcome for each compartment. One that cannot be read does not spoil the others.
 	read map[string]error
 	// former has the compartments that were listed only because they may still hold an orphan.
 	former []string
 }
+
+// Tagged returns every instance that carries the cluster's ID, whether it is the cluster's or not.
+func (l *Listing) Tagged() []oci.Instance { return lo.Values(l.Instances, l.Unproven) }
 
 // Err joins the errors of the compartments that could not be read.
 func (l *Listing) Err() error { return l.errWithout(nil) }
@@ -111,7 +116,7 @@ func (v *Inventory) List(ctx context.Context) (*Listing, error) {
 		return last, nil
 	}
 
-	l := &Listing{Began: v.clock.Now(), Instances: map[string]oci.Instance{}, read: map[string]error{}}
+	l := &Listing{Began: v.clock.Now(), Instances: map[string]oci.Instance{}, Unproven: map[string]oci.Instance{}, read: map[string]error{}}
 	compartments, err := v.Compartments(ctx)
 	if err != nil {
 		return nil, err
@@ -121,15 +126,23 @@ func (v *Inventory) List(ctx context.Context) (*Listing, error) {
 		return nil, err
 	}
 	l.former = lo.Without(tracked, compartments...)
+	var tagged []oci.Instance
 	for _, id := range slices.Concat(compartments, l.former) {
 		instances, err := v.oci.Instances(ctx, id, "")
 		if l.read[id] = err; err != nil {
 			l.read[id] = fmt.Errorf("listing the instances of compartment %s: %w", id, err)
 		}
-		for _, instance := range instances {
-			if v.owns(instance) {
-				l.Instances[instance.ID] = instance
-			}
+		tagged = append(tagged, lo.Filter(instances, func(instance oci.Instance, _ int) bool { return v.hasClusterID(instance) })...)
+	}
+	evidence, err := v.gatherEvidence(ctx, tagged...)
+	if err != nil {
+		return nil, err
+	}
+	for _, instance := range tagged {
+		if evidence.proves(instance) {
+			l.Instances[instance.ID] = instance
+		} else {
+			l.Unproven[instance.ID] = instance
 		}
 	}
 	v.mu.Lock()
@@ -146,7 +159,7 @@ func (v *Inventory) Last() *Listing {
 	return v.last
 }
 
-func (v *Inventory) owns(instance oci.Instance) bool {
+func (v *Inventory) hasClusterID(instance oci.Instance) bool {
 	return instance.Tags[v1alpha1.TagCluster] == v.cluster.ID()
 }
 

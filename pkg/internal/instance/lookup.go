@@ -42,8 +42,8 @@ func (v *Inventory) Get(ctx context.Context, providerID string) (oci.Instance, e
 // 404 the instance counts as gone only if a successful listing lacks it too.
 func (v *Inventory) read(ctx context.Context, id string, listing *Listing) (oci.Instance, error) {
 	instance, err := v.oci.Instance(ctx, id)
-	if err == nil && !v.owns(instance) {
-		return oci.Instance{}, fmt.Errorf("%w: %s lacks the cluster's tag, and is left alone", ErrGone, id)
+	if err == nil {
+		return v.ifOurs(ctx, instance)
 	}
 	if !oci.Is(err, oci.NotFound) {
 		return instance, err
@@ -71,6 +71,17 @@ func (v *Inventory) read(ctx context.Context, id string, listing *Listing) (oci.
 		return oci.Instance{}, errTooNew
 	}
 	return oci.Instance{}, ErrGone
+}
+
+func (v *Inventory) ifOurs(ctx context.Context, instance oci.Instance) (oci.Instance, error) {
+	evidence, err := v.gatherEvidence(ctx, append(v.Last().Tagged(), instance)...)
+	if err != nil {
+		return oci.Instance{}, err
+	}
+	if !v.hasClusterID(instance) || !evidence.proves(instance) {
+		return oci.Instance{}, fmt.Errorf("%w: %s is not provably the cluster's, and is left alone", ErrGone, instance.ID)
+	}
+	return instance, nil
 }
 
 // tooNew reports whether the instance may be missing from the listing only because it is new. The record is written

@@ -25,6 +25,8 @@ import (
 type Order struct {
 	UID  types.UID
 	Name string
+	// ClusterUID is the UID of the Namespace kube-system.
+	ClusterUID types.UID
 	// NodePool is the claim's, or the one for which a trial claim stands in. It is empty for a claim of none.
 	NodePool string
 	Labels   map[string]string
@@ -123,7 +125,9 @@ func (r *run) next(ctx context.Context) Result {
 		r.metShortage = true
 		return Result{Outcome: tryNext}
 	}
-	return r.attempt(ctx, p, p.Record(r.clock.Now()), permit, false)
+	record := p.Record(r.clock.Now())
+	record.ClusterUID = r.order.ClusterUID
+	return r.attempt(ctx, p, record, permit, false)
 }
 
 // replay settles a launch that an earlier call, or an earlier process, asked for without hearing the answer.
@@ -139,13 +143,17 @@ func (r *run) replay(ctx context.Context) Result {
 	}
 	// The list may lag or fail. Then the retry token finds the instance, unless the NodeClass has changed meanwhile.
 	instances, _ := r.oci.Instances(ctx, record.CompartmentID, r.order.Name)
-	for _, instance := range instances {
-		if !instance.State.Ended() && r.order.owns(instance, p.Snapshot.Class.Cluster.ID) && launchedAs(instance, *record) {
-			return Result{Outcome: Launched, Instance: oci.Launched{Instance: instance}, Placement: p, Record: *record}
-		}
+	// The list has the oldest first, so any further match is a clone.
+	i := slices.IndexFunc(instances, func(found oci.Instance) bool { return r.order.launchedAs(found, *record) })
+	if i >= 0 && !instances[i].State.Ended() {
+		return Result{Outcome: Launched, Instance: oci.Launched{Instance: instances[i]}, Placement: p, Record: *record}
 	}
 	again := p.Record(record.Time)
 	again.EditDigest, again.RDMAPlugins = record.EditDigest, record.RDMAPlugins
+	// A launch that was recorded without the UID is repeated without it. With it, the retry token would differ.
+	if record.ClusterUID != "" {
+		again.ClusterUID = r.order.ClusterUID
+	}
 	return r.attempt(ctx, p, again, &unavailable.Permit{}, true)
 }
 

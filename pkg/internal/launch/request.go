@@ -21,7 +21,7 @@ import (
 var rdmaPlugins = []string{"Compute HPC RDMA Authentication", "Compute HPC RDMA Auto-Configuration"}
 
 func (o Order) request(p placement.Placement, class *resolve.Class, record placement.Record) (oci.LaunchRequest, error) {
-	machine, spec := p.Entry.Machine, class.Spec
+	machine, spec, origin := p.Entry.Machine, class.Spec, o.origin(record)
 	spot := p.Location.CapacityType == karpv1.CapacityTypeSpot
 	// A crash can leave the fault domain and the spread group on the claim, and a replay must still send the same bytes.
 	// That holds across an upgrade from a version without the CPU's maker too. Core adds all three at registration.
@@ -38,7 +38,7 @@ func (o Order) request(p placement.Placement, class *resolve.Class, record place
 		PublicIP: spec.AssignPublicIP, IPv6: class.Cluster.DualStack,
 
 		Metadata:     metadata,
-		FreeformTags: bootstrap.Tags(class, o.Labels[karpv1.NodePoolLabelKey], o.UID),
+		FreeformTags: bootstrap.Tags(class, o.Labels[karpv1.NodePoolLabelKey], origin),
 		DefinedTags:  spec.DefinedTags,
 		Options:      oci.LaunchOptions(spec.LaunchOptions),
 		AgentPlugins: lo.Map(spec.AgentPlugins, func(plugin v1alpha1.AgentPlugin, _ int) oci.AgentPlugin {
@@ -46,7 +46,7 @@ func (o Order) request(p placement.Placement, class *resolve.Class, record place
 		}),
 		Platform: machine.Shape.ChosenPlatform,
 	}
-	o.addVolumes(&r, class, machine)
+	addVolumes(&r, class, machine, origin)
 	if record.RDMAPlugins {
 		enablePlugins(&r, rdmaPlugins...)
 	}
@@ -64,10 +64,11 @@ func (o Order) request(p placement.Placement, class *resolve.Class, record place
 	return r, err
 }
 
-func (o Order) addVolumes(r *oci.LaunchRequest, class *resolve.Class, machine catalog.Machine) {
+func addVolumes(r *oci.LaunchRequest, class *resolve.Class, machine catalog.Machine, origin bootstrap.Origin) {
+	owner := bootstrap.VolumeOwner{Cluster: bootstrap.ClusterDigest(class.Cluster.ID, origin.Cluster), NodeClass: class.Name, Claim: origin.Claim}
 	for i, v := range class.Node.Storage.Volumes {
 		r.Volumes = append(r.Volumes, oci.LaunchVolume{
-			Name:   bootstrap.VolumeOwner{NodeClass: class.Name, Claim: o.UID}.VolumeName(class.Cluster.ID, i),
+			Name:   owner.VolumeName(i),
 			Device: v.Device, SizeGB: v.SizeGB, VPUsPerGB: v.VPUsPerGB, KMSKeyID: v.KMSKeyID, ISCSI: machine.Shape.BareMetal,
 		})
 	}
@@ -91,10 +92,15 @@ func (o Order) token(r oci.LaunchRequest) string {
 	return hex.EncodeToString(sum[:24])
 }
 
-func (o Order) owns(instance oci.Instance, clusterID string) bool {
-	return instance.Tags[v1alpha1.TagCluster] == clusterID && instance.Tags[v1alpha1.TagNodeClaim] == string(o.UID)
+func (o Order) origin(record placement.Record) bootstrap.Origin {
+	if record.ClusterUID == "" {
+		return bootstrap.Origin{Claim: o.UID}
+	}
+	return bootstrap.Origin{Claim: o.UID, Cluster: record.ClusterUID, Time: record.Time.UTC()}
 }
 
-func launchedAs(instance oci.Instance, record placement.Record) bool {
-	return unavailable.NewKey(instance.Shape, instance.Domain, instance.CapacityType()) == record.Request().Key
+// launchedAs reports whether the instance has the tags and the pool of the claim's recorded launch.
+func (o Order) launchedAs(instance oci.Instance, record placement.Record) bool {
+	return bootstrap.OriginOf(instance.Tags) == o.origin(record) &&
+		unavailable.NewKey(instance.Shape, instance.Domain, instance.CapacityType()) == record.Request().Key
 }

@@ -21,7 +21,7 @@ var (
 	StreamMessages = counter("stream_messages_total",
 		"Messages read from the event stream: handled, ignored or malformed.", "result")
 	Orphans = counter("orphans_terminated_total",
-		"Instances terminated because they had the cluster's tag and no NodeClaim.")
+		"Instances terminated because they were the cluster's and had no NodeClaim.")
 	APICalls = counter("api_calls_total",
 		"Calls to OCI by result: ok, throttled, refused or failed.", "operation", "result")
 	APIWait = counter("api_wait_seconds_total",
@@ -40,6 +40,9 @@ var (
 	})
 	OrphansHeld = promauto.With(crmetrics.Registry).NewGauge(prometheus.GaugeOpts{
 		Name: Prefix + "orphans_held", Help: "Instances without a NodeClaim that are kept because there were many at once.",
+	})
+	UnprovenInstances = promauto.With(crmetrics.Registry).NewGauge(prometheus.GaugeOpts{
+		Name: Prefix + "unproven_instances", Help: "Instances that have the cluster's ID in their tags and are left alone, because they are not provably its own.",
 	})
 )
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/types"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
@@ -106,6 +107,8 @@ type Record struct {
 	RDMAPlugins bool `json:"rdmaPlugins,omitempty"`
 	// PodVNICs takes the place of PodSubnetID and PodSecurityGroups.
 	PodVNICs []PodVNIC `json:"podVNICs,omitempty"`
+	// ClusterUID is the UID of kube-system in the instance's tags. A launch by one of the first releases has none.
+	ClusterUID types.UID `json:"clusterUID,omitempty"`
 }
 
 // PodVNIC is a secondary VNIC that OKE is asked to attach.

@@ -44,6 +44,9 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
+// ClusterUID is the UID of the Namespace kube-system.
+const ClusterUID types.UID = "system"
+
 // Requirement is a requirement of a NodePool or a NodeClaim.
 type Requirement = karpv1.NodeSelectorRequirementWithMinValues
 
@@ -107,7 +110,7 @@ func NewWithHooks(t T, cloud ocisim.Options, custom hooks.Hooks, edits ...func(*
 	}
 	kube := fake.NewClientBuilder().
 		WithObjectTracker(clienttesting.NewObjectTracker(scheme.Scheme, serializer.NewCodecFactory(scheme.Scheme).UniversalDecoder())).
-		WithObjects(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceSystem, UID: "system"}}).
+		WithObjects(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceSystem, UID: ClusterUID}}).
 		WithStatusSubresource(&v1alpha1.OCINodeClass{}).
 		WithInterceptorFuncs(interceptor.Funcs{Patch: f.patch}).
 		WithIndex(&karpv1.NodeClaim{}, "status.providerID", func(o client.Object) []string { return []string{o.(*karpv1.NodeClaim).Status.ProviderID} }).

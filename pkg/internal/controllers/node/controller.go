@@ -70,7 +70,7 @@ func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 	if o, ok := observe(node, claims[0]); ok {
 		c.Offerings.Observe(o, c.Clock.Now())
 	}
-	system, err := adoption.SystemNamespace(ctx, c.Kube)
+	system, err := instance.SystemNamespace(ctx, c.Kube)
 	if err != nil {
 		return reconcile.Result{}, err
 	}

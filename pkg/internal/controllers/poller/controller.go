@@ -52,7 +52,7 @@ type Dependencies struct {
 type Controller struct {
 	Dependencies
 	progress map[types.UID]*progress
-	// braking says that orphans are being kept because there were many at once.
+	// braking says that orphans are being kept because there were many at once. storeBrake saves it for the next process.
 	braking bool
 	// orphanedAt has, by instance, when each orphan was first seen.
 	orphanedAt map[string]time.Time

@@ -3,15 +3,17 @@ package poller_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
@@ -44,7 +46,8 @@ func (f *fleet) addNode() (*karpv1.NodeClaim, *corev1.Node) {
 // addOrphans returns instances of the cluster that have neither a claim nor a Node.
 func (f *fleet) addOrphans(n int) []string {
 	return lo.Times(n, func(int) string {
-		return f.Sim.Inject(ocisim.Instance{FreeformTags: map[string]string{v1alpha1.TagCluster: ocisim.ClusterID, v1alpha1.TagNodeClaim: "gone"}})
+		origin := bootstrap.Origin{Claim: uuid.NewUUID(), Cluster: testbed.ClusterUID, Time: time.Now().Add(-time.Hour).UTC()}
+		return f.Sim.Inject(ocisim.Instance{FreeformTags: bootstrap.Tags(f.Classes.Get("default"), "default", origin), Created: origin.Time})
 	})
 }
 

@@ -19,6 +19,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/adoption"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
@@ -49,9 +50,12 @@ func (o orphan) protected() bool {
 // Node is drained, and is terminated in a later round, once core has removed the Node.
 func (c *Controller) collectInstances(ctx context.Context, listing *instance.Listing, cached []*karpv1.NodeClaim, refused refusals) error {
 	c.forgetEnded(listing)
-	orphans, err := c.confirmOrphans(ctx, refused, unclaimed(lo.Filter(lo.Values(listing.Instances), func(found oci.Instance, _ int) bool {
-		return !found.State.Ended() && found.Tags[v1alpha1.TagNodeClaim] != "" && listing.Began.Sub(found.Created) > c.Timing.ListLag
-	}), cached))
+	suspects := func(instances map[string]oci.Instance) []oci.Instance {
+		return unclaimed(lo.Filter(lo.Values(instances), func(found oci.Instance, _ int) bool {
+			return !found.State.Ended() && found.Tags[v1alpha1.TagNodeClaim] != "" && listing.Began.Sub(found.Created) > c.Timing.ListLag
+		}), cached)
+	}
+	orphans, err := c.confirmOrphans(ctx, refused, suspects(listing.Instances))
 	if err != nil {
 		return err
 	}
@@ -59,12 +63,14 @@ func (c *Controller) collectInstances(ctx context.Context, listing *instance.Lis
 	for _, o := range orphans {
 		c.reportNotAdopted(o)
 	}
-	system, err := adoption.SystemNamespace(ctx, c.Kube)
+	system, err := instance.SystemNamespace(ctx, c.Kube)
 	if err != nil {
 		return err
 	}
-	var errs []error
-	for _, o := range c.applyBrake(orphans, listing, system) {
+	c.reportUnproven(suspects(listing.Unproven), system)
+	removable := c.applyBrake(orphans, listing, system)
+	errs := []error{c.storeBrake(ctx, system)}
+	for _, o := range removable {
 		switch {
 		case !o.expendable() && (o.protected() || c.justOrphaned(o)):
 		case o.node != nil:
@@ -131,7 +137,7 @@ func unclaimed(instances []oci.Instance, claims []*karpv1.NodeClaim) []oci.Insta
 		owned[id], launching[string(claim.UID)] = true, id == ""
 	}
 	return lo.Reject(instances, func(found oci.Instance, _ int) bool {
-		return owned[found.ID] || launching[found.Tags[v1alpha1.TagNodeClaim]]
+		return owned[found.ID] || launching[string(bootstrap.OriginOf(found.Tags).Claim)]
 	})
 }
 
@@ -171,7 +177,7 @@ func (c *Controller) terminate(ctx context.Context, o orphan, system *corev1.Nam
 // would, and the cloud controller manager is not known to.
 func (c *Controller) collectNodes(ctx context.Context, listing *instance.Listing, claims []*karpv1.NodeClaim) error {
 	var errs []error
-	for _, found := range unclaimed(lo.Values(listing.Instances), claims) {
+	for _, found := range unclaimed(listing.Tagged(), claims) {
 		if found.State == oci.Terminated && found.Tags[v1alpha1.TagNodeClaim] != "" {
 			errs = append(errs, c.deleteNodes(ctx, found))
 		}

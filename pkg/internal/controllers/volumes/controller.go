@@ -55,6 +55,10 @@ func (c *Controller) Sweep(ctx context.Context) error {
 	if err := c.Kube.List(ctx, &classes); err != nil {
 		return fmt.Errorf("listing OCINodeClasses: %w", err)
 	}
+	system, err := instance.SystemNamespace(ctx, c.Kube)
+	if err != nil {
+		return err
+	}
 	var errs []error
 	// users has, for each compartment that could be read, the NodeClasses that have volumes there.
 	users := map[string]sets.Set[string]{}
@@ -64,7 +68,7 @@ func (c *Controller) Sweep(ctx context.Context) error {
 			errs = append(errs, fmt.Errorf("listing the block volumes of compartment %s: %w", id, err))
 			continue
 		}
-		users[id], err = c.deleteLeftovers(ctx, volumes)
+		users[id], err = c.deleteLeftovers(ctx, volumes, bootstrap.ClusterDigest(c.ClusterID, system.UID))
 		errs = append(errs, err)
 	}
 	stillEmpty := map[place]time.Time{}
@@ -75,19 +79,29 @@ func (c *Controller) Sweep(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// deleteLeftovers returns the NodeClasses to which any of the volumes belong.
-func (c *Controller) deleteLeftovers(ctx context.Context, volumes []oci.Volume) (sets.Set[string], error) {
-	listing, users, inUse := c.Inventory.Last(), sets.New[string](), sets.New[types.UID]()
-	for _, found := range listing.Instances {
+// deleteLeftovers returns the NodeClasses to which any of the cluster's volumes belong.
+func (c *Controller) deleteLeftovers(ctx context.Context, volumes []oci.Volume, clusterDigest string) (sets.Set[string], error) {
+	listing, users := c.Inventory.Last(), sets.New[string]()
+	ours, inUse := sets.New[types.UID](), sets.New[types.UID]()
+	for _, found := range listing.Tagged() {
+		claim := bootstrap.OriginOf(found.Tags).Claim
+		if _, proven := listing.Instances[found.ID]; proven {
+			ours.Insert(claim)
+		}
 		if found.State != oci.Terminated {
-			inUse.Insert(types.UID(found.Tags[v1alpha1.TagNodeClaim]))
+			inUse.Insert(claim)
 		}
 	}
 	var errs []error
 	for _, volume := range volumes {
-		owner, named := bootstrap.OwnerOfVolume(c.ClusterID, volume.Name)
+		owner, named := bootstrap.OwnerOfVolume(volume.Name)
 		// A copy may have kept the name of the volume that it was made from, and is its maker's.
 		if !named || volume.Copied {
+			continue
+		}
+		// A volume from one of the first releases, or from before a restore into a new cluster, has another digest.
+		// Then only its instance can prove whose it is.
+		if owner.Cluster != clusterDigest && !ours.Has(owner.Claim) {
 			continue
 		}
 		users.Insert(owner.NodeClass)

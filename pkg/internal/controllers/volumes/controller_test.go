@@ -7,10 +7,14 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/volumes"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
@@ -57,6 +61,10 @@ func (f *tenancy) expectVolumes(when string, want int) {
 	if left := f.Sim.State().LiveVolumes(); len(left) != want {
 		f.t.Fatalf("%s, want %d volumes, got %+v", when, want, left)
 	}
+}
+
+func volumeName(clusterID string, clusterUID, claim types.UID) string {
+	return bootstrap.VolumeOwner{Cluster: bootstrap.ClusterDigest(clusterID, clusterUID), NodeClass: "default", Claim: claim}.VolumeName(0)
 }
 
 func TestTerminatingAnInstanceDeletesItsVolumes(t *testing.T) {
@@ -121,11 +129,10 @@ func TestADeletedNodeClassStaysUntilItsVolumesAreGone(t *testing.T) {
 
 func TestNoVolumeIsDeletedThatIsNotProvablyALeftover(t *testing.T) {
 	f := newTenancy(t, twoVolumes)
-	owner := bootstrap.VolumeOwner{NodeClass: "default", Claim: "gone"}
-	ours := owner.VolumeName(ocisim.ClusterID, 0)
+	ours := volumeName(ocisim.ClusterID, testbed.ClusterUID, "gone")
 	kept := lo.Map([]ocisim.Volume{
 		{Name: "database"},
-		{Name: owner.VolumeName(ocisim.OtherClusterID, 0)},
+		{Name: volumeName(ocisim.OtherClusterID, testbed.ClusterUID, "gone")},
 		{Name: ours + "-keep"},
 		{Name: "copy of " + ours},
 		{Name: ours, ClonedFrom: "ocid1.volume.oc1.phx.original"},
@@ -145,6 +152,35 @@ func TestNoVolumeIsDeletedThatIsNotProvablyALeftover(t *testing.T) {
 	}
 }
 
+func TestTheVolumesOfAnotherClusterWithTheSameIDAreKept(t *testing.T) {
+	f := newTenancy(t, twoVolumes)
+	f.preempted()
+	system := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceSystem, UID: "another"}}
+	f.Must(f.Kube.Update(t.Context(), system))
+	f.Must(f.sweep())
+	f.expectVolumes("after the sweep", 2)
+}
+
+// The names that the first releases gave do not tell two clusters with one ID apart.
+func TestAVolumeOfTheFirstReleasesIsDeletedOnlyIfItsInstanceWasOurs(t *testing.T) {
+	f := newTenancy(t, twoVolumes)
+	claim := f.Claim("1")
+	claim.Status.ProviderID = f.Sim.Inject(ocisim.Instance{FreeformTags: map[string]string{v1alpha1.TagCluster: ocisim.ClusterID, v1alpha1.TagNodeClaim: string(claim.UID)}})
+	f.Must(f.Kube.Update(t.Context(), claim))
+	f.Sim.AddVolume(ocisim.Volume{Name: volumeName(ocisim.ClusterID, "", claim.UID)})
+	unknown := f.Sim.AddVolume(ocisim.Volume{Name: volumeName(ocisim.ClusterID, "", "unknown")})
+	f.Must(f.sweep())
+	f.expectVolumes("while the instance runs", 2)
+
+	f.Must(f.Sim.Kill(claim.Status.ProviderID))
+	f.awaitEnd(claim.Status.ProviderID)
+	f.Must(f.Kube.Delete(t.Context(), claim))
+	f.Must(f.sweep())
+	if left := f.Sim.State().LiveVolumes(); len(left) != 1 || left[0].ID != unknown {
+		t.Errorf("want only %s left, got %+v", unknown, left)
+	}
+}
+
 func TestAFailedReadDeletesNothingAndARefusalShowsInTheStatus(t *testing.T) {
 	for _, operation := range []ocisim.Operation{ocisim.ListInstances, ocisim.ListVolumes, ocisim.ListVolumeAttachments, ocisim.DeleteVolume} {
 		t.Run(string(operation), func(t *testing.T) {
@@ -161,9 +197,9 @@ func TestAFailedReadDeletesNothingAndARefusalShowsInTheStatus(t *testing.T) {
 }
 
 func TestVolumesHaveTheNamesThatTenanciesHold(t *testing.T) {
-	owner := bootstrap.VolumeOwner{NodeClass: "web.v2", Claim: "0a-1b"}
+	owner := bootstrap.VolumeOwner{Cluster: bootstrap.ClusterDigest("ab", "c"), NodeClass: "web.v2", Claim: "0a-1b"}
 	const name = "karpenter-oci_ba7816bf8f01cfea414140de5dae2223_web.v2_0a-1b_9"
-	if read, ours := bootstrap.OwnerOfVolume("abc", name); owner.VolumeName("abc", 9) != name || !ours || read != owner {
-		t.Errorf("wrote %s, and read %+v", owner.VolumeName("abc", 9), read)
+	if read, ours := bootstrap.OwnerOfVolume(name); owner.VolumeName(9) != name || !ours || read != owner {
+		t.Errorf("wrote %s, and read %+v", owner.VolumeName(9), read)
 	}
 }
