@@ -96,12 +96,13 @@ autoscaler:
 
 func TestValuesOfEarlierReleasesStillInstall(t *testing.T) {
 	t.Parallel()
-	charts := []string{releasedConfig(t, firstRelease).Chart, releasedConfig(t, lastRelease).Chart}
+	charts := []string{releasedConfig(t, lastRelease).Chart, releasedConfig(t, firstRelease).Chart}
 	s := acquire(t, lab.Config{NoController: true})
 	for _, chart := range charts {
 		_, err := s.Helm(s.ctx, "upgrade", lab.Release, filepath.Join(checkout, "charts", "karpenter-oci"), "--namespace", lab.Namespace, "--values", filepath.Join(chart, "values.yaml"),
 			"--set", "settings.clusterID="+ocisim.ClusterID+",settings.region="+ocisim.Region+",replicas=0")
 		s.must(err)
 	}
+	// The first release had a default image.repository without a registry.
 	s.doctor().names("warning controller", "names no registry")
 }
