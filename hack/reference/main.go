@@ -20,8 +20,8 @@ const intro = `<!-- Generated from pkg/apis/v1alpha1 by "make generate". -->
 
 # OCINodeClass reference
 
-API version ` + "`karpenter.k8s.oci/v1alpha1`, cluster scoped, short name `onc`" + `. [Configuring nodes](configure.md) explains how the
-fields work together.
+API version ` + "`karpenter.k8s.oci/v1alpha1`, cluster scoped, short name `onc`" + `. [Node rules](configure.md) and
+[Hardware](hardware.md) explain how the fields work together.
 `
 
 func main() {
@@ -49,7 +49,7 @@ func write(from, to string) error {
 	page := intro +
 		table("spec", "Only `subnetSelectorTerms` is required.", spec) +
 		table("Selector term", "A term has exactly one of `id`, `name` and `tags`.", *spec.Properties["subnetSelectorTerms"].Items.Schema) +
-		table("status", "The controller writes these.", root.Properties["status"])
+		table("status", "The controller writes these. A resource has an `id`, a `name` and, if it is bound to one, a `zone`.", root.Properties["status"])
 	return os.WriteFile(to, []byte(page), 0o644)
 }
 
@@ -66,8 +66,12 @@ func rows(prefix string, s schema) []string {
 		if isTerms {
 			kind = "list of [terms](#selector-term)"
 		}
+		isResources := field.Items != nil && slices.Equal(slices.Sorted(maps.Keys(field.Items.Schema.Properties)), []string{"id", "name", "zone"})
+		if isResources {
+			kind = "list of resource"
+		}
 		all = append(all, fmt.Sprintf("| `%s%s` | %s | %s |\n", prefix, name, kind, oneLine(field.Description)))
-		if field.Items != nil && !isTerms && name != "conditions" {
+		if field.Items != nil && !isTerms && !isResources && name != "conditions" {
 			all = append(all, rows(prefix+name+"[].", *field.Items.Schema)...)
 		}
 		all = append(all, rows(prefix+name+".", field)...)

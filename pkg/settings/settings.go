@@ -78,7 +78,7 @@ type Timing struct {
 func (s *Settings) Declared() []Setting {
 	c, o, t := &s.Cluster, &s.OCI, &s.Timing
 	return []Setting{
-		{"cluster-id", "settings.clusterID", "", text(&c.ID), "The OKE cluster's OCID. Outside OKE, any name that is unique in the tenancy. It marks the cluster's instances, so never change it. Required."},
+		{"cluster-id", "settings.clusterID", "", text(&c.ID), "The OKE cluster's OCID. Outside OKE, any name that is unique in the tenancy. It identifies the cluster's instances, so never change it. Required."},
 		{"region", "settings.region", "", text(&o.Region), "The region, such as `us-phoenix-1`. Required."},
 		{"compartment-id", "settings.compartmentID", "", text(&c.CompartmentID), "The default compartment of instances. Discovered on OKE."},
 		{"cluster-endpoint", "settings.clusterEndpoint", "", text(&c.Endpoint), "The address at which nodes reach the API server, as `host` or `host:port`. Discovered on OKE."},
@@ -101,10 +101,10 @@ func (s *Settings) Declared() []Setting {
 
 		{"launch-timeout", "settings.timing.launchTimeout", "30s", duration(&t.LaunchTimeout), "How long one NodeClaim may try offerings. The last third is kept for on-demand."},
 		{"request-timeout", "settings.timing.requestTimeout", "10s", duration(&t.RequestTimeout), "How long one OCI call may take."},
-		{"unavailable-ttl", "settings.timing.unavailableTTL", "3m", duration(&t.UnavailableTTL), "How long an offering is set aside after its first shortage. It doubles on each repeat."},
+		{"unavailable-ttl", "settings.timing.unavailableTTL", "3m", duration(&t.UnavailableTTL), "How long an offering is unavailable after its first shortage. It doubles on each repeat."},
 		{"unavailable-max-ttl", "settings.timing.unavailableMaxTTL", "30m", duration(&t.UnavailableMaxTTL), "Where that doubling stops."},
-		{"limit-ttl", "settings.timing.limitTTL", "10m", duration(&t.LimitTTL), "How long offerings are set aside after a service limit or quota. It doubles too."},
-		{"refused-ttl", "settings.timing.refusedTTL", "6h", duration(&t.RefusedTTL), "How long a shape is set aside after OCI refused it as such."},
+		{"limit-ttl", "settings.timing.limitTTL", "10m", duration(&t.LimitTTL), "How long offerings are unavailable after a service limit or quota. It doubles too."},
+		{"refused-ttl", "settings.timing.refusedTTL", "6h", duration(&t.RefusedTTL), "How long a shape is unavailable after OCI refused it as such."},
 		{"recheck-interval", "settings.timing.recheckInterval", "1m", duration(&t.RecheckInterval), "How soon a NodeClass is looked at again when it is not ready or has reservations."},
 		{"refresh-interval", "settings.timing.refreshInterval", "5m", duration(&t.RefreshInterval), "How often a ready NodeClass's subnets, images and shapes are read again."},
 		{"poll-interval", "settings.timing.pollInterval", "30s", duration(&t.PollInterval), "How often instances are listed."},
@@ -114,9 +114,9 @@ func (s *Settings) Declared() []Setting {
 		{"pod-network-timeout", "settings.timing.podNetworkTimeout", "1m", duration(&t.PodNetworkTimeout), "How long OKE may fail to get addresses for a new node's VCN-native pods."},
 		{"preemption-notice", "settings.timing.preemptionNotice", "2m", duration(&t.PreemptionNotice), "How long after its notice a preempted instance ends."},
 		{"stream-poll-interval", "settings.timing.streamPollInterval", "1s", duration(&t.StreamPollInterval), "How often the stream is read."},
-		{"spot-hold", "settings.timing.spotHold", "3m", duration(&t.SpotHold), "How long a spot pool is avoided after one preemption."},
-		{"storm-window", "settings.timing.stormWindow", "10m", duration(&t.StormWindow), "Three preemptions in one pool within this time are a storm."},
-		{"storm-hold", "settings.timing.stormHold", "15m", duration(&t.StormHold), "How long a pool is avoided after a storm. It doubles on each repeat."},
+		{"spot-hold", "settings.timing.spotHold", "3m", duration(&t.SpotHold), "The cooldown of a spot capacity pool after one preemption."},
+		{"storm-window", "settings.timing.stormWindow", "10m", duration(&t.StormWindow), "Three preemptions in one capacity pool within this time are a storm."},
+		{"storm-hold", "settings.timing.stormHold", "15m", duration(&t.StormHold), "The cooldown after a storm. It doubles on each repeat."},
 		{"storm-max-hold", "settings.timing.stormMaxHold", "2h", duration(&t.StormMaxHold), "Where that doubling stops."},
 		{"maintenance-poll-interval", "settings.timing.maintenancePollInterval", "1m", duration(&t.MaintenancePollInterval), "How often maintenance events are listed."},
 		{"empty-for", "settings.timing.emptyFor", "30s", duration(&t.EmptyFor), "How long a node that the provider cordoned must be empty before it goes."},

@@ -245,9 +245,9 @@ type LaunchOptions struct {
 	ConsistentVolumeNaming *bool `json:"consistentVolumeNaming,omitempty"`
 }
 
-// Spot tunes the choice among spot pools, and limits how much is bought from them.
+// Spot tunes the choice among spot capacity pools, and limits how much is bought from them.
 type Spot struct {
-	// Launches are spread over the pools that cost at most this much more than the cheapest. The default is 30.
+	// Launches are spread over the capacity pools that cost at most this much more than the cheapest. The default is 30.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=1000
 	// +optional
@@ -258,7 +258,7 @@ type Spot struct {
 	// +kubebuilder:validation:Maximum=100
 	// +optional
 	MaxPercent *int32 `json:"maxPercent,omitempty"`
-	// The same for any one spot pool, which is a shape in an availability domain. The default is 100.
+	// The same for any one capacity pool. The default is 100.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=100
 	// +optional

@@ -49,7 +49,7 @@ type OCINodeClassStatus struct {
 	// One entry for each configuration of each reservation.
 	// +optional
 	CapacityReservations []CapacityReservation `json:"capacityReservations,omitempty"`
-	// What is set aside at present: at most 200 entries, those that last longest.
+	// The offerings that are unavailable at present: at most 200 entries, those that last longest.
 	// +optional
 	UnavailableOfferings []UnavailableOffering `json:"unavailableOfferings,omitempty"`
 	// The compartments, other than the cluster's, that may hold instances of the NodeClass. One that it no longer names
@@ -132,7 +132,7 @@ type UnavailableOffering struct {
 	// Sizes that are not burstable are still tried.
 	// +optional
 	BurstableOnly bool `json:"burstableOnly,omitempty"`
-	// The subnet or reservation that is set aside.
+	// The subnet or reservation that is unavailable.
 	// +optional
 	ResourceID string `json:"resourceID,omitempty"`
 	// Why, such as `OutOfCapacity`, `ServiceLimit` or `PreemptionStorm`.

@@ -960,15 +960,16 @@ spec:
                     minimum: 0
                     type: integer
                   maxPoolPercent:
-                    description: The same for any one spot pool, which is a shape
-                      in an availability domain. The default is 100.
+                    description: The same for any one capacity pool. The default is
+                      100.
                     format: int32
                     maximum: 100
                     minimum: 0
                     type: integer
                   priceTolerancePercent:
-                    description: Launches are spread over the pools that cost at most
-                      this much more than the cheapest. The default is 30.
+                    description: Launches are spread over the capacity pools that
+                      cost at most this much more than the cheapest. The default is
+                      30.
                     format: int32
                     maximum: 1000
                     minimum: 0
@@ -1284,8 +1285,8 @@ spec:
                   type: object
                 type: array
               unavailableOfferings:
-                description: 'What is set aside at present: at most 200 entries, those
-                  that last longest.'
+                description: 'The offerings that are unavailable at present: at most
+                  200 entries, those that last longest.'
                 items:
                   description: |-
                     UnavailableOffering is something that will not be launched until a given time. A field that is left out
@@ -1316,7 +1317,7 @@ spec:
                       format: int32
                       type: integer
                     resourceID:
-                      description: The subnet or reservation that is set aside.
+                      description: The subnet or reservation that is unavailable.
                       type: string
                     shape:
                       description: The shape.
