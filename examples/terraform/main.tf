@@ -1,4 +1,4 @@
-# Makes what Karpenter needs in OCI, from the output of `karpenter-oci policy -o json`. See docs/policy.md.
+# Makes what Karpenter needs in OCI, from the output of `karpenter-oci policy -o json`. See docs/iam.md.
 
 terraform {
   required_version = ">= 1.7"
