@@ -378,6 +378,7 @@ spec:
                     type: integer
                 type: object
               image:
+                default: {}
                 description: The operating system of the nodes.
                 properties:
                   family:
@@ -389,8 +390,10 @@ spec:
                     - Custom
                     type: string
                   minAge:
-                    description: How old an image must be before it is used, such
-                      as `168h`. It does not apply to an image selected by id.
+                    default: 72h
+                    description: |-
+                      How old an image must be before it is used, or `0s` for no wait. The default is `72h`, which does not hold back an
+                      image that is in use already, or that has no older one to stand in for it. It does not apply to an image selected by id.
                     pattern: ^([0-9]{1,5}(\.[0-9]+)?(s|m|h)){1,3}$
                     type: string
                   osVersion:
