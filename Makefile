@@ -53,7 +53,7 @@ test-unit: checkers ## Run all but the end-to-end tests
 	go test $(TESTFLAGS) $$(go list ./... | grep -v '/test/e2e$$')
 
 test-race: ## Run the tests of evacuation and disruption with the race detector
-	go test -race $(TESTFLAGS) ./pkg/internal/evacuation ./pkg/internal/draingroup ./pkg/internal/loop ./pkg/operator
+	go test -race $(TESTFLAGS) ./pkg/internal/disruption/drain ./pkg/internal/disruption/draingroup ./pkg/internal/process/loop ./pkg/operator
 
 test-e2e: checkers ## Run the end-to-end tests in the lab
 	go test -count=1 -timeout 60m $(TESTFLAGS) ./test/e2e
@@ -78,7 +78,7 @@ chaos: ## Run seeded faults against a controller built with -race; takes SEEDS='
 bench: ## Run the benchmarks, with profiles in profiles/; takes BENCH=regexp
 	@mkdir -p "$(PROFILES)"
 	go test -run '^$$' -bench '$(BENCH)' -benchtime 10s -timeout 0 -outputdir "$(PROFILES)" -o "$(PROFILES)/bench.test" \
-		-cpuprofile cpu.prof -memprofile memory.prof ./pkg/internal/bench
+		-cpuprofile cpu.prof -memprofile memory.prof ./pkg/internal/testing/bench
 	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 -artifacts -outputdir "$(PROFILES)" ./test/e2e
 
 demo: build ## Watch a Deployment go through a spot storm in the lab

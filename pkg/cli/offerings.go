@@ -16,8 +16,8 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/launchable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/remote"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/prices"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/bootstrap"
 )
 
 func offeringsCommand() *cobra.Command {

@@ -14,7 +14,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/policy"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/remote"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/iam"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci/iam"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 

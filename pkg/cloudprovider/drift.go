@@ -9,7 +9,7 @@ import (
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/rollout"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drift"
 )
 
 // IsDrifted compares how the node was launched with the last good reading of its NodeClass, so neither a failed
@@ -37,5 +37,5 @@ func (c *CloudProvider) classDrift(ctx context.Context, claim *karpv1.NodeClaim)
 	if err := c.s.Kube.Get(ctx, client.ObjectKey{Name: class.Name}, &nodeClass, client.UnsafeDisableDeepCopy); err != nil {
 		return "", fmt.Errorf("reading OCINodeClass %s: %w", class.Name, err)
 	}
-	return rollout.Drift(claim, class, nodeClass.Status.Rollouts), nil
+	return drift.Drift(claim, class, nodeClass.Status.Rollouts), nil
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cloudprovider"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/providertest"
 )
 

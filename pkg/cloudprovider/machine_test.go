@@ -13,9 +13,9 @@ import (
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim/nodes"
 )
@@ -61,7 +61,7 @@ func launchEveryOffering(t *testing.T, cni ocisim.CNI, fields []string) {
 		offered[instanceType.Requirements.Get(v1alpha1.LabelInstanceShape).Any()] = true
 		equal(t, name+" is unavailable in", blocked(instanceType), "")
 		for _, offerings := range lo.GroupBy(instanceType.Offerings, (*core.Offering).CapacityType) {
-			places := lo.CrossJoin2(offerings, offering.FaultDomains)
+			places := lo.CrossJoin2(offerings, instancetype.FaultDomains)
 			if file == "" {
 				places = places[launches%len(places):][:1]
 			}

@@ -8,8 +8,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -23,8 +23,8 @@ func TestEverySpellingOfAMarkedPoolAndNoOtherIsUnavailable(t *testing.T) {
 
 	rapid.Check(t, func(t *rapid.T) {
 		cache := unavailable.NewCache(f.Clock, f.Timing)
-		builder := offering.NewBuilder(cache, false)
-		entries := builder.Snapshot(class, offering.Constraints{}).Entries
+		builder := instancetype.NewBuilder(cache, false)
+		entries := builder.Snapshot(class, instancetype.Constraints{}).Entries
 		respell := func(label string, spellings ...string) string {
 			text := []rune(rapid.SampledFrom(spellings).Draw(t, label))
 			for i := range text {
@@ -47,8 +47,8 @@ func TestEverySpellingOfAMarkedPoolAndNoOtherIsUnavailable(t *testing.T) {
 			cache.Mark(unavailable.Scope{Key: key}, unavailable.Reason{Cause: unavailable.OutOfCapacity})
 			marked[[3]string{entry.Machine.Shape.Name, location.Zone.Name, location.CapacityType}] = true
 
-			snapshot := builder.Snapshot(class, offering.Constraints{})
-			for _, instanceType := range slices.Concat(snapshot.Types, snapshot.For(offering.Constraints{})) {
+			snapshot := builder.Snapshot(class, instancetype.Constraints{})
+			for _, instanceType := range slices.Concat(snapshot.Types, snapshot.For(instancetype.Constraints{})) {
 				for _, o := range instanceType.Offerings {
 					pool := [3]string{instanceType.Requirements.Get(v1alpha1.LabelInstanceShape).Any(), o.Zone(), o.CapacityType()}
 					if o.Available == marked[pool] {

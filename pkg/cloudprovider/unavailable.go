@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 )
 
 // Pool is a shape in a zone, as one capacity type. Letter case and surrounding spaces do not matter.

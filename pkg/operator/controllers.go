@@ -17,11 +17,11 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/node"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/guard"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/guard"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/watchdog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/watchdog"
 )
 
 // Controllers returns core's controllers and the provider's, for Core.WithControllers. Use them in place of core's

@@ -23,11 +23,11 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/spreadgroup"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/static"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/draingroup"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
@@ -65,12 +65,12 @@ func withDisruption(ctx context.Context, d disruptionDeps, core []controller.Con
 	), nil
 }
 
-func newEvacuator(ctx context.Context, d disruptionDeps, all []controller.Controller) (*evacuation.Evacuator, error) {
+func newEvacuator(ctx context.Context, d disruptionDeps, all []controller.Controller) (*drain.Evacuator, error) {
 	provisioner, err := coreadapter.Find[*provisioning.Provisioner](all)
 	if err != nil {
 		return nil, err
 	}
-	core := evacuation.Core{Simulator: coreadapter.Simulator{
+	core := drain.Core{Simulator: coreadapter.Simulator{
 		Kube: d.Operator.GetClient(), Cluster: d.Cluster, Provisioner: provisioner, Recorder: d.Operator.EventRecorder, Clock: d.Operator.Clock,
 	}}
 	if options.FromContext(ctx).FeatureGates.StaticCapacity {
@@ -81,20 +81,20 @@ func newEvacuator(ctx context.Context, d disruptionDeps, all []controller.Contro
 		}
 		core.StaticNodePools = patient
 	}
-	return evacuation.New(core), nil
+	return drain.New(core), nil
 }
 
 // evacuationController runs the rounds of the Evacuator and the Enforcer on the leader.
-type evacuationController struct{ *evacuation.Evacuator }
+type evacuationController struct{ *drain.Evacuator }
 
 func (c evacuationController) Register(_ context.Context, m manager.Manager) error {
-	if err := loop.Add(m, "evacuation.deadlines", evacuation.Interval, evacuation.NewEnforcer(c.Core).Round); err != nil {
+	if err := loop.Add(m, "evacuation.deadlines", drain.Interval, drain.NewEnforcer(c.Core).Round); err != nil {
 		return err
 	}
-	return loop.Add(m, "evacuation", evacuation.Interval, c.Round)
+	return loop.Add(m, "evacuation", drain.Interval, c.Round)
 }
 
-func swapDisruption(ctx context.Context, d disruptionDeps, all []controller.Controller, evacuator *evacuation.Evacuator) error {
+func swapDisruption(ctx context.Context, d disruptionDeps, all []controller.Controller, evacuator *drain.Evacuator) error {
 	kube, clock, recorder := d.Operator.GetClient(), d.Operator.Clock, d.Operator.EventRecorder
 	queue, err := coreadapter.Find[*disruption.Queue](all)
 	if err != nil {

@@ -42,7 +42,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
@@ -283,7 +283,7 @@ func (l *disruptionLoop) commands() map[string]*disruption.Command {
 func (l *disruptionLoop) going() []string {
 	going := sets.KeySet(l.commands())
 	for n := range l.deps.Cluster.Nodes() {
-		if _, evacuating := evacuation.Of(n.NodeClaim); evacuating {
+		if _, evacuating := drain.Of(n.NodeClaim); evacuating {
 			going.Insert(n.ProviderID())
 		}
 	}

@@ -20,10 +20,10 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cloudprovider"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/hooks"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/assembly"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/wiring"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
@@ -44,7 +44,7 @@ type Operator struct {
 	// CloudProvider is the provider without decoration.
 	CloudProvider *cloudprovider.CloudProvider
 
-	parts *assembly.Parts
+	parts *wiring.Parts
 }
 
 // Attach makes the provider for a core operator that has not started. The context is the one that came with that
@@ -65,7 +65,7 @@ func Attach(ctx context.Context, core *coreoperator.Operator, o Options) (*Opera
 	if err := core.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, placement.SelectsSizeIndex, placement.IndexSelectsSize); err != nil {
 		return nil, fmt.Errorf("indexing pods: %w", err)
 	}
-	parts := assembly.New(o.Settings, o.Hooks, cloud, assembly.Kubernetes{
+	parts := wiring.New(o.Settings, o.Hooks, cloud, wiring.Kubernetes{
 		Kube: core.GetClient(), Live: core.GetAPIReader(), Clientset: core.KubernetesInterface, Config: core.GetConfig(),
 		Recorder: core.EventRecorder, Clock: core.Clock,
 		Overlays: core.InstanceTypeStore, OverlaysOn: options.FromContext(ctx).FeatureGates.NodeOverlay,

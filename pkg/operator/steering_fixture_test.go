@@ -16,7 +16,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/deadlines"
 	draingroupcontroller "github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/draingroup"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 )
 
 func (l *disruptionLoop) tier() *v1alpha1.DrainGroup {
@@ -76,8 +76,8 @@ func (l *disruptionLoop) editClaim(name string, edit func(*karpv1.NodeClaim)) *k
 	return claim
 }
 
-func (l *disruptionLoop) evacuationOf(name string) evacuation.Record {
-	record, _ := evacuation.Of(l.editClaim(name, func(*karpv1.NodeClaim) {}))
+func (l *disruptionLoop) evacuationOf(name string) drain.Record {
+	record, _ := drain.Of(l.editClaim(name, func(*karpv1.NodeClaim) {}))
 	return record
 }
 

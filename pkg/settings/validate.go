@@ -15,7 +15,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/region"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci/region"
 )
 
 var (

@@ -15,11 +15,11 @@ import (
 	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/metrics"
 )
 
 // Loss is a claim whose instance is ending, or is of no use.
@@ -98,7 +98,7 @@ func (r Reclaimer) handle(ctx context.Context, loss Loss) error {
 		}
 		stale = true
 		if loss.Announced {
-			if err := evacuation.Begin(ctx, r.Kube, claim, evacuation.Record{Reason: loss.Reason, Since: r.Clock.Now(), Deadline: loss.Deadline}); err != nil {
+			if err := drain.Begin(ctx, r.Kube, claim, drain.Record{Reason: loss.Reason, Since: r.Clock.Now(), Deadline: loss.Deadline}); err != nil {
 				return err
 			}
 		}

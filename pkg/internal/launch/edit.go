@@ -9,10 +9,10 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/hooks"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/hookcall"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/bootstrap"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/hookcall"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 )
 
 // EditFunc is the EditLaunch hook, bound to one NodeClaim.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/iam"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci/iam"
 )
 
 // Explain is the error's text, followed by what to do about it where its class tells.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/oracle/oci-go-sdk/v65/common"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/region"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci/region"
 )
 
 // ErrUnknownRegion marks a region that the SDK neither knows nor has been told about.

@@ -7,14 +7,14 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/hooks"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/adoption"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance/adoption"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/watchdog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/watchdog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/bootstrap"
 )
 
 func kubelet(v value) v1alpha1.Kubelet {

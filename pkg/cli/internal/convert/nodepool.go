@@ -11,8 +11,8 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/internal/manifest"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/catalog"
 )
 
 // mostLabels is the limit in core's CRD.
@@ -143,7 +143,7 @@ func (l *requirementList) carryTaints(spec value) {
 	at := spec.get("requirements")
 	if taint, tainted := taints[v1alpha1.TaintPreemptible]; tainted {
 		taint.note("kept, but spot does not need this taint: remove it if any pod may run on this NodePool")
-	} else if allowed := (offering.Constraints{Requirements: l.all}); allowed.Allows(karpv1.CapacityTypeSpot) {
+	} else if allowed := (instancetype.Constraints{Requirements: l.all}); allowed.Allows(karpv1.CapacityTypeSpot) {
 		if allowed.Allows(karpv1.CapacityTypeOnDemand) || allowed.Allows(karpv1.CapacityTypeReserved) {
 			l.add(requirement{Key: karpv1.CapacityTypeLabelKey, Operator: corev1.NodeSelectorOpNotIn, Values: []string{karpv1.CapacityTypeSpot}})
 			at.note("spot is now excluded, as the lack of the taint %s did before", v1alpha1.TaintPreemptible)

@@ -12,8 +12,8 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/launchable"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -37,7 +37,7 @@ func TestConvertedNodePoolOffersExactlyTheOldSizesAndCapacityTypes(t *testing.T)
 			"---\n"+oracleClass("networkConfig: {primaryVnicConfig: {subnetConfig: {subnetFilter: {displayName: workers}}}}", c.configs))
 		f.Ready(string(lo.Must(yaml.Marshal(decode[v1alpha1.OCINodeClass](t, objects[1]).Spec))))
 		pool := new(decode[karpv1.NodePool](t, objects[0]))
-		got := lo.Map(launchable.Options(f.Offerings.Snapshot(f.Classes.Get("default"), offering.ConstraintsOf(pool)), pool), func(o launchable.Option, _ int) string {
+		got := lo.Map(launchable.Options(f.Offerings.Snapshot(f.Classes.Get("default"), instancetype.ConstraintsOf(pool)), pool), func(o launchable.Option, _ int) string {
 			return strings.TrimPrefix(o.Name, "VM.Standard.") + " " + o.CapacityType
 		})
 		if slices.Sort(got); strings.Join(got, ", ") != c.want {

@@ -10,7 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/bootstrap"
 )
 
 // decoded reads base64. The error quotes nothing, since scripts hold secrets.

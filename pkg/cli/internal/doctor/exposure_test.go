@@ -16,7 +16,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/remote"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/exposure/exposuretest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread/exposure/exposuretest"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 

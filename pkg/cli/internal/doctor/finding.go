@@ -7,8 +7,8 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/iam"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci/iam"
 )
 
 // Status is the outcome of a check.

@@ -8,10 +8,10 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/launchable"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/iam"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/cluster"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci/iam"
 )
 
 func (d *doctor) checkVolumes(ctx context.Context, t topic, class *resolve.Class) {

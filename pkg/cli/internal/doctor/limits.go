@@ -11,9 +11,9 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/launchable"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
 )
 
 // mostShapes bounds the calls for a NodePool that allows everything: each shape takes up to eight.
@@ -28,7 +28,7 @@ type reading struct {
 }
 
 // checkLimits asks whether there is room for the cheapest size of each shape in each zone.
-func (d *doctor) checkLimits(ctx context.Context, t topic, snapshot *offering.Snapshot, options []launchable.Option) {
+func (d *doctor) checkLimits(ctx context.Context, t topic, snapshot *instancetype.Snapshot, options []launchable.Option) {
 	// A reservation was counted against the limits when it was made.
 	bought := lo.Filter(options, func(o launchable.Option, _ int) bool { return o.CapacityType != karpv1.CapacityTypeReserved })
 	slices.SortStableFunc(bought, func(a, b launchable.Option) int {

@@ -16,10 +16,10 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/convert"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/launchable"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/bootstrap"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/cluster"
 )
 
 func (d *doctor) checkPool(ctx context.Context, pool *karpv1.NodePool, classes []v1alpha1.OCINodeClass) {
@@ -86,14 +86,14 @@ func checkWording(ctx context.Context, t topic, pool *karpv1.NodePool) bool {
 }
 
 // checkValues finds the values that match nothing. They are silent, and narrow the fallback.
-func checkValues(t topic, pool *karpv1.NodePool, snapshot *offering.Snapshot) {
+func checkValues(t topic, pool *karpv1.NodePool, snapshot *instancetype.Snapshot) {
 	zones := lo.Map(snapshot.Class.Zones, func(z cluster.Zone, _ int) string { return z.Name })
 	fixes := map[string]string{
 		corev1.LabelTopologyZone:       "the NodeClass's zones are " + strings.Join(zones, ", "),
 		corev1.LabelInstanceTypeStable: "a flexible size is written VM.Standard.E5.Flex-4-32 and must be in the NodeClass's flex; a whole shape goes under " + v1alpha1.LabelInstanceShape,
 		v1alpha1.LabelInstanceShape:    "check the spelling against `oci compute shape list`",
 		corev1.LabelTopologyRegion:     "the region's label is " + snapshot.Class.Cluster.Region,
-		v1alpha1.LabelFaultDomain:      "use " + strings.Join(offering.FaultDomains, ", "),
+		v1alpha1.LabelFaultDomain:      "use " + strings.Join(instancetype.FaultDomains, ", "),
 		corev1.LabelArchStable:         "use amd64 or arm64",
 	}
 	requirements := launchable.Requirements(pool)

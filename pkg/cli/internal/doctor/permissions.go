@@ -9,9 +9,9 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/policy"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/iam"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/cluster"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci/iam"
 )
 
 // nameController leaves a gap in statements if the settings do not say who the controller is. Other checks report why.
@@ -61,7 +61,7 @@ func (d *doctor) checkStream(ctx context.Context, pools []karpv1.NodePool) {
 	if d.cloud.StreamID == "" {
 		onSpot := lo.FilterMap(pools, func(pool karpv1.NodePool, _ int) (string, bool) {
 			ours := lo.FromPtr(pool.Spec.Template.Spec.NodeClassRef).Group == v1alpha1.Group
-			return pool.Name, ours && offering.ConstraintsOf(&pool).Allows(karpv1.CapacityTypeSpot)
+			return pool.Name, ours && instancetype.ConstraintsOf(&pool).Allows(karpv1.CapacityTypeSpot)
 		})
 		if len(onSpot) == 0 {
 			t.say(OK, "there is none, and no NodePool allows spot")

@@ -12,17 +12,17 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/launchable"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
 )
 
 // fewNodes is the room below which the pod subnets of a NodePool without limits are worth a warning.
 const fewNodes = 10
 
 // checkPodAddresses asks whether the pod subnets have room for the nodes that a NodePool may still launch.
-func (d *doctor) checkPodAddresses(t topic, pool *karpv1.NodePool, snapshot *offering.Snapshot, options []launchable.Option) {
+func (d *doctor) checkPodAddresses(t topic, pool *karpv1.NodePool, snapshot *instancetype.Snapshot, options []launchable.Option) {
 	class := snapshot.Class
 	d.checkRoomIn(t, pool, snapshot, options, class.Pods.Subnets, "add a larger subnet to podNetwork.subnetSelectorTerms, or lower kubelet.maxPods",
 		func(it *core.InstanceType) int { return catalog.PodAddresses(int(it.Capacity.Pods().Value())) })
@@ -35,7 +35,7 @@ func (d *doctor) checkPodAddresses(t topic, pool *karpv1.NodePool, snapshot *off
 }
 
 // checkRoomIn is for subnets of which each node uses one, and takes a number of addresses from it.
-func (d *doctor) checkRoomIn(t topic, pool *karpv1.NodePool, snapshot *offering.Snapshot, options []launchable.Option, subnets []oci.Subnet, fix string, takes func(*core.InstanceType) int) {
+func (d *doctor) checkRoomIn(t topic, pool *karpv1.NodePool, snapshot *instancetype.Snapshot, options []launchable.Option, subnets []oci.Subnet, fix string, takes func(*core.InstanceType) int) {
 	if len(subnets) == 0 || slices.ContainsFunc(subnets, func(s oci.Subnet) bool { return !lo.HasKey(d.freeAddresses, s.ID) }) {
 		return
 	}

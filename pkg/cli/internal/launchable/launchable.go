@@ -12,18 +12,18 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 )
 
 // Option is an instance type in one zone, as one capacity type.
 type Option struct {
-	*offering.Entry
+	*instancetype.Entry
 	Zone, CapacityType string
 	// Allowed are those of the type's locations there that the NodePool may use.
-	Allowed []*offering.Location
+	Allowed []*instancetype.Location
 }
 
 // Requirements returns all that a NodePool demands of its nodes.
@@ -34,24 +34,24 @@ func Requirements(pool *karpv1.NodePool) scheduling.Requirements {
 }
 
 // Snapshot returns the instance types that a NodePool is offered: the grid, and under exact fit the sizes that it names.
-func Snapshot(builder *offering.Builder, class *resolve.Class, pool *karpv1.NodePool) *offering.Snapshot {
-	constraints := offering.ConstraintsOf(pool)
+func Snapshot(builder *instancetype.Builder, class *resolve.Class, pool *karpv1.NodePool) *instancetype.Snapshot {
+	constraints := instancetype.ConstraintsOf(pool)
 	snapshot := builder.Snapshot(class, constraints)
 	return snapshot.With(snapshot.Named(constraints.All())...)
 }
 
 // Options returns what the NodePool's requirements allow, by the test that core's scheduler applies.
-func Options(snapshot *offering.Snapshot, pool *karpv1.NodePool) []Option {
-	constraints, requirements := offering.ConstraintsOf(pool), Requirements(pool)
+func Options(snapshot *instancetype.Snapshot, pool *karpv1.NodePool) []Option {
+	constraints, requirements := instancetype.ConstraintsOf(pool), Requirements(pool)
 	var options []Option
 	for i, entry := range snapshot.Entries {
 		if !constraints.Admits(entry) || snapshot.Types[i].Requirements.Intersects(requirements) != nil {
 			continue
 		}
-		locations := lo.Filter(entry.Locations, func(location *offering.Location, _ int) bool {
+		locations := lo.Filter(entry.Locations, func(location *instancetype.Location, _ int) bool {
 			return requirements.IsCompatible(location.Requirements, scheduling.AllowUndefinedWellKnownLabels)
 		})
-		for _, alike := range lo.PartitionBy(locations, func(location *offering.Location) unavailable.Key { return location.Key }) {
+		for _, alike := range lo.PartitionBy(locations, func(location *instancetype.Location) unavailable.Key { return location.Key }) {
 			options = append(options, Option{Entry: entry, Zone: alike[0].Zone.Name, CapacityType: alike[0].CapacityType, Allowed: alike})
 		}
 	}
@@ -60,13 +60,13 @@ func Options(snapshot *offering.Snapshot, pool *karpv1.NodePool) []Option {
 
 // Obstacles is what the controller has set aside, as far as it binds one NodePool.
 type Obstacles struct {
-	snapshot *offering.Snapshot
+	snapshot *instancetype.Snapshot
 	entries  []v1alpha1.UnavailableOffering
 }
 
 // NewObstacles leaves out what has expired, and the holds on spot pools if the NodePool cannot use on-demand instead.
-func NewObstacles(snapshot *offering.Snapshot, pool *karpv1.NodePool, class *v1alpha1.OCINodeClass, now time.Time) Obstacles {
-	holds := offering.ConstraintsOf(pool).Allows(karpv1.CapacityTypeOnDemand)
+func NewObstacles(snapshot *instancetype.Snapshot, pool *karpv1.NodePool, class *v1alpha1.OCINodeClass, now time.Time) Obstacles {
+	holds := instancetype.ConstraintsOf(pool).Allows(karpv1.CapacityTypeOnDemand)
 	return Obstacles{snapshot, lo.Filter(class.Status.UnavailableOfferings, func(u v1alpha1.UnavailableOffering, _ int) bool {
 		return u.Until.After(now) && (holds || !unavailable.Cause(u.Cause).IsHold())
 	})}
@@ -82,7 +82,7 @@ type Block struct {
 
 // Blocked returns what keeps every location of an option closed, until the first of them opens. It is nil if one is open.
 func (o Obstacles) Blocked(option Option) *Block {
-	if obstacle, _ := o.snapshot.Obstacle(option.Entry, option.Allowed[0]); obstacle.Cause == offering.NoImage || obstacle.Cause == offering.OverMaxPrice {
+	if obstacle, _ := o.snapshot.Obstacle(option.Entry, option.Allowed[0]); obstacle.Cause == instancetype.NoImage || obstacle.Cause == instancetype.OverMaxPrice {
 		return &Block{Cause: string(obstacle.Cause), Message: obstacle.Message}
 	}
 	var blocks []Block
@@ -101,7 +101,7 @@ func (o Obstacles) Blocked(option Option) *Block {
 	return new(slices.MinFunc(blocks, func(a, b Block) int { return a.Until.Compare(b.Until) }))
 }
 
-func (o Obstacles) covers(u v1alpha1.UnavailableOffering, entry *offering.Entry, location *offering.Location) bool {
+func (o Obstacles) covers(u v1alpha1.UnavailableOffering, entry *instancetype.Entry, location *instancetype.Location) bool {
 	if u.ResourceID != "" {
 		return location.Reservation != nil && location.Reservation.ID == u.ResourceID ||
 			lo.SomeBy(location.SubnetChoices(), func(subnets []oci.Subnet) bool { return o.allFull(subnets, u.ResourceID) })

@@ -10,9 +10,9 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/launchable"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -34,7 +34,7 @@ func TestStatusAloneGivesTheControllersAvailability(t *testing.T) {
 		for _, requirements := range [][]testbed.Requirement{nil, {in(karpv1.CapacityTypeLabelKey, "spot")}, {in(v1alpha1.LabelFaultDomain, "FAULT-DOMAIN-1")}} {
 			pool, types := testbed.NodePool(requirements...), f.Types(requirements...)
 			// The CLI's own cache knows of no failure.
-			blank := offering.NewBuilder(unavailable.NewCache(f.Time, f.Timing), false).Snapshot(f.Classes.Get("default"), offering.ConstraintsOf(pool))
+			blank := instancetype.NewBuilder(unavailable.NewCache(f.Time, f.Timing), false).Snapshot(f.Classes.Get("default"), instancetype.ConstraintsOf(pool))
 			listed := launchable.Offerings(blank, pool, class, f.Time.Now())
 			for _, o := range listed {
 				available := lo.SomeBy(types[o.InstanceType].Offerings.Available().Compatible(launchable.Requirements(pool)), func(have *core.Offering) bool {

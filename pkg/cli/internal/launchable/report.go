@@ -12,7 +12,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
 )
 
 // Report describes one NodePool. Its JSON form is the CLI's output, and so a promise.
@@ -50,7 +50,7 @@ type SpotPool struct {
 }
 
 // Offerings lists what the NodePool allows.
-func Offerings(snapshot *offering.Snapshot, pool *karpv1.NodePool, class *v1alpha1.OCINodeClass, now time.Time) []Offering {
+func Offerings(snapshot *instancetype.Snapshot, pool *karpv1.NodePool, class *v1alpha1.OCINodeClass, now time.Time) []Offering {
 	obstacles := NewObstacles(snapshot, pool, class, now)
 	all := lo.Map(Options(snapshot, pool), func(o Option, _ int) Offering {
 		m := o.Machine

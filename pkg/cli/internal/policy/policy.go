@@ -12,7 +12,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/iam"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci/iam"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 

@@ -21,12 +21,12 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/cluster"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/cluster"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
@@ -149,7 +149,7 @@ type Lookups struct {
 	Cloud     *oci.Client
 	Source    *cluster.Source
 	Resolver  *resolve.Resolver
-	Offerings *offering.Builder
+	Offerings *instancetype.Builder
 }
 
 // Connect gives the controller's lookups under the caller's credentials. It checks the settings, and makes no call
@@ -179,6 +179,6 @@ func (in *Installation) Connect() (*Lookups, error) {
 	source := cluster.NewSource(config.Cluster, cloud, in.Clientset, in.Config, now, keep)
 	return &Lookups{
 		Settings: config, Kube: in.Kube, Cloud: cloud, Source: source, Resolver: resolve.NewResolver(cloud, source, now, keep),
-		Offerings: offering.NewBuilder(unavailable.NewCache(now, config.Timing), false),
+		Offerings: instancetype.NewBuilder(unavailable.NewCache(now, config.Timing), false),
 	}, nil
 }

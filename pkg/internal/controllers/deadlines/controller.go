@@ -19,9 +19,9 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/events"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/draingroup"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
 )
 
 const (
@@ -97,7 +97,7 @@ func (c *Controller) Round(ctx context.Context) error {
 
 func (c *Controller) begin(ctx context.Context, dated draingroup.Dated) error {
 	claim, end := dated.Claim.DeepCopy(), dated.Record.Deadline.UTC().Format(time.RFC3339)
-	if err := evacuation.Begin(ctx, c.Kube, claim, dated.Record); err != nil {
+	if err := drain.Begin(ctx, c.Kube, claim, dated.Record); err != nil {
 		return unlessOutOfDate(fmt.Errorf("evacuating NodeClaim %s for its deadline: %w", claim.Name, err))
 	}
 	// The next round must see the slot taken, whether or not the cache has caught up.
@@ -112,7 +112,7 @@ func (c *Controller) begin(ctx context.Context, dated draingroup.Dated) error {
 }
 
 func (c *Controller) callOff(ctx context.Context, claim *karpv1.NodeClaim) error {
-	if err := evacuation.Forget(ctx, c.Kube, claim); err != nil {
+	if err := drain.Forget(ctx, c.Kube, claim); err != nil {
 		return unlessOutOfDate(fmt.Errorf("calling off the evacuation of NodeClaim %s: %w", claim.Name, err))
 	}
 	c.publish(ctx, claim, corev1.EventTypeNormal, "EvacuationCalledOff", "The node stays, because its maintenance was cancelled, put off or is now ignored")

@@ -14,8 +14,8 @@ import (
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/notice"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/draingroup"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci/notice"
 )
 
 // These keep the status small whatever the size of the group.

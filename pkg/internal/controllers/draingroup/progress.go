@@ -13,8 +13,8 @@ import (
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/draingroup"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/draingroup"
 )
 
 // timesKept is how many replacement times the status holds.
@@ -58,7 +58,7 @@ func (c *Controller) notePodsThatStay(ctx context.Context, members []member) err
 		if err != nil {
 			return fmt.Errorf("listing the pods of node %s: %w", m.Name, err)
 		}
-		if c.waitedForPods.Has(m.Name) || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return evacuation.IsLeftToFinish(pod, c.Clock) }) {
+		if c.waitedForPods.Has(m.Name) || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return drain.IsLeftToFinish(pod, c.Clock) }) {
 			noted.Insert(m.Name)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/exposure"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread/exposure"
 )
 
 // mostNamedWorkloads bounds the series of exposedReplicas, whose labels come from the users' own objects.

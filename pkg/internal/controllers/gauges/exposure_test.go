@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/exposure/exposuretest"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread/exposure/exposuretest"
 )
 
 // podCache lists pods as the informers' cache does: it makes a deep copy of each unless it is told not to.

@@ -17,11 +17,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	crmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/headroom"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/servicelimits"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
@@ -40,15 +40,15 @@ type Dependencies struct {
 	Timing    settings.Timing
 	Cloud     *oci.Client
 	Classes   *resolve.Store
-	Offerings *offering.Builder
-	Headroom  *headroom.Tracker
+	Offerings *instancetype.Builder
+	Headroom  *servicelimits.Tracker
 }
 
 // Controller keeps the Tracker's readings current.
 type Controller struct {
 	Dependencies
 	// attempts has the last attempt to read each limit.
-	attempts map[headroom.Limit]attempt
+	attempts map[servicelimits.Limit]attempt
 	// regional has the limits that OCI has shown to be regional, although their names do not say so.
 	regional sets.Set[string]
 	// pausedUntil is set after OCI was throttling or not answering, when launches and polls need what calls there are.
@@ -62,7 +62,7 @@ type attempt struct {
 
 // NewController returns a Controller.
 func NewController(d Dependencies) *Controller {
-	return &Controller{Dependencies: d, attempts: map[headroom.Limit]attempt{}, regional: sets.New[string]()}
+	return &Controller{Dependencies: d, attempts: map[servicelimits.Limit]attempt{}, regional: sets.New[string]()}
 }
 
 // Register implements controller.Controller.
@@ -83,7 +83,7 @@ func (c *Controller) Refresh(ctx context.Context) error {
 		return err
 	}
 	c.attempts = lo.PickByKeys(c.attempts, lo.Keys(watched))
-	c.Headroom.Forget(func(limit headroom.Limit) bool { return !lo.HasKey(watched, limit) })
+	c.Headroom.Forget(func(limit servicelimits.Limit) bool { return !lo.HasKey(watched, limit) })
 	known := c.Headroom.All()
 	var refused []error
 	for limit, domain := range watched {
@@ -94,7 +94,7 @@ func (c *Controller) Refresh(ctx context.Context) error {
 		switch err := c.read(ctx, limit, domain); {
 		case oci.IsPassing(err):
 			// No reading will be renewed for a while, and an old one must not go on steering launches.
-			c.Headroom.Forget(func(headroom.Limit) bool { return true })
+			c.Headroom.Forget(func(servicelimits.Limit) bool { return true })
 			c.pausedUntil = c.Clock.Now().Add(c.Timing.RecheckInterval)
 			return fmt.Errorf("reading the service limit %s: %w", limit.Name, err)
 		case err != nil:
@@ -107,7 +107,7 @@ func (c *Controller) Refresh(ctx context.Context) error {
 	return nil
 }
 
-func (c *Controller) due(limit headroom.Limit, usage oci.LimitUsage, isKnown bool) bool {
+func (c *Controller) due(limit servicelimits.Limit, usage oci.LimitUsage, isKnown bool) bool {
 	last, interval := c.attempts[limit], c.Timing.RefreshInterval
 	switch {
 	case last.refused:
@@ -118,14 +118,14 @@ func (c *Controller) due(limit headroom.Limit, usage oci.LimitUsage, isKnown boo
 	return c.Clock.Since(last.at) >= interval
 }
 
-func (c *Controller) read(ctx context.Context, limit headroom.Limit, domain string) error {
+func (c *Controller) read(ctx context.Context, limit servicelimits.Limit, domain string) error {
 	usage, err := c.Cloud.LimitUsage(ctx, limit.CompartmentID, limit.Name, domain)
 	c.attempts[limit] = attempt{at: c.Clock.Now(), refused: err != nil && !oci.IsPassing(err)}
 	if err == nil {
 		c.Headroom.Set(limit, usage)
 		return nil
 	}
-	c.Headroom.Forget(func(other headroom.Limit) bool { return other == limit })
+	c.Headroom.Forget(func(other servicelimits.Limit) bool { return other == limit })
 	// A limit's scope is only guessed from its name, and OCI rejects a wrong guess. The next round reads it for the region.
 	if oci.Is(err, oci.Rejected) && domain != "" {
 		c.regional.Insert(limit.Name)

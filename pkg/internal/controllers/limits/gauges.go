@@ -5,8 +5,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/headroom"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/servicelimits"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/metrics"
 )
 
 var (
@@ -16,7 +16,7 @@ var (
 )
 
 // Gauges reports a Tracker's readings. Only the leader has any.
-type Gauges struct{ Headroom *headroom.Tracker }
+type Gauges struct{ Headroom *servicelimits.Tracker }
 
 // Describe implements prometheus.Collector.
 func (Gauges) Describe(out chan<- *prometheus.Desc) {

@@ -11,17 +11,17 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/headroom"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/servicelimits"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 )
 
 // cheapestShapes bounds the calls for a NodePool that allows everything: each shape takes about six.
 const cheapestShapes = 8
 
 // watched returns the limits that are worth reading, each with the availability domain to ask for, if any.
-func (c *Controller) watched(ctx context.Context) (map[headroom.Limit]string, error) {
+func (c *Controller) watched(ctx context.Context) (map[servicelimits.Limit]string, error) {
 	var pools karpv1.NodePoolList
 	if err := c.Kube.List(ctx, &pools); err != nil {
 		return nil, fmt.Errorf("listing NodePools: %w", err)
@@ -31,11 +31,11 @@ func (c *Controller) watched(ctx context.Context) (map[headroom.Limit]string, er
 		return nil, err
 	}
 	running := sets.New(lo.Map(claims, func(claim *karpv1.NodeClaim, _ int) string { return claim.Labels[v1alpha1.LabelInstanceShape] })...)
-	watched := map[headroom.Limit]string{}
+	watched := map[servicelimits.Limit]string{}
 	for i := range pools.Items {
 		ref := lo.FromPtr(pools.Items[i].Spec.Template.Spec.NodeClassRef)
 		if class := c.Classes.Get(ref.Name); class != nil && ref.Group == v1alpha1.Group {
-			c.addLimits(watched, class, offering.ConstraintsOf(&pools.Items[i]), running)
+			c.addLimits(watched, class, instancetype.ConstraintsOf(&pools.Items[i]), running)
 		}
 	}
 	return watched, nil
@@ -43,7 +43,7 @@ func (c *Controller) watched(ctx context.Context) (map[headroom.Limit]string, er
 
 // addLimits adds those of the shapes that a NodePool is likely to launch: its cheapest, those that its NodeClass prefers,
 // and those that have nodes.
-func (c *Controller) addLimits(watched map[headroom.Limit]string, class *resolve.Class, pool offering.Constraints, running sets.Set[string]) {
+func (c *Controller) addLimits(watched map[servicelimits.Limit]string, class *resolve.Class, pool instancetype.Constraints, running sets.Set[string]) {
 	requirements := pool.All()
 	allowed := lo.Uniq(lo.FilterMap(c.Offerings.Snapshot(class, pool).For(pool), func(t *cloudprovider.InstanceType, _ int) (string, bool) {
 		return t.Requirements.Get(v1alpha1.LabelInstanceShape).Any(), t.Requirements.Intersects(requirements) == nil
@@ -57,9 +57,9 @@ func (c *Controller) addLimits(watched map[headroom.Limit]string, class *resolve
 		for _, name := range shape.LaunchLimits() {
 			for _, zone := range shape.Zones {
 				if c.isRegional(name) {
-					watched[headroom.Limit{CompartmentID: class.CompartmentID, Name: name}] = ""
+					watched[servicelimits.Limit{CompartmentID: class.CompartmentID, Name: name}] = ""
 				} else if zones.Has(zone.Name) {
-					watched[headroom.Limit{CompartmentID: class.CompartmentID, Name: name, Zone: zone.Name}] = zone.Domain
+					watched[servicelimits.Limit{CompartmentID: class.CompartmentID, Name: name, Zone: zone.Name}] = zone.Domain
 				}
 			}
 		}

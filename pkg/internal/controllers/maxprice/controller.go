@@ -19,10 +19,10 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
 )
 
 // interval is the pace at which core tries again for pods that it could not schedule.
@@ -62,7 +62,7 @@ func (c *Controller) Report(ctx context.Context) error {
 		}
 		for _, pod := range lo.Ternary(message == "", nil, alike) {
 			c.Recorder.Publish(events.Event{
-				InvolvedObject: pod, Type: corev1.EventTypeWarning, Reason: string(offering.OverMaxPrice), Message: message, DedupeValues: []string{string(pod.UID)},
+				InvolvedObject: pod, Type: corev1.EventTypeWarning, Reason: string(instancetype.OverMaxPrice), Message: message, DedupeValues: []string{string(pod.UID)},
 			})
 		}
 	}

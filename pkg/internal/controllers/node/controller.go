@@ -23,19 +23,19 @@ import (
 	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/adoption"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance/adoption"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 )
 
 // Dependencies is what a Controller is built from.
 type Dependencies struct {
 	Kube      client.Client
 	Clock     clock.PassiveClock
-	Offerings *offering.Builder
+	Offerings *instancetype.Builder
 }
 
 // Controller reconciles the Nodes of the provider's claims.
@@ -101,8 +101,8 @@ func restoreLabelsAndTaints(node *corev1.Node, claim *karpv1.NodeClaim) {
 		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelInstanceType, name)
 	}
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-		if taint.MatchTaint(&evacuation.Taint) {
-			_, evacuating := evacuation.Of(claim)
+		if taint.MatchTaint(&drain.Taint) {
+			_, evacuating := drain.Of(claim)
 			return !evacuating
 		}
 		return addedByOKE(taint, claim)
@@ -115,9 +115,9 @@ func addedByOKE(taint corev1.Taint, claim *karpv1.NodeClaim) bool {
 		!slices.ContainsFunc(claim.Spec.Taints, declared) && !slices.ContainsFunc(claim.Spec.StartupTaints, declared)
 }
 
-func observe(node *corev1.Node, claim *karpv1.NodeClaim) (offering.Observation, bool) {
+func observe(node *corev1.Node, claim *karpv1.NodeClaim) (instancetype.Observation, bool) {
 	record, ok := placement.RecordOf(claim)
-	return offering.Observation{
+	return instancetype.Observation{
 		ClassHash: record.ClassHash, ImageID: record.ImageID, InstanceType: record.InstanceType,
 		Capacity: node.Status.Capacity, Allocatable: node.Status.Allocatable, Promised: claim.Status.Capacity,
 	}, ok

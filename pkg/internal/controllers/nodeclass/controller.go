@@ -29,15 +29,15 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/bootstrap"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drift"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/bootstrap"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/resolve"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/rollout"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
@@ -53,7 +53,7 @@ type Dependencies struct {
 	Classes     *resolve.Store
 	Resolver    *resolve.Resolver
 	Unavailable *unavailable.Cache
-	Offerings   *offering.Builder
+	Offerings   *instancetype.Builder
 	Joins       *launch.Joins
 	Inventory   *instance.Inventory
 	Denials     *oci.Denials
@@ -62,7 +62,7 @@ type Dependencies struct {
 // Controller reconciles OCINodeClasses.
 type Controller struct {
 	Dependencies
-	trials *rollout.Trials
+	trials *drift.Trials
 
 	mu       sync.Mutex
 	readings map[string]reading
@@ -84,7 +84,7 @@ type reading struct {
 // NewController returns a Controller.
 func NewController(d Dependencies) *Controller {
 	return &Controller{
-		Dependencies: d, trials: rollout.NewTrials(d.Kube, d.Clock, d.Recorder), sizes: catalog.NewSizeBudget(memoryLimitMiB()),
+		Dependencies: d, trials: drift.NewTrials(d.Kube, d.Clock, d.Recorder), sizes: catalog.NewSizeBudget(memoryLimitMiB()),
 		readings: map[string]reading{}, leftCompartments: map[string]map[string]time.Time{},
 	}
 }
@@ -176,7 +176,7 @@ func (c *Controller) reconcile(ctx context.Context, nodeClass *v1alpha1.OCINodeC
 	if leaving {
 		wait = min(wait, c.Timing.PollInterval)
 	}
-	if !nodeClass.DeletionTimestamp.IsZero() || slices.ContainsFunc(rollouts, func(r rollout.Rollout) bool { return len(r.Waiting) > 0 }) {
+	if !nodeClass.DeletionTimestamp.IsZero() || slices.ContainsFunc(rollouts, func(r drift.Rollout) bool { return len(r.Waiting) > 0 }) {
 		wait = min(wait, c.Timing.BusyPollInterval)
 	}
 	return reconcile.Result{RequeueAfter: max(wait, settle)}, nil

@@ -12,19 +12,19 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drift"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/rollout"
 )
 
 // planRollouts updates the status, which IsDrifted obeys. Core asks that again for each claim when the status changes.
 // Like IsDrifted it goes by the last good reading, and without one it leaves the status alone.
-func (c *Controller) planRollouts(nodeClass *v1alpha1.OCINodeClass, claims []*karpv1.NodeClaim) []rollout.Rollout {
+func (c *Controller) planRollouts(nodeClass *v1alpha1.OCINodeClass, claims []*karpv1.NodeClaim) []drift.Rollout {
 	class := c.Classes.Get(nodeClass.Name)
 	if class == nil {
 		return nil
 	}
-	rollouts := rollout.Plan(class, nodeClass.Status.Rollouts, claims)
-	nodeClass.Status.Rollouts = lo.Map(rollouts, func(r rollout.Rollout, _ int) v1alpha1.Rollout { return r.Rollout })
+	rollouts := drift.Plan(class, nodeClass.Status.Rollouts, claims)
+	nodeClass.Status.Rollouts = lo.Map(rollouts, func(r drift.Rollout, _ int) v1alpha1.Rollout { return r.Rollout })
 	return rollouts
 }
 

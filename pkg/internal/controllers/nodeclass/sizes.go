@@ -12,9 +12,9 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/catalog"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 )
 
 // admitSizes returns an error if the instance types of the NodeClass's grid would not fit in memory beside the others.
@@ -32,13 +32,13 @@ func (c *Controller) admitSizes(ctx context.Context, nodeClass *v1alpha1.OCINode
 }
 
 // nodeSizes returns the sizes in which the claims were launched.
-func nodeSizes(claims []*karpv1.NodeClaim) []offering.NodeSize {
-	return lo.FilterMap(claims, func(claim *karpv1.NodeClaim, _ int) (offering.NodeSize, bool) {
+func nodeSizes(claims []*karpv1.NodeClaim) []instancetype.NodeSize {
+	return lo.FilterMap(claims, func(claim *karpv1.NodeClaim, _ int) (instancetype.NodeSize, bool) {
 		if record, ok := placement.RecordOf(claim); ok {
 			return record.NodeSize(), true
 		}
 		name := claim.Labels[corev1.LabelInstanceTypeStable]
-		return offering.NodeSize{InstanceType: name}, name != ""
+		return instancetype.NodeSize{InstanceType: name}, name != ""
 	})
 }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -69,7 +69,7 @@ func BenchmarkTwentyLargestGrids(b *testing.B) {
 			reconciled(b, f, c, class)
 		}
 		for _, class := range f.Classes.All() {
-			f.Offerings.Snapshot(class, offering.Constraints{})
+			f.Offerings.Snapshot(class, instancetype.Constraints{})
 		}
 		b.ReportMetric(liveHeapMiB()-before, "live-MiB")
 		b.ReportMetric(float64(len(f.Classes.All())), "accepted")

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/adoption"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance/adoption"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
 )
 
 // refusals has, by the name of the Node, why it cannot be adopted.

@@ -13,11 +13,11 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
 )
 
 // loss works out why a claim's instance has ended, and marks its pool. It reports false if the claim is going
@@ -61,7 +61,7 @@ func (c *Controller) loss(ctx context.Context, claim *karpv1.NodeClaim, ended oc
 
 // noticed reports whether the claim is being evacuated ahead of the announced end of its instance.
 func noticed(claim *karpv1.NodeClaim) bool {
-	record, evacuating := evacuation.Of(claim)
+	record, evacuating := drain.Of(claim)
 	return evacuating && !record.Voluntary()
 }
 

@@ -20,10 +20,10 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/notice"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci/notice"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/metrics"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 

@@ -12,8 +12,8 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/preemption"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/evacuation"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -41,7 +41,7 @@ func TestNoticeWaitsForANodeToGetItsClaimBack(t *testing.T) {
 			f.Must(f.Kube.Create(t.Context(), claim))
 			f.Must(controller.Poll(t.Context()))
 			f.Must(f.Kube.Get(t.Context(), client.ObjectKeyFromObject(claim), claim))
-			if record, evacuated := evacuation.Of(claim); evacuated != c.evacuated || record.Deadline.After(latest) {
+			if record, evacuated := drain.Of(claim); evacuated != c.evacuated || record.Deadline.After(latest) {
 				t.Errorf("evacuated is %t, with the deadline %s; want %t, and no later than %s", evacuated, record.Deadline, c.evacuated, latest)
 			}
 		})
@@ -68,7 +68,7 @@ func TestClaimThatCannotBeWrittenDelaysNoOtherNotice(t *testing.T) {
 	})
 	evacuated := func(claim *karpv1.NodeClaim) bool {
 		f.Must(f.Kube.Get(t.Context(), client.ObjectKeyFromObject(claim), claim))
-		_, evacuated := evacuation.Of(claim)
+		_, evacuated := drain.Of(claim)
 		return evacuated
 	}
 

@@ -12,9 +12,9 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/loop"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/metrics"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/metrics"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
@@ -25,7 +25,7 @@ const fetchTimeout = time.Minute
 type Dependencies struct {
 	Clock        clock.Clock
 	Timing       settings.Timing
-	Offerings    *offering.Builder
+	Offerings    *instancetype.Builder
 	PriceListURL string
 }
 

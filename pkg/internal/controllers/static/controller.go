@@ -24,7 +24,7 @@ import (
 	nodepoolutils "sigs.k8s.io/karpenter/pkg/utils/nodepool"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/offering"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
 )
 
 // retryAfter is the pace at which core tries again for pods whose claim has failed.
@@ -102,7 +102,7 @@ func (c *Controller) offers(ctx context.Context, pool *karpv1.NodePool, test fun
 		log.FromContext(ctx).Error(err, "reading the instance types of a static NodePool", "NodePool", pool.Name)
 		return false
 	}
-	requirements := offering.ConstraintsOf(pool).All()
+	requirements := instancetype.ConstraintsOf(pool).All()
 	return slices.ContainsFunc(types, func(t *cloudprovider.InstanceType) bool {
 		return t.Requirements.Intersects(requirements) == nil && slices.ContainsFunc(t.Offerings.Compatible(requirements), test)
 	})

@@ -1,0 +1,126 @@
+package drain
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
+	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
+	"sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	coremetrics "sigs.k8s.io/karpenter/pkg/metrics"
+	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+)
+
+const (
+	// appearTimeout is how long a replacement may be missing from the cache after the record was written.
+	appearTimeout = 5 * time.Second
+	// stallTimeout is how long a voluntary evacuation may get no further once its replacements have joined. One
+	// that never joins is deleted after a time that depends on its shape, and that cancels the evacuation too.
+	stallTimeout = 15 * time.Minute
+)
+
+// Replace begins the voluntary evacuation of the claims' nodes, and launches the replacements for them. Those must be
+// pinned to what makes the move worthwhile, since nothing else is launched in their place. The claims are updated.
+// The purpose goes into the event, as in "for a lower price". It may be called from any goroutine.
+func (e *Evacuator) Replace(ctx context.Context, reason karpv1.DisruptionReason, purpose string, claims []*karpv1.NodeClaim, replacements []*scheduling.NodeClaim) error {
+	record := Record{Reason: string(reason), Since: e.Clock.Now(), Replacements: len(replacements), ID: string(uuid.NewUUID())}
+	// The records come first, so that placement does not count these nodes when it chooses pools for the replacements.
+	// If anything fails from here on, replacements are missing, and a later round calls the evacuation off.
+	for _, claim := range claims {
+		if err := Begin(ctx, e.Kube, claim, record); err != nil {
+			return fmt.Errorf("recording the evacuation of NodeClaim %s: %w", claim.Name, err)
+		}
+		e.Cluster.UpdateNodeClaim(claim.DeepCopy())
+	}
+	for _, replacement := range replacements {
+		replacement.Annotations = lo.Assign(replacement.Annotations, map[string]string{v1alpha1.AnnotationReplacementFor: record.ID})
+	}
+	names, err := e.Provisioner.CreateNodeClaims(ctx, replacements, provisioning.WithReason(strings.ToLower(record.Reason)))
+	if err != nil {
+		return fmt.Errorf("launching replacements: %w", err)
+	}
+	message := "Its pods move to nodes that are already running, " + purpose
+	if len(names) > 0 {
+		message = fmt.Sprintf("Its pods move to %s, %s, once the new nodes are ready", strings.Join(names, ", "), purpose)
+	}
+	for _, claim := range claims {
+		log.FromContext(ctx).Info("evacuating node", "NodeClaim", claim.Name, "reason", reason, "replacements", names)
+		e.publish(claim, corev1.EventTypeNormal, "Evacuating", message)
+	}
+	disruption.DecisionsPerformedTotal.Inc(map[string]string{
+		"decision":                        string(lo.Ternary(len(names) > 0, disruption.ReplaceDecision, disruption.DeleteDecision)),
+		coremetrics.ReasonLabel:           strings.ToLower(record.Reason),
+		disruption.ConsolidationTypeLabel: lo.Ternary(len(claims) > 1, disruption.MultiNodeConsolidationType, disruption.SingleNodeConsolidationType).Name,
+	})
+	return nil
+}
+
+// reviewVoluntary reports whether the node's pods may begin to move, or else what rules the evacuation out.
+func (e *Evacuator) reviewVoluntary(s *source, node *corev1.Node, pods []*corev1.Pod, claims []*karpv1.NodeClaim) (ready bool, obstacle string) {
+	replacements := lo.Filter(claims, func(claim *karpv1.NodeClaim, _ int) bool {
+		_, evacuating := Of(claim)
+		return s.Replacements > 0 && claim.Annotations[v1alpha1.AnnotationReplacementFor] == s.ID && claim.DeletionTimestamp.IsZero() && !evacuating
+	})
+	s.replacements = lo.Map(replacements, func(claim *karpv1.NodeClaim, _ int) string { return claim.Status.ProviderID })
+	if slices.ContainsFunc(replacements, func(claim *karpv1.NodeClaim) bool { return claim.Status.NodeName == "" }) {
+		s.progressed = e.Clock.Now()
+	}
+	missing := len(replacements) < s.Replacements
+	switch {
+	case missing && e.Clock.Since(s.Since) > appearTimeout:
+		return false, "a replacement could not be launched, or was lost"
+	case node != nil && node.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true",
+		slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return podutils.IsDoNotDisruptActive(pod, e.Clock, nil) }):
+		return false, "it or one of its pods now has the annotation " + karpv1.DoNotDisruptAnnotationKey
+	case e.Clock.Since(s.progressed) > stallTimeout:
+		return false, fmt.Sprintf("no pod could be moved for %s", stallTimeout)
+	}
+	ready = !missing && lo.EveryBy(replacements, func(claim *karpv1.NodeClaim) bool { return !initializedAt(claim).IsZero() })
+	if ready && !s.replacementsReady {
+		s.replacementsReady, s.progressed = true, e.Clock.Now()
+	}
+	return ready, ""
+}
+
+// callOff leaves the node as it is. Replacements that did come up are removed by core once it finds them empty.
+func (e *Evacuator) callOff(ctx context.Context, s *source, obstacle string) error {
+	if err := Forget(ctx, e.Kube, s.claim); err != nil {
+		return fmt.Errorf("calling it off: %w", err)
+	}
+	log.FromContext(ctx).Info("called off an evacuation", "NodeClaim", s.claim.Name, "cause", obstacle)
+	e.publish(s.claim, corev1.EventTypeNormal, "EvacuationCalledOff", "The node stays, because "+obstacle)
+	return nil
+}
+
+// countDisrupted counts the node in core's metric, as core would have if it had replaced the node itself.
+func countDisrupted(s *source) {
+	coremetrics.NodeClaimsDisruptedTotal.Inc(map[string]string{
+		coremetrics.ReasonLabel:              strings.ToLower(s.Reason),
+		coremetrics.NodePoolLabel:            s.claim.Labels[karpv1.NodePoolLabelKey],
+		coremetrics.CapacityTypeLabel:        s.claim.Labels[karpv1.CapacityTypeLabelKey],
+		coremetrics.ConsolidationPolicyLabel: "",
+		coremetrics.TerminationModeLabel:     nodeclaimutils.DisruptionTerminationMode(s.claim),
+	})
+}
+
+// initializedAt returns when the claim's node became ready for pods, or zero. It does not use StatusConditions, which
+// would write to the cache's copy of the claim.
+func initializedAt(claim *karpv1.NodeClaim) time.Time {
+	for _, condition := range claim.Status.Conditions {
+		if condition.Type == karpv1.ConditionTypeInitialized && condition.IsTrue() {
+			return condition.LastTransitionTime.Time
+		}
+	}
+	return time.Time{}
+}

@@ -1,0 +1,130 @@
+package drain
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+)
+
+// workload is the owner that replaces a pod once it is evicted. For a Deployment's pod it is the Deployment, so that
+// the ReplicaSets of a rollout share one pace.
+type workload struct {
+	uid                   types.UID
+	kind, namespace, name string
+}
+
+func (w workload) String() string { return fmt.Sprintf("%s %s/%s", w.kind, w.namespace, w.name) }
+
+// owner is what is known of a pod's own controller.
+type owner struct {
+	workload workload
+	// replicas is how many pods it should have. It is zero unless it is a ReplicaSet or a StatefulSet.
+	replicas int
+}
+
+// workloads answers questions about pods' owners and budgets for one round, and reads each object once. It reads from
+// the informers' cache, and the pods that it returns must not be changed.
+type workloads struct {
+	kube    client.Reader
+	owners  map[types.UID]owner
+	pods    map[string][]*corev1.Pod
+	budgets map[string][]*budget
+}
+
+// budget is a PodDisruptionBudget.
+type budget struct {
+	selector labels.Selector
+	// allowed is how many more pods it lets go now, and atOnce how many while all are healthy.
+	allowed, atOnce int
+}
+
+func newWorkloads(kube client.Reader) *workloads {
+	return &workloads{kube: kube, owners: map[types.UID]owner{}, pods: map[string][]*corev1.Pod{}, budgets: map[string][]*budget{}}
+}
+
+// RunsOnce reports whether evicting the pod loses its work: nothing replaces a bare pod, and a Job's starts again.
+func RunsOnce(pod *corev1.Pod) bool {
+	ref := metav1.GetControllerOfNoCopy(pod)
+	return ref == nil || ref.Kind == "Job"
+}
+
+// IsLeftToFinish reports whether an evacuation that has a deadline leaves the pod alone for as long as it can.
+func IsLeftToFinish(pod *corev1.Pod, clk clock.Clock) bool {
+	return RunsOnce(pod) || podutils.IsDoNotDisruptActive(pod, clk, nil)
+}
+
+// ownerOf takes a pod that has no controller for a workload of its own. If the controller cannot be read, the workload
+// is paced by the number of its pods.
+func (w *workloads) ownerOf(ctx context.Context, pod *corev1.Pod) owner {
+	ref := metav1.GetControllerOfNoCopy(pod)
+	if ref == nil {
+		return owner{workload: workload{pod.UID, "Pod", pod.Namespace, pod.Name}}
+	}
+	if o, known := w.owners[ref.UID]; known {
+		return o
+	}
+	o := owner{workload: workload{ref.UID, ref.Kind, pod.Namespace, ref.Name}}
+	read := func(kind string, into client.Object) bool {
+		return ref.APIVersion == appsv1.SchemeGroupVersion.String() && ref.Kind == kind &&
+			w.kube.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: ref.Name}, into, client.UnsafeDisableDeepCopy) == nil
+	}
+	if set := (&appsv1.ReplicaSet{}); read("ReplicaSet", set) {
+		o.replicas = int(lo.FromPtrOr(set.Spec.Replicas, 1))
+		if parent := metav1.GetControllerOfNoCopy(set); parent != nil {
+			o.workload = workload{parent.UID, parent.Kind, pod.Namespace, parent.Name}
+		}
+	} else if set := (&appsv1.StatefulSet{}); read("StatefulSet", set) {
+		o.replicas = int(lo.FromPtrOr(set.Spec.Replicas, 1))
+	}
+	w.owners[ref.UID] = o
+	return o
+}
+
+// members returns the workload's pods that have not finished, and how many its controllers say that it should have.
+func (w *workloads) members(ctx context.Context, of workload) (pods []*corev1.Pod, replicas int, err error) {
+	if w.pods[of.namespace] == nil {
+		var list corev1.PodList
+		if err := w.kube.List(ctx, &list, client.InNamespace(of.namespace), client.UnsafeDisableDeepCopy); err != nil {
+			return nil, 0, fmt.Errorf("listing the pods of namespace %s: %w", of.namespace, err)
+		}
+		w.pods[of.namespace] = lo.ToSlicePtr(list.Items)
+	}
+	controllers := map[types.UID]int{}
+	for _, pod := range w.pods[of.namespace] {
+		ref := metav1.GetControllerOfNoCopy(pod)
+		if ref == nil || podutils.IsTerminal(pod) {
+			continue
+		}
+		if o := w.ownerOf(ctx, pod); o.workload == of {
+			pods, controllers[ref.UID] = append(pods, pod), o.replicas
+		}
+	}
+	return pods, lo.Sum(lo.Values(controllers)), nil
+}
+
+// budgetOf returns the PodDisruptionBudget that covers the pod, or nil.
+func (w *workloads) budgetOf(ctx context.Context, pod *corev1.Pod) (*budget, error) {
+	if _, known := w.budgets[pod.Namespace]; !known {
+		var list policyv1.PodDisruptionBudgetList
+		if err := w.kube.List(ctx, &list, client.InNamespace(pod.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+			return nil, fmt.Errorf("listing the PodDisruptionBudgets of namespace %s: %w", pod.Namespace, err)
+		}
+		w.budgets[pod.Namespace] = lo.FilterMap(list.Items, func(pdb policyv1.PodDisruptionBudget, _ int) (*budget, bool) {
+			// The API server takes a selector that it cannot parse to match nothing.
+			selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector)
+			return &budget{selector, int(pdb.Status.DisruptionsAllowed), int(pdb.Status.ExpectedPods - pdb.Status.DesiredHealthy)}, err == nil
+		})
+	}
+	found, _ := lo.Find(w.budgets[pod.Namespace], func(b *budget) bool { return b.selector.Matches(labels.Set(pod.Labels)) })
+	return found, nil
+}

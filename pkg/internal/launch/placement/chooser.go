@@ -1,0 +1,121 @@
+package placement
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/servicelimits"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
+)
+
+// Chooser makes Plans. It is safe for concurrent use.
+type Chooser struct {
+	kube     client.Reader
+	builder  *instancetype.Builder
+	overlays Overlays
+	headroom *servicelimits.Tracker
+	// daemonPods is nil until core's cluster state exists.
+	daemonPods DaemonPods
+
+	// listings counts the lists of NodeClaims that have been begun.
+	listings atomic.Uint64
+	// mu makes reading the fleet and adding to it one step, so that concurrent launches see each other.
+	mu sync.Mutex
+	// tallied is the number of the listing that tally was made from.
+	tally   *tally
+	tallied uint64
+	// overShare has, for each NodePool, the size of its fleet when its shares last left a claim with no placement.
+	overShare map[string]fleetSize
+}
+
+// NewChooser returns a Chooser. It expects kube to read from a cache.
+func NewChooser(kube client.Reader, builder *instancetype.Builder, overlays Overlays, limits *servicelimits.Tracker) *Chooser {
+	return &Chooser{kube: kube, builder: builder, overlays: overlays, headroom: limits, tally: newTally(), overShare: map[string]fleetSize{}}
+}
+
+// Plan starts choosing for one claim.
+func (c *Chooser) Plan(ctx context.Context, claim *karpv1.NodeClaim, class *resolve.Class) (*Plan, error) {
+	p, err := c.newPlan(ctx, claim, class)
+	// A claim without requests, as one of a static NodePool is, has nothing to be fitted to.
+	if err != nil || !class.FitsExactly() || len(p.requests) == 0 {
+		return p, err
+	}
+	pods, err := c.podsThatSelectSizes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p.exact, err = p.readExactFit(ctx, claim, pods)
+	return p, err
+}
+
+func (c *Chooser) newPlan(ctx context.Context, claim *karpv1.NodeClaim, class *resolve.Class) (*Plan, error) {
+	own := instancetype.Constraints{Requirements: claim.Spec.Requirements, Labels: claim.Labels}
+	p := &Plan{
+		chooser: c, class: class, uid: claim.UID, nodePool: claim.Labels[karpv1.NodePoolLabelKey],
+		own: own, pool: own, shares: Unlimited, requests: claim.Spec.Resources.Requests, tried: map[target]bool{},
+		requirements: own.All(), listingsBefore: c.listings.Load(),
+	}
+	if p.nodePool != "" {
+		var pool karpv1.NodePool
+		switch err := c.kube.Get(ctx, client.ObjectKey{Name: p.nodePool}, &pool); {
+		case err == nil:
+			p.pool = instancetype.ConstraintsOf(&pool)
+			p.shares = SharesOf(class.Spec.Spot, p.pool)
+		case client.IgnoreNotFound(err) != nil:
+			return nil, fmt.Errorf("reading NodePool %s: %w", p.nodePool, err)
+		}
+	}
+	return p, nil
+}
+
+// Offered returns a NodePool's instance types, with those offerings unavailable that Create would refuse it.
+func (c *Chooser) Offered(ctx context.Context, pool *karpv1.NodePool, class *resolve.Class) ([]*cloudprovider.InstanceType, error) {
+	constraints := instancetype.ConstraintsOf(pool)
+	snapshot := c.builder.Snapshot(class, constraints)
+	offered, err := c.sizesFor(ctx, pool, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	if offered, err = c.withoutUnneededHardware(ctx, pool, snapshot, offered); err != nil {
+		return nil, err
+	}
+	if offered, err = c.withinShares(ctx, pool.Name, SharesOf(class.Spec.Spot, constraints), offered); err != nil {
+		return nil, err
+	}
+	if MovesByChoice(ctx) {
+		offered = c.withinLimits(pool, snapshot, offered)
+	}
+	return withoutHidden(ctx, pool, snapshot.View, offered), nil
+}
+
+// withinShares returns the types with spot unavailable wherever one more node would exceed the NodePool's shares.
+//
+// Consolidation always gets that view, or it would move nodes to spot that Create must refuse. Provisioning normally
+// does not: core would make a whole batch of claims on-demand only, although the share grows with each of them. It
+// gets the view once Create has refused a claim that insists on spot, and until the fleet changes, so that core does
+// not make that claim again and again.
+func (c *Chooser) withinShares(ctx context.Context, nodePool string, shares Shares, offered []*cloudprovider.InstanceType) ([]*cloudprovider.InstanceType, error) {
+	if !shares.Bind() {
+		return offered, nil
+	}
+	listingsBefore := c.listings.Load()
+	c.mu.Lock()
+	err := c.recount(ctx, listingsBefore)
+	f := c.tally.fleet(nodePool).clone()
+	refusedAt, refused := c.overShare[nodePool]
+	c.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	if consolidating(ctx) || shares.noSpot() || refused && refusedAt == f.size() {
+		return shares.Restrict(offered, f), nil
+	}
+	return offered, nil
+}

@@ -1,0 +1,77 @@
+package wiring
+
+import (
+	"github.com/awslabs/operatorpkg/controller"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/consolidationtrigger"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/gauges"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/limits"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/maxprice"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/node"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/nodeclass"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/nodepool"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/poller"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/preemption"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/prices"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/volumes"
+)
+
+// Controllers returns the controllers that keep the provider's view of OCI current, and act on it.
+func (p *Parts) Controllers(cluster *state.Cluster) []controller.Controller {
+	p.Chooser.UseDaemonPods(cluster)
+	return []controller.Controller{
+		p.NewNodeClassController(), p.NewPoller(), p.NewNodeController(), p.NewPriceController(),
+		nodepool.NewController(p.Kube, p.Recorder), p.NewMaxPriceController(), p.NewLimitsController(), p.NewVolumesController(),
+		preemption.NewController(preemption.Dependencies{
+			Kube: p.Kube, Clock: p.Clock, Timing: p.Timing, Cloud: p.Cloud, Reclaimer: p.Reclaimer,
+			StreamID: p.StreamID, ClusterID: p.Cluster.ID,
+		}),
+		consolidationtrigger.NewController(consolidationtrigger.Dependencies{Clock: p.Clock, Timing: p.Timing, Unavailable: p.Unavailable}, cluster),
+		gauges.NewController(gauges.Dependencies{Kube: p.Kube, Timing: p.Timing}),
+	}
+}
+
+// NewNodeClassController returns the controller that looks up what each OCINodeClass refers to.
+func (p *Parts) NewNodeClassController() *nodeclass.Controller {
+	return nodeclass.NewController(nodeclass.Dependencies{
+		Kube: p.Kube, Recorder: p.Recorder, Clock: p.Clock, Timing: p.Timing, Classes: p.Classes,
+		Resolver: p.Resolver, Unavailable: p.Unavailable, Offerings: p.Offerings, Joins: p.Joins, Inventory: p.Inventory, Denials: p.Cloud.Denials,
+	})
+}
+
+// NewPoller returns the controller that follows the instances.
+func (p *Parts) NewPoller() *poller.Controller {
+	return poller.NewController(poller.Dependencies{
+		Kube: p.Kube, Live: p.Live, Recorder: p.Recorder, Clock: p.Clock, Timing: p.Timing,
+		Cloud: p.Cloud, Classes: p.Classes, Unavailable: p.Unavailable, Marker: p.Marker, Joins: p.Joins,
+		Inventory: p.Inventory, Reclaimer: p.Reclaimer, Adopter: p.Adopter, Watchdog: p.Watchdog,
+	})
+}
+
+// NewNodeController returns the controller that prepares each new Node.
+func (p *Parts) NewNodeController() *node.Controller {
+	return node.NewController(node.Dependencies{Kube: p.Kube, Clock: p.Clock, Offerings: p.Offerings})
+}
+
+// NewPriceController returns the controller that refreshes prices.
+func (p *Parts) NewPriceController() *prices.Controller {
+	return prices.NewController(prices.Dependencies{Clock: p.Clock, Timing: p.Timing, Offerings: p.Offerings, PriceListURL: p.PriceListURL})
+}
+
+// NewMaxPriceController returns the controller that tells pods when maxHourlyPrice leaves them pending.
+func (p *Parts) NewMaxPriceController() *maxprice.Controller {
+	return &maxprice.Controller{Kube: p.Kube, Recorder: p.Recorder, Classes: p.Classes, Chooser: p.Chooser}
+}
+
+// NewLimitsController returns the controller that reads service limits and quotas.
+func (p *Parts) NewLimitsController() *limits.Controller {
+	return limits.NewController(limits.Dependencies{
+		Kube: p.Kube, Clock: p.Clock, Timing: p.Timing, Cloud: p.Cloud, Classes: p.Classes, Offerings: p.Offerings, Headroom: p.Headroom,
+	})
+}
+
+// NewVolumesController returns the controller that deletes the block volumes of ended instances.
+func (p *Parts) NewVolumesController() *volumes.Controller {
+	return &volumes.Controller{Kube: p.Kube, Clock: p.Clock, Timing: p.Timing, ClusterID: p.Cluster.ID, Cloud: p.Cloud, Classes: p.Classes, Inventory: p.Inventory}
+}
