@@ -53,7 +53,7 @@ test-unit: checkers ## Run all but the end-to-end tests
 	go test $(TESTFLAGS) $$(go list ./... | grep -v '/test/e2e$$')
 
 test-race: ## Run the tests of evacuation and disruption with the race detector
-	go test -race $(TESTFLAGS) ./pkg/internal/disruption/drain ./pkg/internal/disruption/draingroup ./pkg/internal/process/loop ./pkg/operator
+	go test -race $(TESTFLAGS) ./pkg/internal/disruption/... ./pkg/internal/process/...
 
 test-e2e: checkers ## Run the end-to-end tests in the lab
 	go test -count=1 -timeout 60m $(TESTFLAGS) ./test/e2e

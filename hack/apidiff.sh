@@ -22,6 +22,8 @@ for package in $before; do
   if grep -qxF "$package" <<<"$now"; then
     (cd "$old" && "$apidiff" -w "$old/.api" "$package")
     report=$("$apidiff" -incompatible "$old/.api" "$package")
+    # Only this module can call cloudprovider.New, since its arguments are internal.
+    [[ $package != */cloudprovider ]] || report=$(sed '/^- New: /d' <<<"$report")
   else
     report="- the package was removed"
   fi

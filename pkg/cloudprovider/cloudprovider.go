@@ -16,29 +16,57 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/hooks"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/draingroup"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/advisory"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance/adoption"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/bootstrap"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/cluster"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/services"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/watchdog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
 // CloudProvider launches and terminates OCI instances for NodeClaims. It is safe for concurrent use.
 type CloudProvider struct {
-	s       *services.Services
-	advisor *draingroup.Advisor
+	// kube reads from the informers' cache.
+	kube     client.Client
+	recorder events.Recorder
+	timing   settings.Timing
+	hooks    hooks.Hooks
+	// repairPolicies are the user's own.
+	repairPolicies []settings.RepairPolicy
+
+	classes     *resolve.Store
+	unavailable *unavailable.Cache
+	chooser     *placement.Chooser
+	launcher    *launch.Launcher
+	inventory   *instance.Inventory
+	adopter     adoption.Adopter
+	watchdog    *watchdog.Watchdog
+	advisor     *advisory.Advisor
 }
 
 var _ core.CloudProvider = (*CloudProvider)(nil)
 
-// New is for package operator, which alone can build its argument.
-func New(s *services.Services) *CloudProvider {
-	return &CloudProvider{s: s, advisor: draingroup.NewAdvisor(s.Kube, s.Clock, s.Timing)}
+// New is for package operator, which alone can build its arguments. The provider shares the adopter's client, recorder
+// and inventory.
+func New(config settings.Settings, custom hooks.Hooks, classes *resolve.Store, cache *unavailable.Cache, chooser *placement.Chooser,
+	launcher *launch.Launcher, adopter adoption.Adopter, stalls *watchdog.Watchdog,
+) *CloudProvider {
+	return &CloudProvider{
+		kube: adopter.Kube, recorder: adopter.Recorder, timing: config.Timing, hooks: custom, repairPolicies: lo.FromPtr(config.RepairPolicies),
+		classes: classes, unavailable: cache, chooser: chooser, launcher: launcher, inventory: adopter.Inventory, adopter: adopter, watchdog: stalls,
+		advisor: advisory.NewAdvisor(adopter.Kube, adopter.Clock, config.Timing),
+	}
 }
 
 // Name returns "oci".
@@ -63,7 +91,7 @@ func (c *CloudProvider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodeP
 	if err != nil {
 		return nil, err
 	}
-	return c.s.Chooser.Offered(ctx, pool, class)
+	return c.chooser.Offered(ctx, pool, class)
 }
 
 // class returns the last good reading of a NodeClass, even if that is not ready now: its nodes still need prices.
@@ -72,11 +100,11 @@ func (c *CloudProvider) class(ctx context.Context, name string) (*resolve.Class,
 	// Overlays are worked out when a NodeClass is edited and then not for hours, so they must see that edit's types.
 	if coreadapter.AskedByOverlays(ctx) {
 		var nodeClass v1alpha1.OCINodeClass
-		if c.s.Kube.Get(ctx, client.ObjectKey{Name: name}, &nodeClass) == nil {
+		if c.kube.Get(ctx, client.ObjectKey{Name: name}, &nodeClass) == nil {
 			generation = nodeClass.Generation
 		}
 	}
-	if class := c.s.Classes.Await(ctx, name, generation); class != nil {
+	if class := c.classes.Await(ctx, name, generation); class != nil {
 		return class, nil
 	}
 	err := core.NewNodeClassNotReadyError(fmt.Errorf("OCINodeClass %s is missing or has never been ready: see `kubectl describe ocinodeclass %s`", name, name))
@@ -90,7 +118,7 @@ func (c *CloudProvider) class(ctx context.Context, name string) (*resolve.Class,
 
 // Get returns the instance with the given provider ID. It answers not-found only when that is proven.
 func (c *CloudProvider) Get(ctx context.Context, providerID string) (*karpv1.NodeClaim, error) {
-	found, err := c.s.Inventory.Get(ctx, providerID)
+	found, err := c.inventory.Get(ctx, providerID)
 	if err != nil {
 		return nil, notFoundIfGone(err)
 	}
@@ -99,7 +127,7 @@ func (c *CloudProvider) Get(ctx context.Context, providerID string) (*karpv1.Nod
 
 // List returns all of the cluster's instances, or an error: never a part of them.
 func (c *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
-	live, err := c.s.Inventory.Live(ctx)
+	live, err := c.inventory.Live(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -108,11 +136,11 @@ func (c *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
 
 // Delete terminates the claim's instance. An instance that is not provably the cluster's is left alone, and is not found.
 func (c *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) error {
-	if draining, err := c.s.Adopter.DrainFirst(ctx, claim); draining || err != nil {
+	if draining, err := c.adopter.DrainFirst(ctx, claim); draining || err != nil {
 		return err
 	}
-	err := c.s.Inventory.Terminate(ctx, claim.Status.ProviderID)
-	instance.ReportIfDenied(c.s.Recorder, claim, claim.Status.ProviderID, err)
+	err := c.inventory.Terminate(ctx, claim.Status.ProviderID)
+	instance.ReportIfDenied(c.recorder, claim, claim.Status.ProviderID, err)
 	return notFoundIfGone(err)
 }
 

@@ -27,19 +27,19 @@ import (
 // If nothing can be launched it returns an insufficient-capacity error, and from then on GetInstanceTypes shows
 // all that failed as unavailable.
 func (c *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1.NodeClaim, error) {
-	defer c.s.Watchdog.Watch("the launch of "+claim.Name, c.s.Timing.LaunchTimeout+2*c.s.Timing.RequestTimeout)()
-	if running, tookOver, err := c.s.Adopter.TakeOver(ctx, claim); tookOver || err != nil {
+	defer c.watchdog.Watch("the launch of "+claim.Name, c.timing.LaunchTimeout+2*c.timing.RequestTimeout)()
+	if running, tookOver, err := c.adopter.TakeOver(ctx, claim); tookOver || err != nil {
 		return running, err
 	}
 	class, err := c.readyClass(ctx, claim.Spec.NodeClassRef.Name)
 	if err != nil {
 		return nil, err
 	}
-	plan, err := c.s.Chooser.Plan(ctx, claim, class)
+	plan, err := c.chooser.Plan(ctx, claim, class)
 	if err != nil {
 		return nil, err
 	}
-	system, err := instance.SystemNamespace(ctx, c.s.Kube)
+	system, err := instance.SystemNamespace(ctx, c.kube)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func (c *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 		return nil, err
 	}
 
-	switch result := c.s.Launcher.Launch(ctx, order, plan); result.Outcome {
+	switch result := c.launcher.Launch(ctx, order, plan); result.Outcome {
 	case launch.Launched:
 		c.report(ctx, claim, result, plan)
 		return launched(claim, result, plan), nil
@@ -71,7 +71,7 @@ func (c *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 
 func (c *CloudProvider) readyClass(ctx context.Context, name string) (*resolve.Class, error) {
 	var nodeClass v1alpha1.OCINodeClass
-	err := c.s.Kube.Get(ctx, client.ObjectKey{Name: name}, &nodeClass)
+	err := c.kube.Get(ctx, client.ObjectKey{Name: name}, &nodeClass)
 	if apierrors.IsNotFound(err) || err == nil && !nodeClass.DeletionTimestamp.IsZero() {
 		return nil, core.NewNodeClassNotReadyError(fmt.Errorf("OCINodeClass %s does not exist, or is being deleted", name))
 	}
@@ -81,7 +81,7 @@ func (c *CloudProvider) readyClass(ctx context.Context, name string) (*resolve.C
 	if ready := nodeClass.StatusConditions().Get(status.ConditionReady); ready.IsFalse() && ready.ObservedGeneration == nodeClass.Generation {
 		return nil, core.NewNodeClassNotReadyError(fmt.Errorf("OCINodeClass %s: %s", name, ready.Message))
 	}
-	class := c.s.Classes.Await(ctx, name, nodeClass.Generation)
+	class := c.classes.Await(ctx, name, nodeClass.Generation)
 	if class == nil || class.UID != nodeClass.UID || class.Generation < nodeClass.Generation {
 		return nil, core.NewNodeClassNotReadyError(fmt.Errorf("what OCINodeClass %s refers to has not been found: see its status", name))
 	}

@@ -16,11 +16,11 @@ import (
 
 // customize applies a distribution's hooks, and its decoration of the provider, to the launch of one claim.
 func (c *CloudProvider) customize(ctx context.Context, claim *karpv1.NodeClaim, plan *placement.Plan, order *launch.Order) error {
-	if rank := c.s.Hooks.Rank; rank != nil {
+	if rank := c.hooks.Rank; rank != nil {
 		own := claim.DeepCopy()
 		plan.RankWith(func(ctx context.Context, offering hooks.Offering) (int, error) { return rank(ctx, own, offering) })
 	}
-	if edit := c.s.Hooks.EditLaunch; edit != nil {
+	if edit := c.hooks.EditLaunch; edit != nil {
 		order.Edit = func(ctx context.Context, offering hooks.Offering, l *hooks.Launch) error {
 			return edit(ctx, claim.DeepCopy(), offering, l)
 		}
@@ -33,7 +33,7 @@ func (c *CloudProvider) customize(ctx context.Context, claim *karpv1.NodeClaim, 
 		return nil
 	}
 	pool := &karpv1.NodePool{}
-	if err := c.s.Kube.Get(ctx, client.ObjectKey{Name: name}, pool); err != nil {
+	if err := c.kube.Get(ctx, client.ObjectKey{Name: name}, pool); err != nil {
 		return fmt.Errorf("reading NodePool %s: %w", name, err)
 	}
 	offered, err := decorated.GetInstanceTypes(ctx, pool)

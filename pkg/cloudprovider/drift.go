@@ -34,7 +34,7 @@ func (c *CloudProvider) classDrift(ctx context.Context, claim *karpv1.NodeClaim)
 		return "", err
 	}
 	var nodeClass v1alpha1.OCINodeClass
-	if err := c.s.Kube.Get(ctx, client.ObjectKey{Name: class.Name}, &nodeClass, client.UnsafeDisableDeepCopy); err != nil {
+	if err := c.kube.Get(ctx, client.ObjectKey{Name: class.Name}, &nodeClass, client.UnsafeDisableDeepCopy); err != nil {
 		return "", fmt.Errorf("reading OCINodeClass %s: %w", class.Name, err)
 	}
 	return drift.Drift(claim, class, nodeClass.Status.Rollouts), nil

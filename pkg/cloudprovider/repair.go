@@ -26,7 +26,7 @@ func (c *CloudProvider) RepairPolicies() []core.RepairPolicy {
 	policy := func(condition corev1.NodeConditionType, is corev1.ConditionStatus, reasons string, action core.RepairAction, drain time.Duration) core.RepairPolicy {
 		return core.RepairPolicy{
 			ConditionType: condition, ConditionStatus: is, ReasonRegex: reasons, Action: action,
-			TolerationDuration: c.s.Timing.RepairAfter, TerminationGracePeriod: &drain,
+			TolerationDuration: c.timing.RepairAfter, TerminationGracePeriod: &drain,
 		}
 	}
 	policies := []core.RepairPolicy{
@@ -37,7 +37,7 @@ func (c *CloudProvider) RepairPolicies() []core.RepairPolicy {
 		policy("ReadonlyFilesystem", corev1.ConditionTrue, ".*", core.ReplaceNode, drain),
 		policy("KernelDeadlock", corev1.ConditionTrue, ".*", core.RebootNode, drain),
 	}
-	for _, given := range c.s.RepairPolicies {
+	for _, given := range c.repairPolicies {
 		silent := given.ConditionType == corev1.NodeReady && given.ConditionStatus == corev1.ConditionUnknown
 		own := policy(given.ConditionType, given.ConditionStatus, ".*", lo.Ternary(given.Reboot, core.RebootNode, core.ReplaceNode), lo.Ternary(silent, 0, drain))
 		own.TolerationDuration = cmp.Or(given.After, own.TolerationDuration)
@@ -50,7 +50,7 @@ func (c *CloudProvider) RepairPolicies() []core.RepairPolicy {
 
 // Reboot power-cycles the claim's instance. OCI cannot reboot a spot instance; the error then makes core replace it.
 func (c *CloudProvider) Reboot(ctx context.Context, claim *karpv1.NodeClaim, operationID string) error {
-	found, err := c.s.Inventory.Get(ctx, claim.Status.ProviderID)
+	found, err := c.inventory.Get(ctx, claim.Status.ProviderID)
 	switch {
 	case errors.Is(err, instance.ErrGone):
 		return core.NewNodeRebootFailedError(err)
@@ -60,7 +60,7 @@ func (c *CloudProvider) Reboot(ctx context.Context, claim *karpv1.NodeClaim, ope
 		return core.NewNodeRebootFailedError(errors.New("OCI cannot reboot a preemptible instance"))
 	}
 	token := sha256.Sum256([]byte(found.ID + " " + operationID))
-	err = c.s.Cloud.Reboot(ctx, found.ID, hex.EncodeToString(token[:24]))
+	err = c.inventory.Reboot(ctx, found.ID, hex.EncodeToString(token[:24]))
 	if err != nil && !oci.IsPassing(err) {
 		return core.NewNodeRebootFailedError(errors.New(oci.Explain(err)))
 	}

@@ -25,7 +25,7 @@ const longestStory = 800
 func (c *CloudProvider) report(ctx context.Context, claim *karpv1.NodeClaim, result launch.Result, plan *placement.Plan) {
 	publish := func(reason, message string) {
 		log.FromContext(ctx).Info(message)
-		c.s.Recorder.Publish(events.Event{
+		c.recorder.Publish(events.Event{
 			InvolvedObject: claim, Type: corev1.EventTypeWarning, Reason: reason, Message: message, DedupeValues: []string{string(claim.UID)},
 		})
 	}

@@ -33,7 +33,7 @@ type UnavailableOfferings struct{ cache *unavailable.Cache }
 
 // UnavailableOfferings returns the handle on this provider's cache.
 func (c *CloudProvider) UnavailableOfferings() UnavailableOfferings {
-	return UnavailableOfferings{c.s.Unavailable}
+	return UnavailableOfferings{c.unavailable}
 }
 
 // Mark makes every size in the pool unavailable for a time, both to Karpenter's scheduling and to Create. It replaces

@@ -87,6 +87,13 @@ func (o Options) connect() (*oci.Client, error) {
 	return oci.New(config.OCI, config.Timing.RequestTimeout)
 }
 
+// Controllers returns core's controllers and the provider's, for Core.WithControllers. Use them in place of core's
+// NewControllers, since the provider changes how core disrupts nodes. The provider is o.CloudProvider, or something
+// that wraps it; core's decorators for metrics and NodeOverlays are added here. Call it once.
+func (o *Operator) Controllers(ctx context.Context, provider corecloudprovider.CloudProvider) ([]controller.Controller, error) {
+	return o.parts.Controllers(ctx, o.Core, provider)
+}
+
 // Run runs the stock controller until it gets SIGINT or SIGTERM.
 func Run() error {
 	ctx, op, err := New()

@@ -168,3 +168,8 @@ func ID(providerID string) (string, bool) {
 	id := strings.TrimPrefix(providerID, "oci://")
 	return id, strings.HasPrefix(id, "ocid1.instance.")
 }
+
+// Reboot power-cycles an instance that Get has returned. Calls with the same token reboot it once.
+func (v *Inventory) Reboot(ctx context.Context, id, token string) error {
+	return v.oci.Reboot(ctx, id, token)
+}

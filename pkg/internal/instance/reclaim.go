@@ -17,7 +17,6 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/metrics"
 )
@@ -53,7 +52,7 @@ type Reclaimer struct {
 // replacement could be launched into a pool that is not held yet.
 func (r Reclaimer) Hold(claim *karpv1.NodeClaim, source string) string {
 	shape, zone := claim.Labels[v1alpha1.LabelInstanceShape], claim.Labels[corev1.LabelTopologyZone]
-	hold, news := r.Cache.Preempted(placement.PoolOf(claim), claim.Status.ProviderID)
+	hold, news := r.Cache.Preempted(unavailable.PoolOf(claim), claim.Status.ProviderID)
 	if news {
 		metrics.Preemptions.WithLabelValues(source, shape, zone).Inc()
 	}

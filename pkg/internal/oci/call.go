@@ -3,12 +3,13 @@ package oci
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"time"
 
 	"github.com/oracle/oci-go-sdk/v65/common"
+	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/backoff"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/metrics"
 )
 
@@ -118,9 +119,8 @@ func list[Item any](page func(token *string) (items []Item, next *string, err er
 
 // Pause waits before the try that follows the given one, for longer each time. It reports false if ctx ended first.
 func Pause(ctx context.Context, attempt int) bool {
-	base := 100 * time.Millisecond << min(attempt, 5)
 	select {
-	case <-time.After(base + rand.N(base/2)):
+	case <-time.After(wait.Jitter(backoff.After(attempt+1, 100*time.Millisecond, 3200*time.Millisecond), 0.5)):
 		return true
 	case <-ctx.Done():
 		return false

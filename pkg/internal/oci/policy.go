@@ -12,19 +12,23 @@ import (
 
 // Explain is the error's text, followed by what to do about it where its class tells.
 func Explain(err error) string {
-	e, ok := errors.AsType[*Error](err)
-	if !ok {
-		return err.Error()
+	if e, ok := errors.AsType[*Error](err); ok {
+		return err.Error() + e.Advice()
 	}
+	return err.Error()
+}
+
+// Advice is the sentence to add to the error's text, if its class tells what to do.
+func (e *Error) Advice() string {
 	switch e.Class {
 	case NotFound:
-		return fmt.Sprintf("%v. Check that what it refers to exists in this region, and that an IAM policy allows the controller to %s", err, grantsFor(e.Op))
+		return ". Check that what it refers to exists in this region, and that an IAM policy allows the controller to " + grantsFor(e.Op)
 	case Unauthenticated:
-		return fmt.Sprintf("%v. Check auth.mode, the credentials and the clock", err)
+		return ". Check auth.mode, the credentials and the clock"
 	case Uncertain, Throttled:
-		return fmt.Sprintf("%v. OCI is not answering; this is retried", err)
+		return ". OCI is not answering; this is retried"
 	default:
-		return err.Error()
+		return ""
 	}
 }
 

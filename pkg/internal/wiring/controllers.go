@@ -17,8 +17,8 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/volumes"
 )
 
-// Controllers returns the controllers that keep the provider's view of OCI current, and act on it.
-func (p *Parts) Controllers(cluster *state.Cluster) []controller.Controller {
+// ownControllers returns the controllers that keep the provider's view of OCI current, and act on it.
+func (p *Parts) ownControllers(cluster *state.Cluster) []controller.Controller {
 	p.Chooser.UseDaemonPods(cluster)
 	return []controller.Controller{
 		p.NewNodeClassController(), p.NewPoller(), p.NewNodeController(), p.NewPriceController(),

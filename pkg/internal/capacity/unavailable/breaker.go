@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"time"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/backoff"
 )
 
 // stormSize is how many preemptions within the storm window make a storm.
@@ -44,7 +46,7 @@ func (c *Cache) Preempted(key Key, instanceID string) (Obstacle, bool) {
 		// Either there were enough preemptions for a storm, or one came soon after the last storm's hold ended. In the
 		// second case the pool has not recovered, but may have too few nodes to reach stormSize again.
 		p.storms++
-		p.stormEnd = now.Add(doubled(t.StormHold, t.StormMaxHold, p.storms))
+		p.stormEnd = now.Add(backoff.After(p.storms, t.StormHold, t.StormMaxHold))
 		p.hold = Obstacle{Reason{PreemptionStorm, fmt.Sprintf("OCI keeps reclaiming this pool (storm %d)", p.storms)}, p.stormEnd}
 	default:
 		p.hold = Obstacle{Reason{Preempted, "OCI reclaimed an instance of this pool"}, now.Add(t.SpotHold)}

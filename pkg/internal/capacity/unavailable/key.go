@@ -7,7 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 )
 
 // Key is one pool of capacity: a shape in an availability domain, as one capacity type. Its fields are hidden so
@@ -79,4 +82,9 @@ func (s Scope) Covers(r Request) bool {
 		(s.ImageID == "" || s.ImageID == r.ImageID) &&
 		(s.NodeClass == Resource{} || s.NodeClass == r.NodeClass) &&
 		(!s.Burstable || r.Burstable)
+}
+
+// PoolOf returns the capacity pool that a launched claim is in.
+func PoolOf(claim *karpv1.NodeClaim) Key {
+	return NewKey(claim.Labels[v1alpha1.LabelInstanceShape], claim.Labels[corev1.LabelTopologyZone], claim.Labels[karpv1.CapacityTypeLabelKey])
 }

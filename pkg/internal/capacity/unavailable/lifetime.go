@@ -1,9 +1,11 @@
 package unavailable
 
 import (
-	"math/rand/v2"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/backoff"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
@@ -46,13 +48,5 @@ func recheck(t settings.Timing) (first, longest time.Duration) {
 // after is how long the nth failure in a row lasts, with up to a tenth added at random.
 func (l lifetime) after(t settings.Timing, strikes int) time.Duration {
 	first, longest := l(t)
-	d := doubled(first, longest, strikes)
-	return d + rand.N(d/10+1)
-}
-
-func doubled(first, longest time.Duration, strikes int) time.Duration {
-	for ; strikes > 1 && first < longest; strikes-- {
-		first *= 2
-	}
-	return min(first, longest)
+	return wait.Jitter(backoff.After(strikes, first, longest), 0.1)
 }

@@ -30,7 +30,7 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/draingroup"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/advisory"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 )
 
@@ -81,7 +81,7 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	if !instance.IsOurs(claim) || claim.Status.NodeName == "" || !claim.DeletionTimestamp.IsZero() {
 		return reconcile.Result{}, nil
 	}
-	policies, err := draingroup.ReadPolicies(ctx, c.Kube)
+	policies, err := advisory.ReadPolicies(ctx, c.Kube)
 	if err != nil {
 		return reconcile.Result{}, err
 	}

@@ -19,6 +19,8 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/advisory"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/deadline"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/draingroup"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
@@ -31,7 +33,7 @@ const (
 	knownFor = 3 * time.Second
 )
 
-// Controller begins evacuations as draingroup.Deadlines plans them.
+// Controller begins evacuations as deadline.Schedule plans them.
 type Controller struct {
 	Kube     client.Client
 	Cluster  *state.Cluster
@@ -54,55 +56,55 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return loop.Add(m, "deadlines", interval, c.Round)
 }
 
-// Round starts the nodes whose time has come, and calls off the evacuations whose maintenance has gone away.
+// Round starts the nodes whose time has come, and cancels the evacuations whose maintenance has gone away.
 func (c *Controller) Round(ctx context.Context) error {
 	if !c.Cluster.HasSynced() || !c.HasPolled() {
 		return nil
 	}
-	policies, err := draingroup.ReadPolicies(ctx, c.Kube)
+	policies, err := advisory.ReadPolicies(ctx, c.Kube)
 	if err != nil {
 		return err
 	}
 	// Groups that cannot be read must not keep a node past its deadline, so the plan is then made without them.
 	groups, groupsErr := draingroup.ReadGroups(ctx, c.Kube)
 	nodes, now := draingroup.Nodes(c.Cluster), c.Clock.Now()
-	plan, err := draingroup.PlanDeadlines(ctx, c.Kube, groups, policies, nodes, now)
+	plan, err := deadline.NewSchedule(ctx, c.Kube, groups, policies, nodes, now)
 	if err != nil {
 		return err
 	}
 
 	errs, known := []error{groupsErr}, map[nodeDeadline]time.Time{}
 	keyOf := func(node draingroup.Node) nodeDeadline {
-		return nodeDeadline{node.Name, policies.Deadline(node.Claim).Unix()}
+		return nodeDeadline{node.Name, deadline.Of(node.Claim, policies.Of(node.Claim)).DrainAt.Unix()}
 	}
 	for _, node := range nodes {
 		if node.Claim == nil || node.Outage == draingroup.Deleting {
 			continue
 		}
 		known[keyOf(node)] = now
-		if policies.NoLongerDue(node.Claim) {
-			errs = append(errs, c.callOff(ctx, node.Claim))
+		if deadline.NoLongerDue(node.Claim, policies.Of(node.Claim)) {
+			errs = append(errs, c.cancel(ctx, node.Claim))
 		}
 	}
 	maps.DeleteFunc(c.known, func(key nodeDeadline, _ time.Time) bool { return known[key].IsZero() })
 	maps.Copy(known, c.known)
 	c.known = known
-	for _, dated := range plan.Starting() {
-		if now.Sub(known[keyOf(dated.Node)]) >= knownFor {
-			errs = append(errs, draingroup.RecordStart(ctx, c.Kube, groups, nodes, draingroup.Start{Node: dated.Node, Time: now}), c.begin(ctx, dated))
+	for _, due := range plan.Starting() {
+		if now.Sub(known[keyOf(due.Node)]) >= knownFor {
+			errs = append(errs, draingroup.RecordStart(ctx, c.Kube, groups, nodes, draingroup.Start{Node: due.Node, Time: now}), c.begin(ctx, due))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (c *Controller) begin(ctx context.Context, dated draingroup.Dated) error {
-	claim, end := dated.Claim.DeepCopy(), dated.Record.Deadline.UTC().Format(time.RFC3339)
-	if err := drain.Begin(ctx, c.Kube, claim, dated.Record); err != nil {
+func (c *Controller) begin(ctx context.Context, due deadline.NodeWithDeadline) error {
+	claim, end := due.Claim.DeepCopy(), due.Record.Deadline.UTC().Format(time.RFC3339)
+	if err := drain.Begin(ctx, c.Kube, claim, due.Record); err != nil {
 		return unlessOutOfDate(fmt.Errorf("evacuating NodeClaim %s for its deadline: %w", claim.Name, err))
 	}
 	// The next round must see the slot taken, whether or not the cache has caught up.
 	c.Cluster.UpdateNodeClaim(claim.DeepCopy())
-	if dated.Record.Reason == string(draingroup.ExpiryDue) {
+	if due.Record.Reason == string(advisory.ExpiryDue) {
 		c.publish(ctx, claim, corev1.EventTypeNormal, "ExpiryDeadline", "Its pods move now, replacement first, because it expires at "+end)
 	} else {
 		c.publish(ctx, claim, corev1.EventTypeWarning, "MaintenanceDeadline",
@@ -111,9 +113,9 @@ func (c *Controller) begin(ctx context.Context, dated draingroup.Dated) error {
 	return nil
 }
 
-func (c *Controller) callOff(ctx context.Context, claim *karpv1.NodeClaim) error {
+func (c *Controller) cancel(ctx context.Context, claim *karpv1.NodeClaim) error {
 	if err := drain.Forget(ctx, c.Kube, claim); err != nil {
-		return unlessOutOfDate(fmt.Errorf("calling off the evacuation of NodeClaim %s: %w", claim.Name, err))
+		return unlessOutOfDate(fmt.Errorf("cancelling the evacuation of NodeClaim %s: %w", claim.Name, err))
 	}
 	c.publish(ctx, claim, corev1.EventTypeNormal, "EvacuationCalledOff", "The node stays, because its maintenance was cancelled, put off or is now ignored")
 	return nil

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/deadline"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/draingroup"
 )
 
@@ -22,7 +23,7 @@ func (c *Controller) reportHalt(object *v1alpha1.DrainGroup, group draingroup.Gr
 		object.Status.Failures, object.Status.LastFailure, object.Name, v1alpha1.AnnotationResume))
 }
 
-func (c *Controller) reportPressure(object *v1alpha1.DrainGroup, group draingroup.Group, plan *draingroup.Deadlines) {
+func (c *Controller) reportPressure(object *v1alpha1.DrainGroup, group draingroup.Group, plan *deadline.Schedule) {
 	p, pressed := plan.Pressure(group)
 	excessGauge.WithLabelValues(object.Name).Set(float64(max(0, p.Concurrency-group.Limit())))
 	c.setWarning(object, v1alpha1.ConditionDeadlinePressure, pressed, "MaxConcurrentTooLow", fmt.Sprintf(

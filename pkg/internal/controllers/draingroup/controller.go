@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/awslabs/operatorpkg/reconciler"
-	"github.com/awslabs/operatorpkg/singleton"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/samber/lo"
@@ -22,7 +20,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	crmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -30,7 +27,9 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/advisory"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/draingroup"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/metrics"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
@@ -74,18 +73,18 @@ type Controller struct {
 
 // Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return ctrl.NewControllerManagedBy(m).Named("oci.draingroup").WatchesRawSource(singleton.Source()).Complete(singleton.AsReconciler(c))
+	return loop.Add(m, "draingroup", interval, c.Report)
 }
 
-// Reconcile reports on every group.
-func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
+// Report reports on every group.
+func (c *Controller) Report(ctx context.Context) error {
 	c.began = cmp.Or(c.began, c.Clock.Now().Truncate(time.Second))
 	if !c.Cluster.HasSynced() {
-		return reconciler.Result{RequeueAfter: interval}, nil
+		return nil
 	}
 	var list v1alpha1.DrainGroupList
 	if err := c.Kube.List(ctx, &list); err != nil {
-		return reconciler.Result{}, fmt.Errorf("listing DrainGroups: %w", err)
+		return fmt.Errorf("listing DrainGroups: %w", err)
 	}
 	groups := lo.FilterMap(list.Items, func(in v1alpha1.DrainGroup, _ int) (draingroup.Group, bool) {
 		group, err := draingroup.Compile(&in)
@@ -93,7 +92,7 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	})
 	seen, err := c.survey(ctx, groups)
 	if err != nil {
-		return reconciler.Result{}, err
+		return err
 	}
 	errs := []error{c.queueExpiring(ctx, groups)}
 	names := sets.New[string]()
@@ -108,10 +107,7 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	}
 	c.measured = names
 	errs = append(errs, c.notePodsThatStay(ctx, seen.members))
-	if err := errors.Join(errs...); err != nil {
-		return reconciler.Result{}, err
-	}
-	return reconciler.Result{RequeueAfter: interval}, nil
+	return errors.Join(errs...)
 }
 
 func (c *Controller) report(ctx context.Context, object *v1alpha1.DrainGroup, seen survey) error {
@@ -187,7 +183,7 @@ func (c *Controller) queueExpiring(ctx context.Context, groups draingroup.Groups
 		if n.NodeClaim == nil || n.Deleted() {
 			continue
 		}
-		expiry, near := draingroup.NearExpiry(n.NodeClaim, c.Clock.Now(), c.Timing.ExpiryLead)
+		expiry, near := advisory.NearExpiry(n.NodeClaim, c.Clock.Now(), c.Timing.ExpiryLead)
 		queued := near && groups.Contain(n.Labels())
 		if queued == metav1.HasAnnotation(n.NodeClaim.ObjectMeta, v1alpha1.AnnotationExpiresAt) {
 			continue

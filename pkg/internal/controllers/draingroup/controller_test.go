@@ -61,7 +61,7 @@ func (f *fixture) add(name, shard, condition string, initialized bool) *karpv1.N
 }
 
 func (f *fixture) status() v1alpha1.DrainGroupStatus {
-	lo.Must(f.Reconcile(f.t.Context()))
+	lo.Must0(f.Report(f.t.Context()))
 	lo.Must0(f.Kube.Get(f.t.Context(), client.ObjectKeyFromObject(f.group), f.group))
 	return f.group.Status
 }
@@ -95,7 +95,7 @@ func TestStatusAndEventsSayWhoWaitsForWhom(t *testing.T) {
 		t.Error("the status was written again without a change")
 	}
 	lo.Must0(f.Kube.Delete(t.Context(), f.group))
-	lo.Must(f.Reconcile(t.Context()))
+	lo.Must0(f.Report(t.Context()))
 	if membersGauge.DeleteLabelValues("db") {
 		t.Error("a deleted group keeps its gauges")
 	}
@@ -123,7 +123,7 @@ func TestMemberIsAnnotatedAsItNearsExpiry(t *testing.T) {
 	claim := f.add("old", "x", karpv1.ConditionTypeLaunched, true)
 	expect := func(want bool) {
 		t.Helper()
-		lo.Must(f.Reconcile(t.Context()))
+		lo.Must0(f.Report(t.Context()))
 		lo.Must0(f.Kube.Get(t.Context(), client.ObjectKeyFromObject(claim), claim))
 		f.Cluster.UpdateNodeClaim(claim.DeepCopy())
 		if metav1.HasAnnotation(claim.ObjectMeta, v1alpha1.AnnotationExpiresAt) != want {

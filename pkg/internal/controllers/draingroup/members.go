@@ -14,6 +14,8 @@ import (
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/advisory"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/deadline"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/draingroup"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci/notice"
 )
@@ -42,7 +44,7 @@ type survey struct {
 	nodes []draingroup.Node
 	// members has those of all groups, by name.
 	members []member
-	plan    *draingroup.Deadlines
+	plan    *deadline.Schedule
 }
 
 func (c *Controller) survey(ctx context.Context, groups draingroup.Groups) (survey, error) {
@@ -50,7 +52,7 @@ func (c *Controller) survey(ctx context.Context, groups draingroup.Groups) (surv
 	if len(groups) == 0 {
 		return s, nil
 	}
-	policies, err := draingroup.ReadPolicies(ctx, c.Kube)
+	policies, err := advisory.ReadPolicies(ctx, c.Kube)
 	if err != nil {
 		return s, err
 	}
@@ -62,7 +64,7 @@ func (c *Controller) survey(ctx context.Context, groups draingroup.Groups) (surv
 		}
 	}
 	slices.SortFunc(s.members, func(a, b member) int { return cmp.Compare(a.Name, b.Name) })
-	if s.plan, err = draingroup.PlanDeadlines(ctx, c.Kube, groups, policies, s.nodes, c.Clock.Now()); err != nil {
+	if s.plan, err = deadline.NewSchedule(ctx, c.Kube, groups, policies, s.nodes, c.Clock.Now()); err != nil {
 		return s, err
 	}
 	slots, repairSlots, admission := draingroup.CountSlots(groups, s.nodes, false), draingroup.CountSlots(groups, s.nodes, true), s.plan.Admission()
@@ -75,7 +77,7 @@ func (c *Controller) survey(ctx context.Context, groups draingroup.Groups) (surv
 			return s, err
 		}
 		if m.due != "" {
-			m.deadline, m.startBy, m.cordoned = policies.Deadline(m.Claim), s.plan.StartBy(m.Node), policies.CordonReason(m.Claim) != ""
+			m.deadline, m.startBy, m.cordoned = deadline.Of(m.Claim, policies.Of(m.Claim)).DrainAt, s.plan.StartBy(m.Node), policies.CordonReason(m.Claim) != ""
 			holders := lo.Ternary(m.due == string(karpv1.DisruptionReasonUnhealthy), repairSlots, slots).Holders(m.Node)
 			m.waitsFor, m.heldBy = lo.Slice(holders, 0, listedHolders), admission.WaitsFor(m.Node)
 		}
@@ -84,16 +86,14 @@ func (c *Controller) survey(ctx context.Context, groups draingroup.Groups) (surv
 }
 
 // due says why a node should go. An underutilized node is not due: only core's simulation could tell.
-func (c *Controller) due(ctx context.Context, n *state.StateNode, policies draingroup.Policies) (string, error) {
+func (c *Controller) due(ctx context.Context, n *state.StateNode, policies advisory.Policies) (string, error) {
 	if n.GetRepairResult(c.Clock.Now()).Action != "" {
 		return string(karpv1.DisruptionReasonUnhealthy), nil
 	}
-	if reason := cmp.Or(policies.CordonReason(n.NodeClaim), draingroup.DriftReason(n.NodeClaim)); reason != "" {
+	if reason := cmp.Or(policies.CordonReason(n.NodeClaim), advisory.DriftReason(n.NodeClaim)); reason != "" {
 		return string(reason), nil
 	}
-	consolidatable := slices.ContainsFunc(n.NodeClaim.Status.Conditions, func(condition status.Condition) bool {
-		return condition.Type == karpv1.ConditionTypeConsolidatable && condition.IsTrue()
-	})
+	consolidatable := n.NodeClaim.StatusConditions(status.WithObservedOnly()).IsTrue(karpv1.ConditionTypeConsolidatable)
 	if !consolidatable || c.Cluster.HasBufferPods(n.ProviderID()) {
 		return "", nil
 	}

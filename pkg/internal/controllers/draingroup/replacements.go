@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/draingroup"
 )
 
@@ -86,7 +87,7 @@ func (c *Controller) advance(ctx context.Context, object *v1alpha1.DrainGroup, g
 	}
 	settled := r.GoneAt != nil && now.Sub(r.GoneAt.Time) >= successorsWithin
 	for _, pod := range successors {
-		since := draingroup.ReadySince(pod)
+		since := drain.ReadySince(pod)
 		// The API server rounds the time down to the second.
 		settled = settled && !since.IsZero() && now.Sub(since) >= lo.FromPtr(object.Spec.SettleFor).Duration+time.Second
 		if since.IsZero() && now.Sub(pod.CreationTimestamp.Time) > c.Timing.PodReadyTimeout {

@@ -15,7 +15,6 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/metrics"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
@@ -118,7 +117,7 @@ func tally(claims []*karpv1.NodeClaim) totals {
 		if labels := claim.Labels; labels[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeSpot {
 			vcpus, _ := strconv.Atoi(labels[v1alpha1.LabelInstanceCPU])
 			t.spotNodes++
-			t.spotVCPUs[placement.PoolOf(claim)] += vcpus
+			t.spotVCPUs[unavailable.PoolOf(claim)] += vcpus
 		}
 	}
 	return t

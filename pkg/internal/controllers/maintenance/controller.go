@@ -10,14 +10,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/awslabs/operatorpkg/reconciler"
-	"github.com/awslabs/operatorpkg/singleton"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -27,10 +24,11 @@ import (
 	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/draingroup"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/advisory"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci/notice"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/metrics"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
@@ -61,6 +59,8 @@ type Controller struct {
 	// moves holds the postponements that OCI accepted, by event.
 	moves  map[string]move
 	polled atomic.Bool
+	// next is when the next round is due.
+	next time.Time
 }
 
 // HasPolled reports whether the annotations have been brought up to date, as far as OCI allowed, since the process began.
@@ -68,17 +68,19 @@ func (c *Controller) HasPolled() bool { return c.polled.Load() }
 
 // Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return ctrl.NewControllerManagedBy(m).Named("oci.maintenance").WatchesRawSource(singleton.Source()).Complete(singleton.AsReconciler(c))
+	return loop.Add(m, "maintenance", min(retryAfter, c.Timing.MaintenancePollInterval), c.Poll)
 }
 
-// Reconcile runs one round. It logs its errors, since returning one would put deadlines at the mercy of a backoff.
-func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
-	wait, err := c.round(ctx)
-	if err != nil {
-		log.FromContext(ctx).Error(err, "failed handling maintenance events")
-		wait = retryAfter
+// Poll runs a round if one is due. After an error the next is due at once.
+func (c *Controller) Poll(ctx context.Context) error {
+	if c.Clock.Now().Before(c.next) {
+		return nil
 	}
-	return reconciler.Result{RequeueAfter: wait}, nil
+	wait, err := c.round(ctx)
+	if err == nil {
+		c.next = c.Clock.Now().Add(wait)
+	}
+	return err
 }
 
 func (c *Controller) round(ctx context.Context) (wait time.Duration, err error) {
@@ -121,12 +123,12 @@ func (c *Controller) round(ctx context.Context) (wait time.Duration, err error) 
 }
 
 // read returns the launched claims of this provider.
-func (c *Controller) read(ctx context.Context) ([]*karpv1.NodeClaim, draingroup.Policies, error) {
+func (c *Controller) read(ctx context.Context) ([]*karpv1.NodeClaim, advisory.Policies, error) {
 	var list karpv1.NodeClaimList
 	if err := c.Kube.List(ctx, &list); err != nil {
 		return nil, nil, fmt.Errorf("listing NodeClaims: %w", err)
 	}
-	policies, err := draingroup.ReadPolicies(ctx, c.Kube)
+	policies, err := advisory.ReadPolicies(ctx, c.Kube)
 	return lo.Filter(lo.ToSlicePtr(list.Items), func(claim *karpv1.NodeClaim, _ int) bool {
 		return claim.Status.ProviderID != "" && instance.IsOurs(claim)
 	}), policies, err

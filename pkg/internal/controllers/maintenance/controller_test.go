@@ -84,7 +84,7 @@ func (f *fixture) schedule(window time.Duration) {
 func (f *fixture) expect(at, window time.Duration, bounded bool) time.Duration {
 	f.t.Helper()
 	f.clock.SetTime(f.start.Add(at))
-	result := lo.Must(f.Reconcile(log.IntoContext(f.t.Context(), logr.Discard())))
+	pause := lo.Must(f.round(log.IntoContext(f.t.Context(), logr.Discard())))
 	claim := &karpv1.NodeClaim{}
 	lo.Must0(f.Kube.Get(f.t.Context(), client.ObjectKey{Name: "claim"}, claim))
 	want := lo.Ternary(window == 0, notice.Maintenance{}, notice.Maintenance{EventID: "event", Window: f.start.Add(window)})
@@ -94,7 +94,7 @@ func (f *fixture) expect(at, window time.Duration, bounded bool) time.Duration {
 	if got := claim.Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey]; got != lo.Ternary(bounded, want.Window.Format(time.RFC3339), "") {
 		f.t.Fatalf("at %s: the termination time is %q", at, got)
 	}
-	return result.RequeueAfter
+	return pause
 }
 
 func TestClaimFollowsReschedulesAndCancellations(t *testing.T) {

@@ -13,7 +13,6 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 )
 
@@ -81,7 +80,7 @@ func (c *Controller) restoreHolds(ctx context.Context, nodeClass *v1alpha1.OCINo
 	}
 	for _, claim := range claims {
 		if claim.Annotations[v1alpha1.AnnotationPreempted] == "true" {
-			cache.Preempted(placement.PoolOf(claim), claim.Status.ProviderID)
+			cache.Preempted(unavailable.PoolOf(claim), claim.Status.ProviderID)
 		}
 	}
 }

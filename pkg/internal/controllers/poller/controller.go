@@ -164,7 +164,7 @@ func (c *Controller) compare(ctx context.Context, claims []*karpv1.NodeClaim) er
 		c.collectInstances(ctx, listing, claims, refused), c.collectNodes(ctx, listing, claims))...)
 }
 
-// is reads a condition without StatusConditions, which would write to the cache's copy of the claim.
+// is only observes, since the claim may be the cache's own.
 func is(claim *karpv1.NodeClaim, conditionType string) bool {
-	return slices.ContainsFunc(claim.Status.Conditions, func(c status.Condition) bool { return c.Type == conditionType && c.IsTrue() })
+	return claim.StatusConditions(status.WithObservedOnly()).IsTrue(conditionType)
 }

@@ -1,4 +1,4 @@
-package static
+package static_test
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/static"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
@@ -44,7 +45,7 @@ func TestAStaticNodePoolMakesClaimsOnlyWhenALaunchCanWork(t *testing.T) {
 	pool.StatusConditions().SetTrue(karpv1.ConditionTypeValidationSucceeded)
 	pool.StatusConditions().SetTrue(karpv1.ConditionTypeNodeClassReady)
 	core := &spy{}
-	c := &Controller{Core: core, Provider: f.Provider, Nodes: state.NewNodePoolState(), Recorder: f, Clock: f.Time}
+	c := &static.Controller{Core: core, Provider: f.Provider, Nodes: state.NewNodePoolState(), Recorder: f, Clock: f.Time}
 	drift := lo.Must(c.HoldReplacements([]disruption.Method{core}))[0]
 	tries := func(when string, want int) {
 		t.Helper()
@@ -57,9 +58,9 @@ func TestAStaticNodePoolMakesClaimsOnlyWhenALaunchCanWork(t *testing.T) {
 	}
 	tries("at first", 1)
 
-	c.noteGoing(f.Claim("1"))
+	static.NoteGoing(c, f.Claim("1"))
 	tries("just after a failure that left no mark", 0)
-	f.Time.Skip(retryAfter)
+	f.Time.Skip(static.RetryAfter)
 	tries("a little later", 1)
 
 	f.Must(f.Sim.SetCapacity(ocisim.Pool{Shape: e4}, 0))
@@ -76,7 +77,7 @@ type unknownClass struct{ disruption.Method }
 func (unknownClass) Class() string { return "new" }
 
 func TestMethodOfAnUnknownClassIsRefused(t *testing.T) {
-	if _, err := new(Controller).HoldReplacements([]disruption.Method{unknownClass{}}); !errors.Is(err, coreadapter.ErrChanged) {
+	if _, err := new(static.Controller).HoldReplacements([]disruption.Method{unknownClass{}}); !errors.Is(err, coreadapter.ErrChanged) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -1,5 +1,3 @@
-// Package deadline plans a queue of node replacements so that each is over by its deadline, with as few at once as
-// will do. It does no I/O.
 package deadline
 
 import (

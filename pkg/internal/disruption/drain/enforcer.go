@@ -17,7 +17,7 @@ import (
 )
 
 // Enforcer taints the nodes that have a deadline, and deletes their pods at their eviction deadlines. It runs in a loop
-// of its own and shares no state with the Evacuator, so that it never waits for a scheduling simulation.
+// of its own and shares no state with the Mover, so that it never waits for a scheduling simulation.
 type Enforcer struct {
 	Core
 	// forced has the pods that were deleted lately, which the cache may still show as running.
@@ -43,7 +43,7 @@ func (e *Enforcer) Round(ctx context.Context) error {
 		node, pods, err := e.read(ctx, s.claim)
 		if err == nil {
 			s.moves = s.movesOf(pods, e.Clock)
-			err = e.fence(ctx, s, node)
+			err = e.taint(ctx, s, node)
 		}
 		return s.explain(err)
 	})

@@ -37,19 +37,19 @@ type progress struct {
 	mostPods int
 }
 
-func (e *Evacuator) forgetOldEvictions() {
+func (e *Mover) forgetOldEvictions() {
 	maps.DeleteFunc(e.evicted, func(_ types.UID, at time.Time) bool { return e.Clock.Since(at) > cacheLag })
 	maps.DeleteFunc(e.unanswered, func(_ types.UID, at time.Time) bool { return e.Clock.Since(at) > cacheLag })
 	maps.DeleteFunc(e.refused, func(_ types.UID, at time.Time) bool { return e.Clock.Since(at) >= retryRefusedAfter })
 }
 
 // underWay reports whether the pod no longer waits for every replacement to be ready.
-func (e *Evacuator) underWay(m move) bool {
+func (e *Mover) underWay(m move) bool {
 	return m.evictBy.IsZero() || e.moving[m.workload] != nil && e.moving[m.workload].begun
 }
 
 // evictPaced evicts the pods that have room elsewhere and that their workloads can spare.
-func (e *Evacuator) evictPaced(ctx context.Context, moves []move, owners *workloads) error {
+func (e *Mover) evictPaced(ctx context.Context, moves []move, owners *workloads) error {
 	byWorkload := lo.GroupBy(moves, func(m move) workload { return m.workload })
 	maps.DeleteFunc(e.moving, func(w workload, _ *progress) bool { return byWorkload[w] == nil })
 
@@ -87,7 +87,7 @@ func (e *Evacuator) evictPaced(ctx context.Context, moves []move, owners *worklo
 }
 
 // choose returns those of a workload's pods that can be evicted now.
-func (e *Evacuator) choose(ctx context.Context, w workload, moves []move, owners *workloads, hasRoom func(move) bool) ([]move, error) {
+func (e *Mover) choose(ctx context.Context, w workload, moves []move, owners *workloads, hasRoom func(move) bool) ([]move, error) {
 	e.moving[w] = lo.CoalesceOrEmpty(e.moving[w], &progress{})
 	moves = lo.Filter(moves, func(m move, _ int) bool { return !m.stays })
 	if len(moves) == 0 {
@@ -130,11 +130,11 @@ func (e *Evacuator) choose(ctx context.Context, w workload, moves []move, owners
 
 // serves takes a pod whose eviction had no answer for gone. A slow API server may yet carry the eviction out, and
 // evicting another pod meanwhile would take more of the workload down than its pace allows.
-func (e *Evacuator) serves(pod *corev1.Pod) bool {
+func (e *Mover) serves(pod *corev1.Pod) bool {
 	return isReady(pod) && e.unanswered[pod.UID].IsZero()
 }
 
-func (e *Evacuator) paceOf(ctx context.Context, w workload, moves []move, owners *workloads) (pace, error) {
+func (e *Mover) paceOf(ctx context.Context, w workload, moves []move, owners *workloads) (pace, error) {
 	pods, replicas, err := owners.members(ctx, w)
 	if err != nil {
 		return pace{}, err
@@ -154,7 +154,7 @@ func (e *Evacuator) paceOf(ctx context.Context, w workload, moves []move, owners
 // CanSpare reports whether the workload of each of the pods has enough replicas serving for a voluntary evacuation to
 // begin. Otherwise replacements would be launched and then wait, empty, for it to recover. Core has already checked
 // the pods that a PodDisruptionBudget covers. It may be called from any goroutine.
-func (e *Evacuator) CanSpare(ctx context.Context, pods []*corev1.Pod) (bool, error) {
+func (e *Mover) CanSpare(ctx context.Context, pods []*corev1.Pod) (bool, error) {
 	owners, checked := newWorkloads(e.Kube), sets.New[workload]()
 	for _, pod := range pods {
 		w := owners.ownerOf(ctx, pod).workload
@@ -176,7 +176,7 @@ func (e *Evacuator) CanSpare(ctx context.Context, pods []*corev1.Pod) (bool, err
 }
 
 // note records the outcome of an eviction or deletion, and returns its error unless that is in the ordinary course.
-func (e *Evacuator) note(m move, err error) error {
+func (e *Mover) note(m move, err error) error {
 	now := e.Clock.Now()
 	if client.IgnoreNotFound(err) == nil {
 		e.evicted[m.pod.UID] = now

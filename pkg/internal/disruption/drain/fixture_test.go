@@ -65,10 +65,10 @@ func (p oneType) GetInstanceTypes(ctx context.Context, _ *karpv1.NodePool) ([]*c
 	}}, nil
 }
 
-// fixture is an Evacuator with core's real scheduler and cluster state, on an API in memory. Nothing replaces a pod
+// fixture is a Mover with core's real scheduler and cluster state, on an API in memory. Nothing replaces a pod
 // that is evicted unless the test does.
 type fixture struct {
-	*Evacuator
+	*Mover
 	enforcer *Enforcer
 	t        *testing.T
 	ctx      context.Context
@@ -87,7 +87,7 @@ func newFixture(t *testing.T) *fixture {
 		WithObjectTracker(clienttesting.NewObjectTracker(scheme.Scheme, serializer.NewCodecFactory(scheme.Scheme).UniversalDecoder())).
 		WithIndex(&corev1.Pod{}, "spec.nodeName", func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }).Build()
 	cluster, recorder := state.NewCluster(f.clock, kube, oneType{}), events.NewRecorder(&record.FakeRecorder{})
-	f.Evacuator = New(Core{
+	f.Mover = New(Core{
 		Simulator: coreadapter.Simulator{
 			Kube: kube, Cluster: cluster, Recorder: recorder, Clock: f.clock,
 			Provisioner: provisioning.NewProvisioner(kube, recorder, oneType{asked: &f.onSimulation}, cluster, f.clock, nil, nil),
@@ -224,7 +224,7 @@ func (f *fixture) check(ok bool, problem string) {
 	}
 }
 
-// launched counts the claims that the Evacuator has made.
+// launched counts the claims that the Mover has made.
 func (f *fixture) launched() int {
 	var claims karpv1.NodeClaimList
 	f.must(f.Kube.List(f.ctx, &claims))

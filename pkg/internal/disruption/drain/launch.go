@@ -41,7 +41,7 @@ type launchState struct {
 }
 
 // launch sees to it that there will be room for the pods that have to move.
-func (e *Evacuator) launch(ctx context.Context, moves []move) error {
+func (e *Mover) launch(ctx context.Context, moves []move) error {
 	moves = lo.Filter(moves, func(m move, _ int) bool { return m.source.needsCore() })
 	surplus := e.unplacedSurplus()
 	if len(moves)+len(surplus) == 0 || e.Clock.Since(e.lastSimulation.simulated) < simulateInterval {
@@ -88,7 +88,7 @@ func (e *Evacuator) launch(ctx context.Context, moves []move) error {
 // askForNodes has core's provisioner launch for the pods that it knows of. It overlooks pods under do-not-disrupt or
 // under a PodDisruptionBudget that allows no eviction, and pods on nodes that stay, so those get their claims here.
 // That happens only once core has nothing left to launch, or both would launch for the same pods.
-func (e *Evacuator) askForNodes(ctx context.Context, moves []move, view simulation) error {
+func (e *Mover) askForNodes(ctx context.Context, moves []move, view simulation) error {
 	needed := view.claimsFor(podsOf(moves))
 	if len(needed) == 0 {
 		return e.create(ctx, e.claimsForSurplus(view))
@@ -121,7 +121,7 @@ func (e *Evacuator) askForNodes(ctx context.Context, moves []move, view simulati
 
 // underWayWithRoom reports whether every workload has begun to move, and all of its pods have room. kube-scheduler
 // places pods otherwise than the simulation did, and that is no reason to buy a node that would come too late.
-func (e *Evacuator) underWayWithRoom(ctx context.Context, moves []move) (bool, error) {
+func (e *Mover) underWayWithRoom(ctx context.Context, moves []move) (bool, error) {
 	if !lo.EveryBy(moves, e.underWay) {
 		return false, nil
 	}
@@ -129,7 +129,7 @@ func (e *Evacuator) underWayWithRoom(ctx context.Context, moves []move) (bool, e
 	return room.HasAll(lo.Map(podsOf(moves), uidOf)...), err
 }
 
-func (e *Evacuator) create(ctx context.Context, claims []*scheduling.NodeClaim) error {
+func (e *Mover) create(ctx context.Context, claims []*scheduling.NodeClaim) error {
 	if len(claims) == 0 {
 		return nil
 	}
@@ -144,7 +144,7 @@ func (e *Evacuator) create(ctx context.Context, claims []*scheduling.NodeClaim) 
 
 // refillStatic has core replace the marked nodes of any of these NodePools that is static. Left alone, core looks at a
 // static NodePool when one of its claims is deleted, and otherwise once a minute.
-func (e *Evacuator) refillStatic(ctx context.Context, nodePools []string) error {
+func (e *Mover) refillStatic(ctx context.Context, nodePools []string) error {
 	if e.StaticNodePools == nil {
 		return nil
 	}

@@ -86,6 +86,9 @@ func since(pod *corev1.Pod, condition corev1.PodConditionType) time.Time {
 	return c.LastTransitionTime.Time
 }
 
+// ReadySince returns when the pod last became Ready, or zero if it is not.
+func ReadySince(pod *corev1.Pod) time.Time { return since(pod, corev1.PodReady) }
+
 func isReady(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue

@@ -2,7 +2,7 @@
 // first, evicts each pod once there is room for it and its workload can spare it, and, where the node has a deadline,
 // deletes the rest at the eviction deadline. designs/evacuation.md gives the reasons.
 //
-// An evacuation is asked for by writing a Record on the NodeClaim. The Evacuator does the rest from that record, so it
+// An evacuation is asked for by writing a Record on the NodeClaim. The Mover does the rest from that record, so it
 // carries on after a restart.
 package drain
 
@@ -24,7 +24,7 @@ type Record struct {
 	// Reason is why the node goes, such as Preempted or Underutilized.
 	Reason string    `json:"reason"`
 	Since  time.Time `json:"since"`
-	// Deadline is when the instance ends. An evacuation without one is voluntary: it forces no pod, and is called off
+	// Deadline is when the instance ends. An evacuation without one is voluntary: it forces no pod, and is cancelled
 	// if it cannot finish.
 	Deadline time.Time `json:"deadline,omitzero"`
 	// ForceFrom, if set, is the earliest that a pod is forced off, even if that cuts its grace period short.
@@ -52,7 +52,7 @@ func (r Record) Voluntary() bool { return r.Deadline.IsZero() }
 func (r Record) Forces() bool { return !r.Voluntary() && !r.ForceFrom.After(r.Deadline) }
 
 // Begin writes the record on the claim, and updates the given copy. An earlier deadline that is already there stands.
-// It fails with a conflict if the copy is out of date. The next [Evacuator.Round], which pkg/operator/disruption.go
+// It fails with a conflict if the copy is out of date. The next [Mover.Round], which package wiring
 // runs on a timer, finds the record.
 func Begin(ctx context.Context, kube client.Writer, claim *karpv1.NodeClaim, r Record) error {
 	if old, ok := Of(claim); ok && !old.Voluntary() && (r.Voluntary() || !old.Deadline.After(r.Deadline)) {

@@ -13,7 +13,7 @@ const longestPause = 10 * time.Second
 // while pods wait for a boot or for a Job.
 type situation struct{ movingPods, stayingNodes, readyNodes int }
 
-func (e *Evacuator) situation(movingPods int) situation {
+func (e *Mover) situation(movingPods int) situation {
 	s := situation{movingPods: movingPods}
 	for n := range e.Cluster.Nodes() {
 		if isStaying(n) {

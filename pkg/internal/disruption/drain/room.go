@@ -41,7 +41,7 @@ func (o simulation) claimsFor(pods []*corev1.Pod) []*scheduling.NodeClaim {
 
 // simulate runs the simulation that core's provisioner would, with the given pods beside those that it knows of.
 // It leaves out a CapacityBuffer's imaginary pods, since their room is there to be used.
-func (e *Evacuator) simulate(ctx context.Context, moving []*corev1.Pod) (simulation, error) {
+func (e *Mover) simulate(ctx context.Context, moving []*corev1.Pod) (simulation, error) {
 	nodes := e.Cluster.DeepCopyNodes()
 	displaced, err := nodes.Deleting().CurrentlyReschedulablePods(ctx, e.Kube, e.Clock, nil)
 	if err != nil {
@@ -62,14 +62,14 @@ func (e *Evacuator) simulate(ctx context.Context, moving []*corev1.Pod) (simulat
 
 // withRoom returns those of the pods that could be scheduled right now, all together. It disregards preferences, as
 // kube-scheduler does when it must.
-func (e *Evacuator) withRoom(ctx context.Context, moving []*corev1.Pod) (sets.Set[types.UID], error) {
+func (e *Mover) withRoom(ctx context.Context, moving []*corev1.Pod) (sets.Set[types.UID], error) {
 	ready := lo.Filter(staying(e.Cluster.DeepCopyNodes()), func(n *state.StateNode, _ int) bool { return n.Initialized() })
 	placed, err := e.fit(ctx, moving, ready)
 	return sets.KeySet(placed.nodes), err
 }
 
 // fit schedules the pods on the given nodes alone.
-func (e *Evacuator) fit(ctx context.Context, moving []*corev1.Pod, nodes []*state.StateNode) (simulation, error) {
+func (e *Mover) fit(ctx context.Context, moving []*corev1.Pod, nodes []*state.StateNode) (simulation, error) {
 	if len(nodes) == 0 {
 		return simulation{}, nil
 	}
@@ -82,13 +82,13 @@ func (e *Evacuator) fit(ctx context.Context, moving []*corev1.Pod, nodes []*stat
 }
 
 // FitOn reports whether all of the pods could be scheduled on these nodes right now.
-func (e *Evacuator) FitOn(ctx context.Context, pods []*corev1.Pod, nodes []*state.StateNode) (bool, error) {
+func (e *Mover) FitOn(ctx context.Context, pods []*corev1.Pod, nodes []*state.StateNode) (bool, error) {
 	placed, err := e.fit(ctx, pods, lo.Map(nodes, func(n *state.StateNode, _ int) *state.StateNode { return n.DeepCopy() }))
 	return lo.EveryBy(pods, func(pod *corev1.Pod) bool { return placed.nodes[pod.UID] != nil }), err
 }
 
 // withPending returns copies of the pods, which core's scheduler changes, and the pending pods that compete for room.
-func (e *Evacuator) withPending(ctx context.Context, moving []*corev1.Pod) ([]*corev1.Pod, error) {
+func (e *Mover) withPending(ctx context.Context, moving []*corev1.Pod) ([]*corev1.Pod, error) {
 	pending, err := nodeutils.GetProvisionablePods(ctx, e.Kube)
 	if err != nil {
 		return nil, fmt.Errorf("listing pending pods: %w", err)

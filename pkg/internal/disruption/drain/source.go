@@ -79,7 +79,7 @@ func (s *source) movesOf(pods []*corev1.Pod, clk clock.Clock) []move {
 }
 
 // tendSources looks after each node that has a record, and returns the pods that should move now.
-func (e *Evacuator) tendSources(ctx context.Context, claims []*karpv1.NodeClaim, owners *workloads) ([]move, error) {
+func (e *Mover) tendSources(ctx context.Context, claims []*karpv1.NodeClaim, owners *workloads) ([]move, error) {
 	e.trackSources(claims)
 	sources := lo.Values(e.sources)
 	errs := loop.InParallel(ctx, callTimeout, sources, func(ctx context.Context, s *source) error {
@@ -93,7 +93,7 @@ func (e *Evacuator) tendSources(ctx context.Context, claims []*karpv1.NodeClaim,
 }
 
 // trackSources brings the sources in line with the claims' records. Once a claim is deleted, core drains what is left.
-func (e *Evacuator) trackSources(claims []*karpv1.NodeClaim) {
+func (e *Mover) trackSources(claims []*karpv1.NodeClaim) {
 	before := e.sources
 	e.sources = map[string]*source{}
 	for _, claim := range claims {
@@ -107,7 +107,7 @@ func (e *Evacuator) trackSources(claims []*karpv1.NodeClaim) {
 			s.Record, s.claim, s.moves = record, claim, nil
 			e.sources[id] = s
 		case s != nil:
-			// The evacuation was called off. The node controller takes the taint away.
+			// The evacuation was cancelled. The node controller takes the taint away.
 			if s.marked {
 				e.Cluster.UnmarkForDeletion(id)
 			}
@@ -116,7 +116,7 @@ func (e *Evacuator) trackSources(claims []*karpv1.NodeClaim) {
 	}
 }
 
-func (e *Evacuator) tend(ctx context.Context, s *source, claims []*karpv1.NodeClaim) error {
+func (e *Mover) tend(ctx context.Context, s *source, claims []*karpv1.NodeClaim) error {
 	node, pods, err := e.read(ctx, s.claim)
 	if err != nil {
 		return err
@@ -124,14 +124,14 @@ func (e *Evacuator) tend(ctx context.Context, s *source, claims []*karpv1.NodeCl
 	if s.Voluntary() {
 		ready, obstacle := e.reviewVoluntary(s, node, pods, claims)
 		if obstacle != "" {
-			return e.callOff(ctx, s, obstacle)
+			return e.cancel(ctx, s, obstacle)
 		}
 		// A replacement is empty until the pods arrive, and core does not remove a node that is nominated.
 		for _, id := range s.replacements {
 			e.Cluster.NominateNodeForPod(ctx, id)
 		}
 		if !ready {
-			return e.fence(ctx, s, node)
+			return e.taint(ctx, s, node)
 		}
 	}
 	if s.moves = s.movesOf(pods, e.Clock); len(s.moves) == 0 {
@@ -141,7 +141,7 @@ func (e *Evacuator) tend(ctx context.Context, s *source, claims []*karpv1.NodeCl
 		return e.finish(ctx, s)
 	}
 	// No pod is evicted while its successor could still be scheduled here.
-	if err := e.fence(ctx, s, node); err != nil {
+	if err := e.taint(ctx, s, node); err != nil {
 		s.moves = lo.Map(s.moves, func(m move, _ int) move { m.stays = true; return m })
 		return err
 	}
@@ -164,7 +164,7 @@ func (e Core) read(ctx context.Context, claim *karpv1.NodeClaim) (*corev1.Node, 
 
 // stoppingUnwatched reports whether a pod that tolerates every taint is still using its grace period. Core's drain
 // overlooks such a pod, and would end the instance under it.
-func (e *Evacuator) stoppingUnwatched(ctx context.Context, s *source, node *corev1.Node) (bool, error) {
+func (e *Mover) stoppingUnwatched(ctx context.Context, s *source, node *corev1.Node) (bool, error) {
 	if node == nil || !e.Clock.Now().Before(s.Deadline) {
 		return false, nil
 	}
@@ -174,8 +174,8 @@ func (e *Evacuator) stoppingUnwatched(ctx context.Context, s *source, node *core
 	}), err
 }
 
-// fence keeps new pods off the node, and takes it out of load balancers when its deadline is near.
-func (e Core) fence(ctx context.Context, s *source, node *corev1.Node) error {
+// taint keeps new pods off the node, and takes it out of load balancers when its deadline is near.
+func (e Core) taint(ctx context.Context, s *source, node *corev1.Node) error {
 	if node == nil {
 		return nil
 	}
@@ -195,7 +195,7 @@ func (e Core) fence(ctx context.Context, s *source, node *corev1.Node) error {
 }
 
 // finish deletes the claim. Core then waits for the pods to stop and their volumes to detach, and ends the instance.
-func (e *Evacuator) finish(ctx context.Context, s *source) error {
+func (e *Mover) finish(ctx context.Context, s *source) error {
 	if err := e.Kube.Delete(ctx, s.claim.DeepCopy(), client.Preconditions{UID: &s.claim.UID, ResourceVersion: &s.claim.ResourceVersion}); err != nil {
 		return err
 	}
@@ -207,7 +207,7 @@ func (e *Evacuator) finish(ctx context.Context, s *source) error {
 
 // markSources tells core which nodes are going, so that it counts their pods as needing room and the nodes as giving
 // none. The mark is in memory only, and core clears it when a command of its own for the node fails.
-func (e *Evacuator) markSources(ctx context.Context) error {
+func (e *Mover) markSources(ctx context.Context) error {
 	if len(e.sources) == 0 {
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -33,10 +34,10 @@ const (
 // Replace begins the voluntary evacuation of the claims' nodes, and launches the replacements for them. Those must be
 // pinned to what makes the move worthwhile, since nothing else is launched in their place. The claims are updated.
 // The purpose goes into the event, as in "for a lower price". It may be called from any goroutine.
-func (e *Evacuator) Replace(ctx context.Context, reason karpv1.DisruptionReason, purpose string, claims []*karpv1.NodeClaim, replacements []*scheduling.NodeClaim) error {
+func (e *Mover) Replace(ctx context.Context, reason karpv1.DisruptionReason, purpose string, claims []*karpv1.NodeClaim, replacements []*scheduling.NodeClaim) error {
 	record := Record{Reason: string(reason), Since: e.Clock.Now(), Replacements: len(replacements), ID: string(uuid.NewUUID())}
 	// The records come first, so that placement does not count these nodes when it chooses pools for the replacements.
-	// If anything fails from here on, replacements are missing, and a later round calls the evacuation off.
+	// If anything fails from here on, replacements are missing, and a later round cancels the evacuation.
 	for _, claim := range claims {
 		if err := Begin(ctx, e.Kube, claim, record); err != nil {
 			return fmt.Errorf("recording the evacuation of NodeClaim %s: %w", claim.Name, err)
@@ -67,7 +68,7 @@ func (e *Evacuator) Replace(ctx context.Context, reason karpv1.DisruptionReason,
 }
 
 // reviewVoluntary reports whether the node's pods may begin to move, or else what rules the evacuation out.
-func (e *Evacuator) reviewVoluntary(s *source, node *corev1.Node, pods []*corev1.Pod, claims []*karpv1.NodeClaim) (ready bool, obstacle string) {
+func (e *Mover) reviewVoluntary(s *source, node *corev1.Node, pods []*corev1.Pod, claims []*karpv1.NodeClaim) (ready bool, obstacle string) {
 	replacements := lo.Filter(claims, func(claim *karpv1.NodeClaim, _ int) bool {
 		_, evacuating := Of(claim)
 		return s.Replacements > 0 && claim.Annotations[v1alpha1.AnnotationReplacementFor] == s.ID && claim.DeletionTimestamp.IsZero() && !evacuating
@@ -93,12 +94,12 @@ func (e *Evacuator) reviewVoluntary(s *source, node *corev1.Node, pods []*corev1
 	return ready, ""
 }
 
-// callOff leaves the node as it is. Replacements that did come up are removed by core once it finds them empty.
-func (e *Evacuator) callOff(ctx context.Context, s *source, obstacle string) error {
+// cancel leaves the node as it is. Replacements that did come up are removed by core once it finds them empty.
+func (e *Mover) cancel(ctx context.Context, s *source, obstacle string) error {
 	if err := Forget(ctx, e.Kube, s.claim); err != nil {
-		return fmt.Errorf("calling it off: %w", err)
+		return fmt.Errorf("cancelling it: %w", err)
 	}
-	log.FromContext(ctx).Info("called off an evacuation", "NodeClaim", s.claim.Name, "cause", obstacle)
+	log.FromContext(ctx).Info("cancelled an evacuation", "NodeClaim", s.claim.Name, "cause", obstacle)
 	e.publish(s.claim, corev1.EventTypeNormal, "EvacuationCalledOff", "The node stays, because "+obstacle)
 	return nil
 }
@@ -114,13 +115,10 @@ func countDisrupted(s *source) {
 	})
 }
 
-// initializedAt returns when the claim's node became ready for pods, or zero. It does not use StatusConditions, which
-// would write to the cache's copy of the claim.
+// initializedAt returns when the claim's node became ready for pods, or zero.
 func initializedAt(claim *karpv1.NodeClaim) time.Time {
-	for _, condition := range claim.Status.Conditions {
-		if condition.Type == karpv1.ConditionTypeInitialized && condition.IsTrue() {
-			return condition.LastTransitionTime.Time
-		}
+	if initialized := claim.StatusConditions(status.WithObservedOnly()).Get(karpv1.ConditionTypeInitialized); initialized.IsTrue() {
+		return initialized.LastTransitionTime.Time
 	}
 	return time.Time{}
 }

@@ -13,19 +13,20 @@ import (
 
 // Admission decides, at one moment, whether the voluntary disruption of a node may start.
 type Admission struct {
-	deadlines *Deadlines
-	slots     *Slots
+	reserved func(Group, Node) bool
+	slots    *Slots
 	// closed has what each group waits for before it starts anything, and begun the buckets of each sequential group
 	// that no other may overtake. Both are by the group's name.
 	closed map[string]string
 	begun  map[string][]string
 }
 
-// Admission starts from the groups and nodes that the deadlines were planned for.
-func (d *Deadlines) Admission() *Admission {
-	a := &Admission{deadlines: d, slots: CountSlots(d.groups, d.nodes, false), closed: map[string]string{}, begun: map[string][]string{}}
-	for _, group := range d.groups {
-		a.closed[group.Name], a.begun[group.Name] = group.Closed(d.now), group.begunBuckets(d.nodes)
+// NewAdmission starts from the nodes as they are. reserved reports whether a node would still hold its slot in a group
+// when a member with a deadline needs it.
+func NewAdmission(groups Groups, nodes []Node, now time.Time, reserved func(Group, Node) bool) *Admission {
+	a := &Admission{reserved: reserved, slots: CountSlots(groups, nodes, false), closed: map[string]string{}, begun: map[string][]string{}}
+	for _, group := range groups {
+		a.closed[group.Name], a.begun[group.Name] = group.Closed(now), group.begunBuckets(nodes)
 	}
 	return a
 }
@@ -42,7 +43,7 @@ func (a *Admission) WaitsFor(node Node) string {
 		if others := lo.Without(a.begun[group.Name], bucket.Values); len(others) > 0 {
 			order = "Bucket " + cmp.Or(slices.Min(others), "without labels")
 		}
-		if a.deadlines.reserved(group, node) {
+		if a.reserved(group, node) {
 			reserved = "Members with a deadline"
 		}
 	}
@@ -62,7 +63,7 @@ func (a *Admission) Take(node Node) bool {
 		return false
 	}
 	for _, group := range a.slots.groups {
-		if bucket, member := group.Bucket(node.Labels); member && group.sequential() {
+		if bucket, member := group.Bucket(node.Labels); member && group.Sequential() {
 			a.begun[group.Name] = append(a.begun[group.Name], bucket.Values)
 		}
 	}
@@ -72,24 +73,25 @@ func (a *Admission) Take(node Node) bool {
 // begunBuckets returns the bucket that a sequential group has yet to finish. A preemption, a repair or a deadline can take
 // a member of another bucket too. That bucket is then also returned, so that neither starts more until the member is replaced.
 func (g Group) begunBuckets(nodes []Node) []string {
-	if !g.sequential() {
+	if !g.Sequential() {
 		return nil
 	}
 	if current := g.object.Status.CurrentBucket; current != nil && !g.Finished(*current, nodes) {
-		return append(g.busyBuckets(nodes), *current)
+		return append(g.BusyBuckets(nodes), *current)
 	}
-	return g.busyBuckets(nodes)
+	return g.BusyBuckets(nodes)
 }
 
 // Finished reports whether no member of the bucket is due, going or waiting for its pods to settle.
 func (g Group) Finished(values string, nodes []Node) bool {
-	return !slices.Contains(g.busyBuckets(nodes), values) && !slices.ContainsFunc(nodes, func(node Node) bool {
+	return !slices.Contains(g.BusyBuckets(nodes), values) && !slices.ContainsFunc(nodes, func(node Node) bool {
 		bucket, member := g.Bucket(node.Labels)
 		return member && bucket.Values == values && node.Due()
 	})
 }
 
-func (g Group) busyBuckets(nodes []Node) []string {
+// BusyBuckets returns the buckets that have a member going, or waiting for its pods to settle.
+func (g Group) BusyBuckets(nodes []Node) []string {
 	busy := lo.Map(g.replacements(), func(r v1alpha1.DrainGroupReplacement, _ int) string { return r.Bucket })
 	for _, node := range nodes {
 		if bucket, member := g.Bucket(node.Labels); member && node.Outage.Going() {
@@ -97,18 +99,4 @@ func (g Group) busyBuckets(nodes []Node) []string {
 		}
 	}
 	return busy
-}
-
-// handOver is how long before a member with a deadline starts that core's loop must leave its slot alone. Deadlines are
-// enforced from outside that loop, and both could otherwise take the last slot at once.
-const handOver = 10 * time.Second
-
-// reserved reports whether the node would still hold its slot when a member with a deadline needs it.
-func (d *Deadlines) reserved(group Group, node Node) bool {
-	q := d.queues[queueOf(group, node)]
-	if q == nil {
-		return false
-	}
-	_, inQueue := d.startBy[node.Name]
-	return q.nextStart(d.now).Sub(d.now) < lo.Ternary(inQueue, handOver, q.Takes)
 }

@@ -1,5 +1,5 @@
-// Package draingroup decides when a node may be disrupted. It counts the slots of DrainGroups, applies the
-// NodeClass's disruption policies, and enforces both by wrapping the methods of core's disruption loop.
+// Package draingroup says whether the DrainGroups of a node let its disruption start: it counts their slots, and
+// applies their pauses, windows and order.
 package draingroup
 
 import (
@@ -70,7 +70,8 @@ func (g Group) FollowsPods() bool {
 	return g.object.Spec.SettleFor != nil || g.object.Spec.HaltAfterFailures != nil
 }
 
-func (g Group) sequential() bool { return g.object.Spec.BucketOrder == v1alpha1.BucketOrderSequential }
+// Sequential reports whether the group finishes one bucket before it starts the next.
+func (g Group) Sequential() bool { return g.object.Spec.BucketOrder == v1alpha1.BucketOrderSequential }
 
 // Closed says, in a few words, what the group waits for before it starts anything voluntary, or "" if it is open.
 func (g Group) Closed(now time.Time) string {
@@ -129,4 +130,17 @@ func ReadGroups(ctx context.Context, kube client.Reader) (Groups, error) {
 		}
 	}
 	return groups, nil
+}
+
+// Boots returns how long each member took to boot.
+func (g Group) Boots(nodes []Node) []time.Duration {
+	return lo.FilterMap(nodes, func(node Node, _ int) (time.Duration, bool) {
+		boot, known := node.Boot()
+		return boot, known && g.selector.Matches(node.Labels)
+	})
+}
+
+// ReplacementTimes returns how long the group's latest replacements took.
+func (g Group) ReplacementTimes() []time.Duration {
+	return lo.Map(g.object.Status.ReplacementTimes, func(d metav1.Duration, _ int) time.Duration { return d.Duration })
 }

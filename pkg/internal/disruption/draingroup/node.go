@@ -3,6 +3,7 @@ package draingroup
 import (
 	"time"
 
+	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -78,19 +79,29 @@ func goingSince(n *state.StateNode) time.Time {
 	times := []time.Time{lo.FromPtr(n.Node.DeletionTimestamp).Time}
 	if claim := n.NodeClaim; claim != nil {
 		record, _ := drain.Of(claim)
-		times = append(times, record.Since, lo.FromPtr(claim.DeletionTimestamp).Time, trueCondition(claim, karpv1.ConditionTypeDisruptionReason).LastTransitionTime.Time)
+		times = append(times, record.Since, lo.FromPtr(claim.DeletionTimestamp).Time, trueSince(claim, karpv1.ConditionTypeDisruptionReason))
 	}
 	return lo.MinBy(times, func(a, b time.Time) bool { return notice.CompareDeadlines(a, b) < 0 })
 }
 
 // Due reports whether the node has to go sooner or later, for drift, maintenance or expiry.
-func (n Node) Due() bool { return n.Claim != nil && DriftReason(n.Claim) != "" }
+func (n Node) Due() bool {
+	return n.Claim != nil && n.Claim.StatusConditions(status.WithObservedOnly()).IsTrue(karpv1.ConditionTypeDrifted)
+}
 
 // Boot returns how long the node took from its claim to being ready for pods, if that is known.
 func (n Node) Boot() (time.Duration, bool) {
 	if n.Claim == nil {
 		return 0, false
 	}
-	took := trueCondition(n.Claim, karpv1.ConditionTypeInitialized).LastTransitionTime.Sub(n.Claim.CreationTimestamp.Time)
+	took := trueSince(n.Claim, karpv1.ConditionTypeInitialized).Sub(n.Claim.CreationTimestamp.Time)
 	return took, took > 0
+}
+
+// trueSince is zero unless the claim's condition is true.
+func trueSince(claim *karpv1.NodeClaim, conditionType string) time.Time {
+	if condition := claim.StatusConditions(status.WithObservedOnly()).Get(conditionType); condition.IsTrue() {
+		return condition.LastTransitionTime.Time
+	}
+	return time.Time{}
 }

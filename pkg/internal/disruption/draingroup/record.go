@@ -16,6 +16,7 @@ import (
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 )
 
 // mostReplacements keeps a group's status small when many members go at once. The others keep their slots only until
@@ -37,7 +38,7 @@ func RecordStart(ctx context.Context, kube client.Client, groups Groups, nodes [
 	var errs []error
 	for _, group := range groups {
 		bucket, member := group.Bucket(start.Node.Labels)
-		if !member || !group.FollowsPods() && !group.sequential() {
+		if !member || !group.FollowsPods() && !group.Sequential() {
 			continue
 		}
 		err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
@@ -45,7 +46,7 @@ func RecordStart(ctx context.Context, kube client.Client, groups Groups, nodes [
 			if err := kube.Get(ctx, client.ObjectKey{Name: group.Name}, object); err != nil {
 				return err
 			}
-			if current := object.Status.CurrentBucket; group.sequential() && (current == nil || group.Finished(*current, nodes)) {
+			if current := object.Status.CurrentBucket; group.Sequential() && (current == nil || group.Finished(*current, nodes)) {
 				object.Status.CurrentBucket = &bucket.Values
 			}
 			if err := group.Follow(ctx, kube, &object.Status, start); err != nil {
@@ -83,7 +84,7 @@ func (g Group) Follow(ctx context.Context, kube client.Client, status *v1alpha1.
 func movedPods(pods []*corev1.Pod) []v1alpha1.MovedPods {
 	counts := map[v1alpha1.MovedPods]int32{}
 	for _, pod := range pods {
-		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind != "Job" && !ReadySince(pod).IsZero() {
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind != "Job" && !drain.ReadySince(pod).IsZero() {
 			counts[v1alpha1.MovedPods{Namespace: pod.Namespace, Owner: owner.UID}]++
 		}
 	}
@@ -93,10 +94,4 @@ func movedPods(pods []*corev1.Pod) []v1alpha1.MovedPods {
 	})
 	slices.SortFunc(moved, func(a, b v1alpha1.MovedPods) int { return cmp.Compare(a.Owner, b.Owner) })
 	return moved
-}
-
-// ReadySince returns when the pod last became Ready, or zero if it is not.
-func ReadySince(pod *corev1.Pod) time.Time {
-	ready, _ := lo.Find(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
-	return ready.LastTransitionTime.Time
 }

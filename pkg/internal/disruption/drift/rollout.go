@@ -137,13 +137,12 @@ func find(stored []v1alpha1.Rollout, revision, hardware string) (v1alpha1.Rollou
 	return lo.Find(stored, func(r v1alpha1.Rollout) bool { return r.Revision == revision && r.Hardware == hardware })
 }
 
-// is reads a condition without StatusConditions, which would write to the cache's copy of the claim.
+// is only observes, since the claim may be the cache's own.
 func is(claim *karpv1.NodeClaim, conditionType string) bool {
-	return slices.ContainsFunc(claim.Status.Conditions, func(c status.Condition) bool { return c.Type == conditionType && c.IsTrue() })
+	return claim.StatusConditions(status.WithObservedOnly()).IsTrue(conditionType)
 }
 
 func driftedFor(claim *karpv1.NodeClaim, reason cloudprovider.DriftReason) bool {
-	return slices.ContainsFunc(claim.Status.Conditions, func(c status.Condition) bool {
-		return c.Type == karpv1.ConditionTypeDrifted && c.IsTrue() && c.Reason == string(reason)
-	})
+	drifted := claim.StatusConditions(status.WithObservedOnly()).Get(karpv1.ConditionTypeDrifted)
+	return drifted.IsTrue() && drifted.Reason == string(reason)
 }

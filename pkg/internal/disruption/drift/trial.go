@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/backoff"
 )
 
 const (
@@ -45,8 +46,8 @@ type Trials struct {
 }
 
 type pause struct {
-	since  time.Time
-	length time.Duration
+	since    time.Time
+	launches int
 }
 
 // NewTrials returns a Trials.
@@ -69,14 +70,14 @@ func (t *Trials) Run(ctx context.Context, nodeClass *v1alpha1.OCINodeClass, roll
 			continue
 		}
 		name := trialName(nodeClass, r)
-		p := cmp.Or(before[name], pause{since: now, length: firstTrialAfter})
+		p := cmp.Or(before[name], pause{since: now})
 		switch {
 		case slices.ContainsFunc(claims, func(claim *karpv1.NodeClaim) bool { return claim.Name == name }):
 			// The pause begins when the last trial has gone, however long that one took to fail.
 			p.since = now
-		case now.Sub(p.since) >= p.length && nodeClass.StatusConditions().Root().IsTrue() && !slices.ContainsFunc(r.Launching, recent):
+		case now.Sub(p.since) >= backoff.After(p.launches+1, firstTrialAfter, longestPause) && nodeClass.StatusConditions().Root().IsTrue() && !slices.ContainsFunc(r.Launching, recent):
 			errs = append(errs, t.launch(ctx, nodeClass, r, name))
-			p = pause{since: now, length: min(2*p.length, longestPause)}
+			p = pause{since: now, launches: p.launches + 1}
 		}
 		pauses[name] = p
 	}

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
@@ -50,9 +49,8 @@ func (b *SizeBudget) Observe(stored []v1alpha1.OCINodeClass) {
 
 // wasAccepted also holds if SpecValid is Unknown, which it is while the cluster cannot be read.
 func wasAccepted(class *v1alpha1.OCINodeClass) bool {
-	return slices.ContainsFunc(class.Status.Conditions, func(c status.Condition) bool {
-		return c.Type == v1alpha1.ConditionSpecValid && c.ObservedGeneration == class.Generation && !c.IsFalse()
-	})
+	valid := class.StatusConditions(status.WithObservedOnly()).Get(v1alpha1.ConditionSpecValid)
+	return valid != nil && valid.ObservedGeneration == class.Generation && !valid.IsFalse()
 }
 
 // Admit gives a NodeClass its flex sizes, or says why there is no room for them.

@@ -2,7 +2,6 @@ package placement
 
 import (
 	"maps"
-	"slices"
 	"strconv"
 
 	"github.com/awslabs/operatorpkg/status"
@@ -89,17 +88,9 @@ func (f Fleet) size() fleetSize {
 // staysIn leaves out a node that is being replaced. If it counted, its replacement would avoid the pool that it is
 // about to leave empty, and could be refused the share of spot that it is about to give back.
 func staysIn(nodePool string, claim *karpv1.NodeClaim) bool {
-	// StatusConditions would fill in missing conditions, and the claim is shared.
-	disrupted := slices.ContainsFunc(claim.Status.Conditions, func(c status.Condition) bool {
-		return c.Type == karpv1.ConditionTypeDisruptionReason && c.IsTrue()
-	})
+	disrupted := claim.StatusConditions(status.WithObservedOnly()).IsTrue(karpv1.ConditionTypeDisruptionReason)
 	return claim.Labels[karpv1.NodePoolLabelKey] == nodePool &&
 		claim.DeletionTimestamp.IsZero() && claim.Annotations[v1alpha1.AnnotationEvacuation] == "" && !disrupted
-}
-
-// PoolOf returns the pool that a launched claim is in.
-func PoolOf(claim *karpv1.NodeClaim) unavailable.Key {
-	return unavailable.NewKey(claim.Labels[v1alpha1.LabelInstanceShape], claim.Labels[corev1.LabelTopologyZone], claim.Labels[karpv1.CapacityTypeLabelKey])
 }
 
 func memberOf(claim *karpv1.NodeClaim) (member, bool) {
@@ -109,7 +100,7 @@ func memberOf(claim *karpv1.NodeClaim) (member, bool) {
 	labels := claim.Labels
 	vcpus, err := strconv.Atoi(labels[v1alpha1.LabelInstanceCPU])
 	return member{
-		key:  PoolOf(claim),
+		key:  unavailable.PoolOf(claim),
 		zone: labels[corev1.LabelTopologyZone], faultDomain: labels[v1alpha1.LabelFaultDomain], vcpus: vcpus,
 	}, err == nil
 }

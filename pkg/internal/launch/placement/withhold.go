@@ -131,7 +131,7 @@ func (c *Chooser) podsThatMayNeedANode(ctx context.Context) ([]*corev1.Pod, erro
 	nodes := sets.New("")
 	for i := range claims.Items {
 		claim := &claims.Items[i]
-		drifted := slices.ContainsFunc(claim.Status.Conditions, func(c status.Condition) bool { return c.Type == karpv1.ConditionTypeDrifted && c.IsTrue() })
+		drifted := claim.StatusConditions(status.WithObservedOnly()).IsTrue(karpv1.ConditionTypeDrifted)
 		if drifted || !claim.DeletionTimestamp.IsZero() || metav1.HasAnnotation(claim.ObjectMeta, v1alpha1.AnnotationEvacuation) {
 			nodes.Insert(claim.Status.NodeName)
 		}

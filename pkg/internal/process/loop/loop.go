@@ -4,6 +4,7 @@ package loop
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"runtime"
@@ -14,8 +15,6 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 )
 
 const (
@@ -34,12 +33,21 @@ func Add(m manager.Manager, name string, pause time.Duration, work func(context.
 		wait.UntilWithContext(log.IntoContext(ctx, logger), func(ctx context.Context) {
 			err := recovering(func() error { return work(ctx) })
 			if err != nil && ctx.Err() == nil && (err.Error() != logged || time.Since(at) > repeatErrorAfter) {
-				logger.Error(nil, oci.Explain(err))
+				logger.Error(nil, withAdvice(err))
 				logged, at = err.Error(), time.Now()
 			}
 		}, pause)
 		return nil
 	}))
+}
+
+// withAdvice adds what to do about an error that knows it, as those of OCI do.
+func withAdvice(err error) string {
+	var advisable interface{ Advice() string }
+	if errors.As(err, &advisable) {
+		return err.Error() + advisable.Advice()
+	}
+	return err.Error()
 }
 
 // InParallel makes one call for each item, each with its own time limit, and returns the errors in the items' order.

@@ -11,7 +11,6 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 )
 
 // Cause says why a workload is exposed. Its values are those of a metric's label, and so a promise.
@@ -69,7 +68,7 @@ func NewCensus(claims []*karpv1.NodeClaim) *Census {
 	c := &Census{spotNodes: map[string]*spotNode{}, workloads: map[Workload]*replicas{}}
 	for _, claim := range claims {
 		if claim.Status.NodeName != "" && claim.Labels[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeSpot {
-			c.spotNodes[claim.Status.NodeName] = &spotNode{claim, placement.PoolOf(claim)}
+			c.spotNodes[claim.Status.NodeName] = &spotNode{claim, unavailable.PoolOf(claim)}
 		}
 	}
 	return c

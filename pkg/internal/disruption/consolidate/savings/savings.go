@@ -106,7 +106,7 @@ func (m Move) expected(offers []offer) offer {
 }
 
 func (m Move) fromSpot() bool {
-	return lo.EveryBy(m.Old, func(claim *karpv1.NodeClaim) bool { return placement.PoolOf(claim).IsSpot() })
+	return lo.EveryBy(m.Old, func(claim *karpv1.NodeClaim) bool { return unavailable.PoolOf(claim).IsSpot() })
 }
 
 // choose returns, for each new claim, what it could launch in its cheapest capacity type within the shares.

@@ -1,0 +1,5 @@
+package static
+
+const RetryAfter = retryAfter
+
+var NoteGoing = (*Controller).noteGoing

@@ -1,0 +1,113 @@
+package drain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/events"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
+)
+
+// Interval is the pause between two rounds. Every wave of evictions can lose this much, out of the twenty seconds or
+// so that are left once the replacements have booted.
+const Interval = 250 * time.Millisecond
+
+// callTimeout keeps one slow call, such as an eviction that waits for a webhook, from delaying every other pod.
+const callTimeout = 3 * time.Second
+
+// Core is what the Mover uses of Kubernetes and of Karpenter core.
+type Core struct {
+	coreadapter.Simulator
+	// StaticNodePools is core's controller that keeps static NodePools at their size. It is nil if they are turned off.
+	StaticNodePools reconcile.ObjectReconciler[*karpv1.NodePool]
+	// MayDisrupt reports whether DrainGroups and NodePool budgets allow the voluntary disruption of a claim's node now.
+	MayDisrupt func(context.Context, *karpv1.NodeClaim) (bool, error)
+}
+
+// Mover carries out all of the cluster's evacuations together, since a workload's pods may be on several of the
+// nodes. Only one goroutine may call Round. A restart loses no evacuation. It does lose the record of
+// skewed workloads, so a surplus may be moved a second time.
+type Mover struct {
+	Core
+
+	// sources has the evacuations under way, by provider ID.
+	sources map[string]*source
+	// skews has the workloads that were found skewed onto a new node.
+	skews          map[skewKey]*skew
+	skewsSeen      time.Time
+	lastSimulation launchState
+	// noRoom spaces out the simulations that look for room while there is none.
+	noRoom repetition
+	// moving has the workloads that have pods to move.
+	moving map[workload]*progress
+	// evicted has the pods that were evicted lately, which the cache may still show as serving.
+	evicted map[types.UID]time.Time
+	// refused has the pods whose eviction failed lately, and unanswered those of them that may have been evicted even so.
+	refused, unanswered map[types.UID]time.Time
+}
+
+// New returns a Mover.
+func New(core Core) *Mover {
+	return &Mover{
+		Core: core, sources: map[string]*source{}, skews: map[skewKey]*skew{}, moving: map[workload]*progress{},
+		evicted: map[types.UID]time.Time{}, refused: map[types.UID]time.Time{}, unanswered: map[types.UID]time.Time{},
+	}
+}
+
+// move is a pod that has to leave its node.
+type move struct {
+	pod      *corev1.Pod
+	workload workload
+	// source is the node's evacuation. It is nil if the node stays, and the pod moves to spread its workload.
+	source *source
+	// evictBy is zero unless the node has a deadline.
+	evictBy time.Time
+	// stays says that the pod is not evicted before its eviction deadline, although room is made for it.
+	stays bool
+}
+
+// overdue reports whether the pod is due to be forced off its node.
+func (m move) overdue(now time.Time) bool {
+	return m.source.Forces() && !now.Before(m.evictBy)
+}
+
+func podsOf(moves []move) []*corev1.Pod {
+	return lo.Map(moves, func(m move, _ int) *corev1.Pod { return m.pod })
+}
+
+// Round takes every evacuation one step further. A failure for one node or pod does not keep the others from theirs.
+func (e *Mover) Round(ctx context.Context) error {
+	var list karpv1.NodeClaimList
+	if err := e.Kube.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		return fmt.Errorf("listing NodeClaims: %w", err)
+	}
+	claims, owners := lo.ToSlicePtr(list.Items), newWorkloads(e.Kube)
+	e.forgetOldEvictions()
+
+	moves, nodesErr := e.tendSources(ctx, claims, owners)
+	moves = lo.Filter(moves, func(m move, _ int) bool {
+		// The Enforcer deletes it, and its workload's pace must count it as down already.
+		if m.overdue(e.Clock.Now()) {
+			e.evicted[m.pod.UID] = e.Clock.Now()
+		}
+		return e.evicted[m.pod.UID].IsZero()
+	})
+	skewsErr := e.findSkews(ctx, claims, owners)
+	launchErr := e.launch(ctx, moves)
+	return errors.Join(nodesErr, skewsErr, launchErr, e.evictPaced(ctx, append(moves, e.surplusMoves(ctx)...), owners))
+}
+
+func (e Core) publish(about client.Object, eventType, reason, message string) {
+	e.Recorder.Publish(events.Event{
+		InvolvedObject: about, Type: eventType, Reason: reason, Message: message, DedupeValues: []string{string(about.GetUID()), message},
+	})
+}

@@ -1,0 +1,76 @@
+package wiring
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/awslabs/operatorpkg/controller"
+	"github.com/samber/lo"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	corecloudprovider "sigs.k8s.io/karpenter/pkg/cloudprovider"
+	cloudmetrics "sigs.k8s.io/karpenter/pkg/cloudprovider/metrics"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider/overlay"
+	"sigs.k8s.io/karpenter/pkg/controllers"
+	"sigs.k8s.io/karpenter/pkg/controllers/node/health"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	coreoperator "sigs.k8s.io/karpenter/pkg/operator"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/node"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/guard"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/watchdog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
+)
+
+// Controllers returns core's controllers, around the given provider, and then the provider's own.
+func (p *Parts) Controllers(ctx context.Context, core *coreoperator.Operator, provider corecloudprovider.CloudProvider) ([]controller.Controller, error) {
+	edit := func(ctx context.Context) context.Context { return ctx }
+	if p.SpreadWorkloads {
+		edit = spread.ByDefault
+	}
+	ctx = edit(ctx)
+
+	measured := cloudmetrics.Decorate(guard.Decorate(provider, p.Unavailable, p.Clock, p.Timing))
+	overlaid := overlay.Decorate(measured, core.GetClient(), core.InstanceTypeStore)
+	matcher, err := health.NewRepairPolicyMatcher(ctx, overlaid)
+	if err != nil {
+		return nil, err
+	}
+	cluster := state.NewCluster(core.Clock, core.GetClient(), overlaid, state.WithRepairPolicyMatcher(matcher))
+	overlaid = overlay.Decorate(spread.WithinLimits{CloudProvider: measured, Kube: core.GetClient(), Cluster: cluster}, core.GetClient(), core.InstanceTypeStore)
+	yielding := spread.Yielding{Kube: core.GetClient(), Provider: overlaid, Cluster: cluster, Consolidating: placement.MovesByChoice}
+	kube := coreadapter.WithoutSelectors{Client: newShortlistingClient(core.GetClient(), overlaid), Hides: yielding.Exempts}
+	all, err := Disruption{
+		Operator: core, Provider: overlaid, Cluster: cluster, OCI: p.Cloud, Compartments: p.Inventory.Compartments, Timing: p.Timing,
+		Resizer: placement.Resizer{Chooser: p.Chooser, Classes: p.Classes},
+	}.Controllers(ctx,
+		controllers.NewControllers(ctx, core.Manager, core.Clock, kube, core.EventRecorder, overlaid, measured, cluster, core.InstanceTypeStore, core.PredictionStore,
+			controllers.WithRegistrationHook(node.RegistrationHook{Controller: p.NewNodeController()})),
+	)
+	if err != nil {
+		return nil, err
+	}
+	all = append(append(all, p.ownControllers(cluster)...), stallCheck{p.Watchdog, cluster})
+	return lo.Map(all, func(c controller.Controller, _ int) controller.Controller { return coreadapter.WithContext(c, edit) }), nil
+}
+
+// stallCheck fails the liveness probe when a launch or a poll has stalled. It also keeps taking the lock of core's
+// cluster state, behind which all provisioning would freeze.
+type stallCheck struct {
+	watchdog *watchdog.Watchdog
+	cluster  *state.Cluster
+}
+
+func (c stallCheck) Register(_ context.Context, m manager.Manager) error {
+	if err := m.AddHealthzCheck("stall", c.watchdog.Check); err != nil {
+		return fmt.Errorf("adding the liveness check: %w", err)
+	}
+	return loop.Add(m, "watchdog", 10*time.Second, func(context.Context) error {
+		defer c.watchdog.Watch("core's cluster state", 0)()
+		c.cluster.NodeClaimExists("")
+		return nil
+	})
+}

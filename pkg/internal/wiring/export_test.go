@@ -1,0 +1,3 @@
+package wiring
+
+var NewShortlistingClient = newShortlistingClient
