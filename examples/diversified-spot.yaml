@@ -26,12 +26,12 @@ spec:
         - key: karpenter.k8s.oci/instance-shape
           operator: In
           values: [VM.Standard.E4.Flex, VM.Standard.E5.Flex, VM.Standard.E6.Flex, VM.Standard3.Flex]
-        # Small nodes reach more pools, and each takes fewer pods with it.
+        # Small nodes reach more capacity pools, and each takes fewer pods with it.
         - key: karpenter.k8s.oci/instance-ocpus
           operator: Lt
           values: ["5"]
   disruption:
-    # Consolidation is also the way back from on-demand to spot.
+    # Consolidation also moves nodes from on-demand back to spot.
     consolidationPolicy: WhenEmptyOrUnderutilized
     consolidateAfter: 5m
     budgets:

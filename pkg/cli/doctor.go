@@ -15,7 +15,7 @@ func doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check the set-up, and say how to fix it",
 		Long: `Doctor checks credentials, permissions, the cluster, subnets, images, service limits, the event stream and NodePools,
-and names the workloads that losing one spot node or one spot pool would take down.
+and names the workloads that losing one spot node or one spot capacity pool would take down.
 It changes nothing, and exits with 1 if a check fails.
 
 It calls OCI with your credentials, so a permission that you have may still be one that the controller lacks. The

@@ -24,7 +24,7 @@ func offeringsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "offerings [NODEPOOL...]",
 		Short: "List what NodePools can launch, what is blocked, and how spot is spread",
-		Long: `Offerings lists what each NodePool can launch and at what list price, what the controller has set aside, why and until
+		Long: `Offerings lists what each NodePool can launch and at what list price, what the controller has found unavailable, why and until
 when, and how the NodePool's spot nodes are spread over shapes and zones. It exits with 1 if a NodePool can launch nothing.`,
 	}
 	connection, output := connectionFlags(cmd), outputFlag(cmd)

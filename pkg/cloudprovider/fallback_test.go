@@ -172,7 +172,7 @@ func TestSlowSpotFailuresLeaveTimeForOnDemand(t *testing.T) {
 	}
 }
 
-func TestNinetyDeadOfferingsAreExhaustedAlthoughMarksExpire(t *testing.T) {
+func TestNinetyDeadOfferingsAreExhaustedAlthoughTheFirstComeBack(t *testing.T) {
 	// Thirty shapes of one price, in three zones, are dead. Only the dearer E5 has room.
 	shapes := ocisim.DefaultShapes(e5)
 	for i := range 30 {
@@ -231,5 +231,5 @@ func TestFaultDomainRequirementsHoldWithEveryOperator(t *testing.T) {
 	f.Must(f.Sim.SetCapacity(ocisim.Pool{FaultDomain: 2}, 0))
 	_, instance := f.Launch("1", zone1, onDemand, shape(e4), require(corev1.NodeSelectorOpNotIn, "FAULT-DOMAIN-1"))
 	equal(t, "after the second failed", instance.FaultDomain, 3)
-	equal(t, "offerings set aside", lo.CountBy(f.Types()[e4+"-1-4"].Offerings, func(o *core.Offering) bool { return !o.Available }), 1)
+	equal(t, "offerings unavailable", lo.CountBy(f.Types()[e4+"-1-4"].Offerings, func(o *core.Offering) bool { return !o.Available }), 1)
 }

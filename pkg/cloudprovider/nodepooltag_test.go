@@ -21,9 +21,9 @@ func TestNodePoolsOfOneNodeClassEachGetTheirOwnDefinedTag(t *testing.T) {
 	for want, edit := range map[string]func(*karpv1.NodeClaim){
 		"default": func(*karpv1.NodeClaim) {},
 		"batch":   func(claim *karpv1.NodeClaim) { claim.Labels[karpv1.NodePoolLabelKey] = "batch" },
-		// A trial must prove the tag too.
-		"on-trial": func(claim *karpv1.NodeClaim) {
-			claim.Labels, claim.Annotations = nil, map[string]string{v1alpha1.AnnotationTrialFor: "on-trial"}
+		// A probe node must prove the tag too.
+		"probed": func(claim *karpv1.NodeClaim) {
+			claim.Labels, claim.Annotations = nil, map[string]string{v1alpha1.AnnotationTrialFor: "probed"}
 		},
 	} {
 		claim := f.Claim("1")

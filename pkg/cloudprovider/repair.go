@@ -61,7 +61,7 @@ func (c *CloudProvider) Reboot(ctx context.Context, claim *karpv1.NodeClaim, ope
 	}
 	token := sha256.Sum256([]byte(found.ID + " " + operationID))
 	err = c.inventory.Reboot(ctx, found.ID, hex.EncodeToString(token[:24]))
-	if err != nil && !oci.IsPassing(err) {
+	if err != nil && !oci.IsTransient(err) {
 		return core.NewNodeRebootFailedError(errors.New(oci.Explain(err)))
 	}
 	return err

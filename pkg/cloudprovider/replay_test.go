@@ -78,7 +78,7 @@ func TestAnUncertainLaunchIsRepeatedAndNotReplaced(t *testing.T) {
 			state := f.Sim.State()
 			equal(t, "instances", len(state.Instances), 1)
 			equal(t, "tokens", len(lo.UniqBy(state.Launches, func(l ocisim.Launch) string { return l.Request.RetryToken })), 1)
-			equal(t, "set aside", len(f.Refresh().Status.UnavailableOfferings), 0)
+			equal(t, "unavailable", len(f.Refresh().Status.UnavailableOfferings), 0)
 		})
 	}
 }

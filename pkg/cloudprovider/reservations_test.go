@@ -56,7 +56,7 @@ func TestReservationsComeFirstAndAreCounted(t *testing.T) {
 	equal(t, "drift", lo.Must(f.Provider.IsDrifted(t.Context(), reserved[0])), "CapacityReservationDrifted")
 }
 
-func TestAReservationThatOthersFilledIsSetAside(t *testing.T) {
+func TestAReservationThatOthersFilledIsUnavailable(t *testing.T) {
 	for _, status := range []int{400, 409, 500} {
 		t.Run(fmt.Sprint(status), func(t *testing.T) {
 			f := ready(t, ocisim.Options{Behaviours: ocisim.Behaviours{ReservationFullStatus: status}})

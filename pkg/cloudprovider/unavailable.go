@@ -40,13 +40,13 @@ func (c *CloudProvider) UnavailableOfferings() UnavailableOfferings {
 // your earlier mark of that pool, so a time of zero lifts that. The provider's own marks are not affected.
 func (u UnavailableOfferings) Mark(pool Pool, message string, d time.Duration) error {
 	if !pool.key().Complete() {
-		return fmt.Errorf("%+v is not a pool: give a shape, a zone, and spot, on-demand or reserved", pool)
+		return fmt.Errorf("%+v is not a capacity pool: give a shape, a zone, and spot, on-demand or reserved", pool)
 	}
 	u.cache.MarkExternal(pool.key(), message, d)
 	return nil
 }
 
-// Marks returns what is in force for the pool: failed launches, marks of your own, and holds after preemptions.
+// Marks returns what is in force for the pool: failed launches, marks of your own, and cooldowns after preemptions.
 func (u UnavailableOfferings) Marks(pool Pool) []Mark {
 	view, key := u.cache.View(), pool.key()
 	var marks []Mark
@@ -55,12 +55,12 @@ func (u UnavailableOfferings) Marks(pool Pool) []Mark {
 			marks = append(marks, Mark{Cause: string(o.Cause), Message: o.Message, Until: o.Until})
 		}
 	}
-	for _, m := range view.Marks(key) {
+	for _, m := range view.Entries(key) {
 		add(m.Obstacle, true)
 	}
-	add(view.Held(key))
+	add(view.Cooldown(key))
 	if key.IsSpot() {
-		add(view.AllSpotHeld())
+		add(view.AllSpotCooldown())
 	}
 	return marks
 }

@@ -23,7 +23,7 @@ type Hooks struct {
 	Price func(Offering) (float64, error)
 
 	// Rank orders the offerings that could be launched for a NodeClaim: the lowest rank is tried first. Among equal
-	// ranks the provider's own order holds, and pools that are being reclaimed or whose nodes did not join come last
+	// ranks the provider's own order holds, and capacity pools that are being reclaimed or whose nodes did not join come last
 	// whatever their rank. Of each shape, zone and capacity type it is shown only the cheapest size that fits. An error
 	// or a panic costs that one NodeClaim, which Karpenter then makes again.
 	Rank func(ctx context.Context, claim *karpv1.NodeClaim, offering Offering) (int, error)

@@ -166,7 +166,7 @@ func (s *scenario) plantObjectFaults() {
 		names("failed images OCINodeClass no-image", "golden").
 		names("failed spec OCINodeClass bad-data", "base64").
 		names("failed nodepool NodePool preemptible", "write spot").
-		names("warning nodepool NodePool one-pool", "confined to one pool").
+		names("warning nodepool NodePool one-pool", "confined to one capacity pool").
 		names("failed nodepool NodePool bare-type", "no instance type").
 		names("warning nodepool NodePool bare-type", "instance-shape").
 		names("failed nodepool NodePool old-label", "use karpenter.k8s.oci/instance-shape").

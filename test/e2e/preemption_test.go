@@ -79,7 +79,7 @@ func TestNoticeMovesPodsBeforeTheInstanceEnds(t *testing.T) {
 	first := s.preempt(ocisim.Preemption{InstanceID: nodes[0].Spec.ProviderID, Notice: ocisim.DefaultNotice})
 	s.awaitDraining(first...)
 	s.awaitMoved("app", 3, first...)
-	s.awaitEvent("Preempted", "OCI ends the instance at", "is held until")
+	s.awaitEvent("Preempted", "OCI ends the instance at", "is in a cooldown until")
 	s.check(s.metrics().Sum("karpenter_oci_preemptions_total") == 1, "a duplicate event was counted")
 	s.awaitSetAside("Preempted")
 
@@ -119,7 +119,7 @@ func TestLosingAllSpotRecoversOnOnDemand(t *testing.T) {
 	for _, launch := range s.Sim.State().Launches {
 		s.check(launch.CapacityType == ocisim.OnDemand, "a launch went back to spot: %+v", launch)
 	}
-	s.awaitEvent("Preempted", "PreemptionStorm", "All spot is held")
+	s.awaitEvent("Preempted", "PreemptionStorm", "All spot is in a cooldown")
 	s.check(slices.ContainsFunc(s.awaitSetAside("PreemptionStorm"), func(o v1alpha1.UnavailableOffering) bool {
 		return o.Shape == "" && o.CapacityType == "spot" && time.Until(o.Until.Time) > 10*time.Minute
 	}), "the status does not say that all spot is held")

@@ -72,7 +72,7 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: Losing one spot node or pool would take down every replica of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.workload }}.
+          summary: Losing one spot node or capacity pool would take down every replica of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.workload }}.
           description: Spread its pods over nodes, allow more shapes or zones, or keep some replicas on on-demand. karpenter-oci doctor says which applies.
       - alert: KarpenterOCIDrainGroupStuck
         expr: max by (draingroup) (karpenter_oci_draingroup_waiting > 0 and changes(karpenter_oci_draingroup_waiting[1h]) == 0 unless karpenter_oci_draingroup_held == 1)

@@ -73,7 +73,7 @@ const (
 	// TaintEvacuating keeps new pods off a node whose pods are being moved. Its value is the reason, such as
 	// Preempted, and its effect is NoSchedule.
 	TaintEvacuating = Group + "/evacuating"
-	// TaintTrial keeps pods off a node that is launched only to prove a changed OCINodeClass. Its effect is NoSchedule.
+	// TaintTrial keeps pods off a probe node, which is launched only to prove a changed OCINodeClass. Its effect is NoSchedule.
 	TaintTrial = Group + "/trial"
 	// TaintPreemptible is the taint that OKE puts on preemptible nodes. It stays only if the NodePool declares it.
 	TaintPreemptible = "oci.oraclecloud.com/oke-is-preemptible"

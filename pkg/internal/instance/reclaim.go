@@ -47,18 +47,18 @@ type Reclaimer struct {
 	Clock    clock.PassiveClock
 }
 
-// Hold keeps launches out of the pool of a spot claim that OCI is reclaiming, and returns a sentence for the claim's
-// event. When several claims are preempted together, call Hold for all of them before HandleLosses. Otherwise the first
-// replacement could be launched into a pool that is not held yet.
-func (r Reclaimer) Hold(claim *karpv1.NodeClaim, source string) string {
+// StartCooldown keeps launches out of the capacity pool of a spot claim that OCI is reclaiming, and returns a sentence for
+// the claim's event. When several claims are preempted together, call it for all of them before HandleLosses. Otherwise
+// the first replacement could be launched into a capacity pool whose cooldown has not begun.
+func (r Reclaimer) StartCooldown(claim *karpv1.NodeClaim, source string) string {
 	shape, zone := claim.Labels[v1alpha1.LabelInstanceShape], claim.Labels[corev1.LabelTopologyZone]
-	hold, news := r.Cache.Preempted(unavailable.PoolOf(claim), claim.Status.ProviderID)
+	cooldown, news := r.Cache.Preempted(unavailable.PoolOf(claim), claim.Status.ProviderID)
 	if news {
 		metrics.Preemptions.WithLabelValues(source, shape, zone).Inc()
 	}
-	text := fmt.Sprintf("Spot %s in %s is held until %s (%s).", shape, zone, hold.Until.UTC().Format(time.RFC3339), hold.Cause)
-	if all, held := r.Cache.View().AllSpotHeld(); held {
-		text += fmt.Sprintf(" All spot is held until %s.", all.Until.UTC().Format(time.RFC3339))
+	text := fmt.Sprintf("Spot %s in %s is in a cooldown until %s (%s).", shape, zone, cooldown.Until.UTC().Format(time.RFC3339), cooldown.Cause)
+	if all, cooling := r.Cache.View().AllSpotCooldown(); cooling {
+		text += fmt.Sprintf(" All spot is in a cooldown until %s.", all.Until.UTC().Format(time.RFC3339))
 	}
 	return text
 }
@@ -80,8 +80,8 @@ func (r Reclaimer) handle(ctx context.Context, loss Loss) error {
 		InvolvedObject: loss.Claim, Type: corev1.EventTypeWarning, Reason: loss.Reason, Message: loss.Message, DedupeValues: []string{string(claim.UID)},
 	})
 	if loss.Reason == ReasonPreempted {
-		// Holds are saved in the NodeClass's status, but only a moment later. If the controller dies before that, the
-		// next one restores the hold from this annotation.
+		// Cooldowns are saved in the NodeClass's status, but only a moment later. If the controller dies before that, the
+		// next one restores the cooldown from this annotation.
 		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha1.AnnotationPreempted, "true")
 		if err := r.Kube.Patch(ctx, claim, client.MergeFrom(loss.Claim)); err != nil {
 			return err

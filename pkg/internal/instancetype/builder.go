@@ -35,8 +35,8 @@ type Builder struct {
 // built is what was last made for one NodeClass.
 type built struct {
 	catalog *Catalog
-	// plain ignores holds on spot pools, and held shows them as unavailable.
-	plain, held *Snapshot
+	// plain ignores cooldowns, and withCooldowns shows their capacity pools as unavailable.
+	plain, withCooldowns *Snapshot
 }
 
 // NewBuilder returns a Builder with the built-in prices. If NodeOverlays are in use, it never merges the offerings of
@@ -49,9 +49,9 @@ func NewBuilder(cache *unavailable.Cache, overlaid bool) *Builder {
 }
 
 // Snapshot returns the class's instance types as a NodePool with the given constraints sees them. Spot pools that are being
-// reclaimed are unavailable only if it can use on-demand instead: otherwise the breaker would be the outage.
+// reclaimed are unavailable only if it can use on-demand instead: otherwise the cooldown would be the outage.
 func (b *Builder) Snapshot(class *resolve.Class, pool Constraints) *Snapshot {
-	holds := pool.Allows(karpv1.CapacityTypeOnDemand)
+	cooldowns := pool.Allows(karpv1.CapacityTypeOnDemand)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	last := b.classes[class.Name]
@@ -62,11 +62,11 @@ func (b *Builder) Snapshot(class *resolve.Class, pool Constraints) *Snapshot {
 		b.classes[class.Name] = last
 	}
 	snapshot := &last.plain
-	if holds {
-		snapshot = &last.held
+	if cooldowns {
+		snapshot = &last.withCooldowns
 	}
 	if view := b.cache.View(); *snapshot == nil || (*snapshot).View != view || (*snapshot).taken != b.taken {
-		*snapshot = b.newSnapshot(last.catalog, view, holds, *snapshot)
+		*snapshot = b.newSnapshot(last.catalog, view, cooldowns, *snapshot)
 	}
 	return *snapshot
 }

@@ -22,20 +22,20 @@ type Snapshot struct {
 	Types []*cloudprovider.InstanceType
 	View  *unavailable.View
 
-	// holds says whether pools that are being reclaimed count as unavailable.
-	holds  bool
-	taken  *ledger
-	served served
+	// cooldowns says whether capacity pools that are being reclaimed count as unavailable.
+	cooldowns bool
+	taken     *ledger
+	served    served
 	// everything is an obstacle to all of the class's offerings, if its Cause is set.
 	everything unavailable.Obstacle
 }
 
 // newSnapshot reuses each type of the previous snapshot whose offerings have not changed.
-func (b *Builder) newSnapshot(c *Catalog, view *unavailable.View, holds bool, previous *Snapshot) *Snapshot {
-	s := &Snapshot{Catalog: c, View: view, holds: holds, taken: b.taken, Types: make([]*cloudprovider.InstanceType, len(c.Entries))}
+func (b *Builder) newSnapshot(c *Catalog, view *unavailable.View, cooldowns bool, previous *Snapshot) *Snapshot {
+	s := &Snapshot{Catalog: c, View: view, cooldowns: cooldowns, taken: b.taken, Types: make([]*cloudprovider.InstanceType, len(c.Entries))}
 	s.served.types = make([]*cloudprovider.InstanceType, len(c.Entries))
 	for _, resource := range []unavailable.Resource{unavailable.Tenancy, c.Class.Resource()} {
-		if o, blocked := view.Blocked(resource); blocked {
+		if o, blocked := view.ResourceObstacle(resource); blocked {
 			s.everything = o
 		}
 	}
@@ -48,7 +48,7 @@ func (b *Builder) newSnapshot(c *Catalog, view *unavailable.View, holds bool, pr
 			isClean, known := clean[location]
 			if !known {
 				_, blocked := s.locationObstacle(location)
-				isClean = !blocked && len(view.Marks(location.Key)) == 0
+				isClean = !blocked && len(view.Entries(location.Key)) == 0
 				clean[location] = isClean
 			}
 			if isClean && e.Image != nil && len(e.tooDear) == 0 {
@@ -127,7 +127,7 @@ func (s *Snapshot) ObstacleAtAnyPrice(e *Entry, location *Location) (unavailable
 	if o, blocked := s.locationObstacle(location); blocked {
 		return o, true
 	}
-	return s.View.Marked(s.Request(e, location))
+	return s.View.OfferingObstacle(s.Request(e, location))
 }
 
 // locationObstacle finds what stands in the way of every size in a location.
@@ -137,25 +137,25 @@ func (s *Snapshot) locationObstacle(location *Location) (unavailable.Obstacle, b
 	}
 	for _, subnets := range location.SubnetChoices() {
 		if _, ok := s.FreeSubnet(subnets); !ok && len(subnets) > 0 {
-			return s.View.Blocked(unavailable.OCID(subnets[0].ID))
+			return s.View.ResourceObstacle(unavailable.OCID(subnets[0].ID))
 		}
 	}
 	if location.Reservation != nil {
-		return s.View.Blocked(unavailable.OCID(location.Reservation.ID))
+		return s.View.ResourceObstacle(unavailable.OCID(location.Reservation.ID))
 	}
-	if !s.holds || location.CapacityType != karpv1.CapacityTypeSpot {
+	if !s.cooldowns || location.CapacityType != karpv1.CapacityTypeSpot {
 		return unavailable.Obstacle{}, false
 	}
-	if o, held := s.View.Held(location.Key); held {
+	if o, cooling := s.View.Cooldown(location.Key); cooling {
 		return o, true
 	}
-	return s.View.AllSpotHeld()
+	return s.View.AllSpotCooldown()
 }
 
 // FreeSubnet returns the ID of the first subnet that is not known to be full.
 func (s *Snapshot) FreeSubnet(subnets []oci.Subnet) (string, bool) {
 	for i := range subnets {
-		if _, full := s.View.Blocked(unavailable.OCID(subnets[i].ID)); !full {
+		if _, full := s.View.ResourceObstacle(unavailable.OCID(subnets[i].ID)); !full {
 			return subnets[i].ID, true
 		}
 	}

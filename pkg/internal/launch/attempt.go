@@ -45,7 +45,7 @@ func (r *run) attempt(ctx context.Context, p placement.Placement, record placeme
 		metrics.Launches.WithLabelValues("Accepted", record.Shape, record.CapacityType).Inc()
 		return Result{Outcome: Launched, Instance: a.instance, Placement: p, Record: record}
 	}
-	if a.unsure && oci.IsPassing(a.failure) {
+	if a.unsure && oci.IsTransient(a.failure) {
 		if r.clock.Since(record.Time) <= 2*r.timing.LaunchTimeout {
 			return ended(Waiting, a.failure)
 		}
@@ -61,17 +61,17 @@ func (r *run) attempt(ctx context.Context, p placement.Placement, record placeme
 		r.journal.Answered(r.order)
 	}
 	switch {
-	case !oci.IsPassing(a.failure):
+	case !oci.IsTransient(a.failure):
 		defer permit.Refused()
 		return r.refused(p, record, a.failure, unsure)
 	case a.poolThrottled:
 		defer permit.Refused()
 		r.mark(p, record, a.failure)
-		// The mark now keeps launches away from the pool, so the shape's other pools need not be slowed.
+		// The capacity pool is now unavailable, so the shape's other pools need not be slowed.
 		r.oci.ResetLaunchRate(record.Shape)
 		return Result{Outcome: tryNext}
 	case ctx.Err() == nil && (r.markedThrottled(p.Location.Key) || r.metShortage && !r.clock.Now().Before(r.deadline)):
-		// Another claim has marked the pool, or the time is up for a claim that has already met a failure.
+		// Another claim has found the capacity pool unavailable, or the time is up for a claim that has already met a failure.
 		r.metShortage = true
 		return Result{Outcome: tryNext}
 	default:
@@ -105,7 +105,7 @@ func (r *run) call(ctx context.Context, request oci.LaunchRequest, pool unavaila
 		switch {
 		case a.failure.Status == http.StatusTooManyRequests:
 			a.poolThrottled = r.throttles.throttled(request.Shape, pool, r.clock.Now()) && !a.unsure
-		case !oci.IsPassing(a.failure):
+		case !oci.IsTransient(a.failure):
 			r.throttles.answered(request.Shape, pool, r.clock.Now())
 		case a.failure.Class != oci.Conflict:
 		case a.unsure:
@@ -118,14 +118,14 @@ func (r *run) call(ctx context.Context, request oci.LaunchRequest, pool unavaila
 			// One call that hangs must not hold up the others in its pool.
 			permit.Leave()
 		}
-		if !oci.IsPassing(a.failure) || a.poolThrottled || !wanted() || !r.clock.Now().Before(r.deadline) || !oci.Pause(ctx, try) {
+		if !oci.IsTransient(a.failure) || a.poolThrottled || !wanted() || !r.clock.Now().Before(r.deadline) || !oci.Pause(ctx, try) {
 			return a
 		}
 	}
 }
 
 func (r *run) markedThrottled(pool unavailable.Key) bool {
-	return slices.ContainsFunc(r.cache.View().Marks(pool), func(m unavailable.Mark) bool { return m.Cause == unavailable.Throttled })
+	return slices.ContainsFunc(r.cache.View().Entries(pool), func(m unavailable.Entry) bool { return m.Cause == unavailable.Throttled })
 }
 
 // alreadyEnded catches a token that brings back an instance which has failed since.

@@ -1,4 +1,4 @@
-// Package launch turns placements into instances: it tries them in turn, marks what fails, and never makes two
+// Package launch turns placements into instances: it tries them in turn, marks what fails as unavailable, and never makes two
 // instances for one NodeClaim.
 package launch
 
@@ -27,7 +27,7 @@ type Order struct {
 	Name string
 	// ClusterUID is the UID of the Namespace kube-system.
 	ClusterUID types.UID
-	// NodePool is the claim's, or the one for which a trial claim stands in. It is empty for a claim of none.
+	// NodePool is the claim's, or the one for which a probe node's claim stands in. It is empty for a claim of none.
 	NodePool string
 	Labels   map[string]string
 	Taints   []corev1.Taint
@@ -95,7 +95,7 @@ func (r *run) next(ctx context.Context) Result {
 		if r.metShortage {
 			return ended(NoCapacity, fmt.Errorf("%w within %s", errNoOffering, r.timing.LaunchTimeout))
 		}
-		return ended(Waiting, errors.New("earlier launches in the same pool are still waiting for OCI"))
+		return ended(Waiting, errors.New("earlier launches in the same capacity pool are still waiting for OCI"))
 	}
 	spotEnds := r.deadline.Add(-r.timing.LaunchTimeout / 3)
 	hurry := r.metShortage && !now.Before(spotEnds)

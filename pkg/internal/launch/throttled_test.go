@@ -81,11 +81,11 @@ func TestAThrottledZoneLeavesTheShapesOtherZones(t *testing.T) {
 	}
 }
 
-func TestPassingThrottlingIsWaitedOutAndMarksNothing(t *testing.T) {
+func TestTransientThrottlingIsWaitedOutAndMakesNothingUnavailable(t *testing.T) {
 	f := ready(t, func(s *settings.Settings) { s.Timing.LaunchTimeout = 10 * time.Minute })
 	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Throttle, Operation: ocisim.LaunchInstance, Count: 4}))
 	if _, instance := f.Launch("1"); instance.Shape != e4 || instance.CapacityType != ocisim.Spot || len(causes(f)) > 0 {
-		t.Errorf("launched %s %s, and set aside for %v", instance.CapacityType, instance.Shape, causes(f))
+		t.Errorf("launched %s %s, and unavailable for %v", instance.CapacityType, instance.Shape, causes(f))
 	}
 }
 

@@ -13,12 +13,12 @@ import (
 const fewestThrottled = 3
 
 // throttles tells a rate limit, which lets some launches through and is waited out, from a pool or a shape that gets
-// nothing but 429. Waiting for such a pool would stall every NodePool, so it is set aside like one that is full.
+// nothing but 429. Waiting for such a pool would stall every NodePool, so it is marked unavailable like one that is full.
 type throttles struct {
 	// patience is how long 429s must last. tenancyPatience applies instead while the whole tenancy may be throttled,
 	// when another offering would be dearer and no more likely to launch.
 	patience, tenancyPatience time.Duration
-	// memory outlasts the longest mark, so that a pool which is still throttled afterwards costs only one call.
+	// memory outlasts the longest unavailability, so that a pool which is still throttled afterwards costs only one call.
 	memory time.Duration
 
 	mu         sync.Mutex
@@ -40,7 +40,7 @@ func newThrottles(t settings.Timing) *throttles {
 	}
 }
 
-// throttled notes a 429, and reports whether the pool should now be set aside.
+// throttled notes a 429, and reports whether the pool should now be marked unavailable.
 func (t *throttles) throttled(shape string, pool unavailable.Key, now time.Time) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -8,7 +8,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
-func TestWhenAThrottledPoolIsSetAside(t *testing.T) {
+func TestWhenAThrottledPoolIsUnavailable(t *testing.T) {
 	type call struct {
 		second      int
 		shape, zone string
@@ -40,7 +40,7 @@ func TestWhenAThrottledPoolIsSetAside(t *testing.T) {
 			}
 		}
 		if got != c.want {
-			t.Errorf("%s: set aside is %t", name, got)
+			t.Errorf("%s: unavailable is %t", name, got)
 		}
 	}
 }

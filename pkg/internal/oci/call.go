@@ -20,18 +20,18 @@ const (
 	maxPages = 10_000
 )
 
-// pace spaces calls out, and is told how each one was answered.
-type pace interface {
+// limiter spaces calls out, and is told how each one was answered.
+type limiter interface {
 	wait(context.Context) error
 	throttled(sent time.Time)
 	answered()
 }
 
 // once makes one call. If it was never sent, the error's class is Throttled.
-func once[Req, Resp any](ctx context.Context, c *Client, p pace, op string, sdk func(context.Context, Req) (Resp, error), req Req) (Resp, error) {
+func once[Req, Resp any](ctx context.Context, c *Client, l limiter, op string, sdk func(context.Context, Req) (Resp, error), req Req) (Resp, error) {
 	var none Resp
 	queued := time.Now()
-	err := p.wait(ctx)
+	err := l.wait(ctx)
 	metrics.APIWait.WithLabelValues(op).Add(time.Since(queued).Seconds())
 	if err != nil {
 		return none, &Error{Op: op, Class: Throttled, Message: "no time left to wait for the rate limit", cause: err}
@@ -66,7 +66,7 @@ func once[Req, Resp any](ctx context.Context, c *Client, p pace, op string, sdk 
 	}
 
 	if r.err == nil {
-		p.answered()
+		l.answered()
 		metrics.APICalls.WithLabelValues(op, "ok").Inc()
 		return r.resp, nil
 	}
@@ -74,12 +74,12 @@ func once[Req, Resp any](ctx context.Context, c *Client, p pace, op string, sdk 
 	outcome := "refused"
 	switch failure.Class {
 	case Throttled:
-		p.throttled(sent)
+		l.throttled(sent)
 		outcome = "throttled"
 	case Uncertain:
 		outcome = "failed"
 	default:
-		p.answered()
+		l.answered()
 	}
 	metrics.APICalls.WithLabelValues(op, outcome).Inc()
 	return none, failure
@@ -87,13 +87,13 @@ func once[Req, Resp any](ctx context.Context, c *Client, p pace, op string, sdk 
 
 // call makes a call that is safe to repeat, and retries it a few times after a transient failure.
 func call[Req, Resp any](ctx context.Context, c *Client, op string, sdk func(context.Context, Req) (Resp, error), req Req) (Resp, error) {
-	return callAtPace(ctx, c, c.others, op, sdk, req)
+	return callLimited(ctx, c, c.others, op, sdk, req)
 }
 
-func callAtPace[Req, Resp any](ctx context.Context, c *Client, p pace, op string, sdk func(context.Context, Req) (Resp, error), req Req) (Resp, error) {
+func callLimited[Req, Resp any](ctx context.Context, c *Client, l limiter, op string, sdk func(context.Context, Req) (Resp, error), req Req) (Resp, error) {
 	for attempt := 1; ; attempt++ {
-		resp, err := once(ctx, c, p, op, sdk, req)
-		if err == nil || !IsPassing(err) || attempt == readAttempts || !Pause(ctx, attempt) {
+		resp, err := once(ctx, c, l, op, sdk, req)
+		if err == nil || !IsTransient(err) || attempt == readAttempts || !Pause(ctx, attempt) {
 			return resp, err
 		}
 	}

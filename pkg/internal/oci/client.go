@@ -34,8 +34,8 @@ type Client struct {
 	timeout     time.Duration
 
 	// Launches have their own rate limiter, so that a burst of them never delays a termination or a poll.
-	launches *launchPacer
-	others   *pacer
+	launches *launchLimiter
+	others   *rateLimiter
 
 	compute      core.ComputeClient
 	network      core.VirtualNetworkClient
@@ -72,8 +72,8 @@ func NewWithCredentials(credentials Credentials, s settings.OCI, timeout time.Du
 		credentials: credentials,
 		region:      region,
 		timeout:     timeout,
-		launches:    newLaunchPacer(s.QPS, s.Burst),
-		others:      newPacer(s.QPS, s.Burst),
+		launches:    newLaunchLimiter(s.QPS, s.Burst),
+		others:      newRateLimiter(s.QPS, s.Burst),
 	}
 	var errs [9]error
 	c.compute, errs[0] = core.NewComputeClientWithConfigurationProvider(credentials)

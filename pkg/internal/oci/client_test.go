@@ -136,10 +136,10 @@ func TestAListIsWholeOrAnError(t *testing.T) {
 }
 
 // This runs on simulated time, so its counts do not depend on the machine.
-func TestThePacerFindsTheCloudsLimit(t *testing.T) {
+func TestTheRateLimiterFindsTheCloudsLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		defaults := settings.Defaults().OCI
-		p, cloud := newPacer(defaults.QPS, defaults.Burst), rate.NewLimiter(2, 10)
+		p, cloud := newRateLimiter(defaults.QPS, defaults.Burst), rate.NewLimiter(2, 10)
 		var mu sync.Mutex
 		var wg sync.WaitGroup
 		throttled, began := 0, time.Now()

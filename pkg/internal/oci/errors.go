@@ -92,8 +92,10 @@ func Is(err error, class Class) bool {
 	return ok && e.Class == class
 }
 
-// IsPassing reports whether the error is transient, so that the same call may succeed later.
-func IsPassing(err error) bool { return Is(err, Uncertain) || Is(err, Throttled) || Is(err, Conflict) }
+// IsTransient reports whether the same call may succeed later.
+func IsTransient(err error) bool {
+	return Is(err, Uncertain) || Is(err, Throttled) || Is(err, Conflict)
+}
 
 // wrap keeps only the SDK error's code and message: its own text runs to a dozen lines.
 func wrap(op string, err error) *Error {

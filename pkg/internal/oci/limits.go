@@ -3,7 +3,6 @@ package oci
 import (
 	"context"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/oracle/oci-go-sdk/v65/limits"
@@ -14,9 +13,9 @@ import (
 // Burstable instances use fractions of a core.
 type LimitUsage struct{ Used, Available float64 }
 
-// advisory keeps to a pace without changing it. OCI throttles each service apart, and a 429 for a reading that is only
+// advisory keeps to a limiter without changing it. OCI throttles each service apart, and a 429 for a reading that is only
 // advice must not slow down terminations and polls.
-type advisory struct{ pace }
+type advisory struct{ limiter }
 
 func (advisory) throttled(time.Time) {}
 
@@ -24,7 +23,7 @@ func (advisory) throttled(time.Time) {}
 // whose usage OCI does not report, the error's class is NotFound.
 func (c *Client) LimitUsage(ctx context.Context, compartmentID, limitName, domain string) (LimitUsage, error) {
 	const op = "GetResourceAvailability"
-	resp, err := callAtPace(ctx, c, advisory{c.others}, op, c.limits.GetResourceAvailability, limits.GetResourceAvailabilityRequest{
+	resp, err := callLimited(ctx, c, advisory{c.others}, op, c.limits.GetResourceAvailability, limits.GetResourceAvailabilityRequest{
 		ServiceName: new("compute"), LimitName: &limitName, CompartmentId: &compartmentID, AvailabilityDomain: lo.EmptyableToPtr(domain),
 	})
 	if err != nil {
@@ -41,13 +40,4 @@ func fractionOr(fraction *float32, rounded *int64) float64 {
 		return float64(*fraction)
 	}
 	return float64(lo.FromPtr(rounded))
-}
-
-// Headroom is a LimitUsage in whole numbers.
-type Headroom struct{ Used, Available int64 }
-
-// Headroom is LimitUsage, rounded as OCI's console shows it.
-func (c *Client) Headroom(ctx context.Context, compartmentID, limitName, domain string) (Headroom, error) {
-	usage, err := c.LimitUsage(ctx, compartmentID, limitName, domain)
-	return Headroom{Used: int64(math.Ceil(usage.Used)), Available: int64(usage.Available)}, err
 }

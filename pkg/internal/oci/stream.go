@@ -33,20 +33,20 @@ type StreamReader struct {
 	group    string
 	backfill time.Duration
 	// Streaming has a limit of its own, and a notice must not queue behind other calls.
-	pacer  *pacer
-	stream *streaming.StreamClient
-	cursor *string
+	limiter *rateLimiter
+	stream  *streaming.StreamClient
+	cursor  *string
 }
 
 // StreamReader returns a reader. A group that does not exist yet starts backfill before the present.
 func (c *Client) StreamReader(id, group string, backfill time.Duration) *StreamReader {
-	return &StreamReader{client: c, id: id, group: group, backfill: backfill, pacer: newPacer(4, 2)}
+	return &StreamReader{client: c, id: id, group: group, backfill: backfill, limiter: newRateLimiter(4, 2)}
 }
 
 // Read returns the next messages, and commits those that the call before returned. A message may come twice.
 func (r *StreamReader) Read(ctx context.Context) ([][]byte, error) {
 	messages, err := r.read(ctx)
-	if err != nil && !IsPassing(err) && r.cursor != nil {
+	if err != nil && !IsTransient(err) && r.cursor != nil {
 		// Which error an expired cursor gives is not documented, so any refusal gets a new one.
 		r.cursor = nil
 		messages, err = r.read(ctx)
@@ -60,7 +60,7 @@ func (r *StreamReader) read(ctx context.Context) ([][]byte, error) {
 			return nil, err
 		}
 	}
-	resp, err := once(ctx, r.client, r.pacer, "GetMessages", r.stream.GetMessages, streaming.GetMessagesRequest{StreamId: &r.id, Cursor: r.cursor})
+	resp, err := once(ctx, r.client, r.limiter, "GetMessages", r.stream.GetMessages, streaming.GetMessagesRequest{StreamId: &r.id, Cursor: r.cursor})
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func (r *StreamReader) join(ctx context.Context) error {
 		r.stream = &stream
 	}
 	// Every replica uses one member name, so that a new leader need not wait for the old one's partitions.
-	resp, err := once(ctx, r.client, r.pacer, "CreateGroupCursor", r.stream.CreateGroupCursor, streaming.CreateGroupCursorRequest{
+	resp, err := once(ctx, r.client, r.limiter, "CreateGroupCursor", r.stream.CreateGroupCursor, streaming.CreateGroupCursorRequest{
 		StreamId: &r.id,
 		CreateGroupCursorDetails: streaming.CreateGroupCursorDetails{
 			Type: streaming.CreateGroupCursorDetailsTypeAtTime, Time: &common.SDKTime{Time: time.Now().Add(-r.backfill).UTC()},

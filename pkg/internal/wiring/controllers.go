@@ -67,7 +67,7 @@ func (p *Parts) NewMaxPriceController() *maxprice.Controller {
 // NewLimitsController returns the controller that reads service limits and quotas.
 func (p *Parts) NewLimitsController() *limits.Controller {
 	return limits.NewController(limits.Dependencies{
-		Kube: p.Kube, Clock: p.Clock, Timing: p.Timing, Cloud: p.Cloud, Classes: p.Classes, Offerings: p.Offerings, Headroom: p.Headroom,
+		Kube: p.Kube, Clock: p.Clock, Timing: p.Timing, Cloud: p.Cloud, Classes: p.Classes, Offerings: p.Offerings, ServiceLimits: p.ServiceLimits,
 	})
 }
 

@@ -45,22 +45,22 @@ type Parts struct {
 	Kubernetes
 	settings.Settings
 
-	Cloud       *oci.Client
-	Source      *cluster.Source
-	Resolver    *resolve.Resolver
-	Classes     *resolve.Store
-	Unavailable *unavailable.Cache
-	Headroom    *servicelimits.Tracker
-	Offerings   *instancetype.Builder
-	Chooser     *placement.Chooser
-	Launcher    *launch.Launcher
-	Marker      *launch.Marker
-	Joins       *launch.Joins
-	Inventory   *instance.Inventory
-	Reclaimer   instance.Reclaimer
-	Adopter     adoption.Adopter
-	Watchdog    *watchdog.Watchdog
-	Provider    *cloudprovider.CloudProvider
+	Cloud         *oci.Client
+	Source        *cluster.Source
+	Resolver      *resolve.Resolver
+	Classes       *resolve.Store
+	Unavailable   *unavailable.Cache
+	ServiceLimits *servicelimits.Tracker
+	Offerings     *instancetype.Builder
+	Chooser       *placement.Chooser
+	Launcher      *launch.Launcher
+	Marker        *launch.Marker
+	Joins         *launch.Joins
+	Inventory     *instance.Inventory
+	Reclaimer     instance.Reclaimer
+	Adopter       adoption.Adopter
+	Watchdog      *watchdog.Watchdog
+	Provider      *cloudprovider.CloudProvider
 }
 
 // New makes no call to OCI or to Kubernetes.
@@ -71,15 +71,15 @@ func New(config settings.Settings, custom hooks.Hooks, cloud *oci.Client, k Kube
 	source := cluster.NewSource(config.Cluster, cloud, k.Clientset, k.Config, k.Clock, keep)
 	p := &Parts{
 		Kubernetes: k, Settings: config, Cloud: cloud, Source: source,
-		Resolver:    resolve.NewResolver(cloud, source, k.Clock, keep),
-		Classes:     resolve.NewStore(t.RequestTimeout),
-		Unavailable: unavailable.NewCache(k.Clock, t),
-		Headroom:    &servicelimits.Tracker{},
-		Watchdog:    watchdog.New(k.Clock, t.StallTimeout),
+		Resolver:      resolve.NewResolver(cloud, source, k.Clock, keep),
+		Classes:       resolve.NewStore(t.RequestTimeout),
+		Unavailable:   unavailable.NewCache(k.Clock, t),
+		ServiceLimits: &servicelimits.Tracker{},
+		Watchdog:      watchdog.New(k.Clock, t.StallTimeout),
 	}
 	p.Offerings = instancetype.NewBuilder(p.Unavailable, k.OverlaysOn)
 	p.Offerings.SetPrices(p.Offerings.Prices().Adjusted(hookcall.Price(custom.Price)))
-	p.Chooser = placement.NewChooser(k.Kube, p.Offerings, k.Overlays, p.Headroom)
+	p.Chooser = placement.NewChooser(k.Kube, p.Offerings, k.Overlays, p.ServiceLimits)
 	p.Launcher = launch.NewLauncher(cloud, launch.NewJournal(k.Kube), p.Unavailable, k.Clock, t)
 	p.Marker, p.Joins = launch.NewMarker(p.Unavailable), launch.NewJoins(p.Unavailable)
 	p.Inventory = instance.NewInventory(cloud, k.Kube, source, p.Classes, k.Clock, t)

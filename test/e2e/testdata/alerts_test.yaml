@@ -68,5 +68,5 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, kind: Deployment, workload: web}
             exp_annotations:
-              summary: Losing one spot node or pool would take down every replica of Deployment shop/web.
+              summary: Losing one spot node or capacity pool would take down every replica of Deployment shop/web.
               description: Spread its pods over nodes, allow more shapes or zones, or keep some replicas on on-demand. karpenter-oci doctor says which applies.

@@ -22,16 +22,16 @@ const (
 	podsPerPage = 500
 )
 
-// checkExposure names the workloads that would lose every running replica with one spot node or one spot pool.
+// checkExposure names the workloads that would lose every running replica with one spot node or one spot capacity pool.
 func (d *doctor) checkExposure(ctx context.Context) {
 	t := d.on("exposure", "")
 	exposed, err := findExposed(ctx, d.in.Kube)
 	if err != nil {
-		t.say(Unchecked, "whether losing one spot node or pool would take a workload down: %v. For this check, you need to list NodeClaims, and pods in all namespaces", err)
+		t.say(Unchecked, "whether losing one spot node or capacity pool would take a workload down: %v. For this check, you need to list NodeClaims, and pods in all namespaces", err)
 		return
 	}
 	if len(exposed) == 0 {
-		t.say(OK, "no Deployment or StatefulSet has all of its running replicas on one spot node or in one spot pool")
+		t.say(OK, "no Deployment or StatefulSet has all of its running replicas on one spot node or in one spot capacity pool")
 		return
 	}
 	single, replicated := lo.FilterReject(exposed, func(e exposure.Exposure, _ int) bool { return e.Cause == exposure.SingleReplica })
@@ -42,7 +42,7 @@ func (d *doctor) checkExposure(ctx context.Context) {
 		return some(lo.Map(list, func(e exposure.Exposure, _ int) string { return workloadName(e) }))
 	}
 	if len(replicated) > mostExposed {
-		t.say(Warning, "these are on one spot node or in one spot pool too, and need the same fixes: %s", names(replicated[mostExposed:]))
+		t.say(Warning, "these are on one spot node or in one spot capacity pool too, and need the same fixes: %s", names(replicated[mostExposed:]))
 	}
 	if len(single) > 0 {
 		t.say(Warning, "a workload with a single replica on spot is down whenever its node is reclaimed. Where that matters, add replicas, or give the pod the nodeSelector %s: %s. This applies to %s",
@@ -79,7 +79,7 @@ func (d *doctor) explainExposure(e exposure.Exposure) string {
 	fix := fmt.Sprintf("give its pods a topologySpreadConstraint on %s with whenUnsatisfiable: DoNotSchedule and minDomains: 3", corev1.LabelHostname)
 	switch {
 	case e.Cause == exposure.OnePool:
-		where = fmt.Sprintf("in one spot pool, %s in %s", labels[v1alpha1.LabelInstanceShape], labels[corev1.LabelTopologyZone])
+		where = fmt.Sprintf("in one spot capacity pool, %s in %s", labels[v1alpha1.LabelInstanceShape], labels[corev1.LabelTopologyZone])
 		fix = fmt.Sprintf("allow more shapes or zones in NodePool %s, or set spot.maxPoolPercent in OCINodeClass %s", labels[karpv1.NodePoolLabelKey], e.Claim.Spec.NodeClassRef.Name)
 	case e.OwnSpread:
 		fix += " (their own constraints replace the default spreading, and have allowed this)"

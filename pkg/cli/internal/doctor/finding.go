@@ -63,7 +63,7 @@ func (t topic) refused(status Status, err error, compartments ...string) {
 			f.Policy = append(f.Policy, allow(t.d.controller, e.Op, compartment)...)
 		}
 		f.Policy = lo.Union(f.Policy, t.d.plan.Statements(func(g iam.Grant) bool { return g.Only != "" && g.Serves(e.Op) }))
-	case oci.IsPassing(err):
+	case oci.IsTransient(err):
 		t.say(status, "%v. OCI is not answering: check the region and your network, and run this again", err)
 	default:
 		t.say(status, "%s", oci.Explain(err))

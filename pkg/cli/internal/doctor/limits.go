@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -22,9 +23,10 @@ const mostShapes = 8
 // limit is one service limit in one place. The domain is empty for a regional one.
 type limit struct{ compartment, name, domain string }
 
+// reading is a limit's use in whole numbers, rounded as OCI's console shows it.
 type reading struct {
-	oci.Headroom
-	err error
+	used, available int64
+	err             error
 }
 
 // checkLimits asks whether there is room for the cheapest size of each shape in each zone.
@@ -74,21 +76,22 @@ func (d *doctor) spentLimits(ctx context.Context, compartment string, o launchab
 		}
 		l, where := limit{compartment, name, o.Allowed[0].Zone.Domain}, o.Zone
 		// A limit's scope is only guessed from its name, and OCI refuses a wrong guess.
-		if strings.Contains(name, "-regional-") || oci.Is(d.headroom(ctx, l).err, oci.Rejected) {
+		if strings.Contains(name, "-regional-") || oci.Is(d.readLimit(ctx, l).err, oci.Rejected) {
 			l.domain, where = "", "the region"
 		}
-		r := d.headroom(ctx, l)
-		if err = cmp.Or(r.err, err); r.err == nil && r.Available < needed(name, o.Machine) {
-			spent = append(spent, fmt.Sprintf("%s in %s (%d used, %d left)", name, where, r.Used, r.Available))
+		r := d.readLimit(ctx, l)
+		if err = cmp.Or(r.err, err); r.err == nil && r.available < needed(name, o.Machine) {
+			spent = append(spent, fmt.Sprintf("%s in %s (%d used, %d left)", name, where, r.used, r.available))
 		}
 	}
 	return spent, err
 }
 
-func (d *doctor) headroom(ctx context.Context, l limit) reading {
+func (d *doctor) readLimit(ctx context.Context, l limit) reading {
 	r, known := d.limits[l]
 	if !known {
-		r.Headroom, r.err = d.cloud.Cloud.Headroom(ctx, l.compartment, l.name, l.domain)
+		usage, err := d.cloud.Cloud.LimitUsage(ctx, l.compartment, l.name, l.domain)
+		r = reading{int64(math.Ceil(usage.Used)), int64(usage.Available), err}
 		d.limits[l] = r
 	}
 	return r

@@ -17,8 +17,8 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 )
 
-// crowded is the percentage of a subnet's addresses from which it is worth a warning.
-const crowded = 90
+// nearlyFull is the percentage of a subnet's addresses from which it is worth a warning.
+const nearlyFull = 90
 
 func (d *doctor) checkClass(ctx context.Context, nodeClass *v1alpha1.OCINodeClass) {
 	on := func(check string) topic { return d.on(check, "OCINodeClass "+nodeClass.Name) }
@@ -86,7 +86,7 @@ func (d *doctor) checkAddresses(ctx context.Context, t topic, subnets []oci.Subn
 		switch {
 		case addresses.Free <= 0:
 			full = append(full, t.say(Warning, "%q (%s) is full: %s", subnet.Name, cidrs(subnet.Blocks), fix))
-		case 100*(addresses.Total-addresses.Free) >= crowded*addresses.Total:
+		case 100*(addresses.Total-addresses.Free) >= nearlyFull*addresses.Total:
 			t.say(Warning, "%s: %s", about, fix)
 		default:
 			t.say(OK, "%s", about)
@@ -118,6 +118,6 @@ func (d *doctor) checkConditions(class *v1alpha1.OCINodeClass) {
 	}
 	if aside := class.Status.UnavailableOfferings; len(aside) > 0 {
 		causes := lo.Uniq(lo.Map(aside, func(u v1alpha1.UnavailableOffering, _ int) string { return u.Cause }))
-		t.say(Warning, "offerings are set aside for %s: see `karpenter-oci offerings`", some(causes))
+		t.say(Warning, "offerings are unavailable for %s: see `karpenter-oci offerings`", some(causes))
 	}
 }

@@ -116,7 +116,7 @@ func checkSpot(t topic, pool *karpv1.NodePool, options []launchable.Option) {
 	capacityTypes := launchable.Requirements(pool).Get(karpv1.CapacityTypeLabelKey)
 	switch {
 	case len(pools) == 1:
-		t.say(Warning, "spot is confined to one pool, %s in %s, so one reclaim can take every node: allow more shapes or zones", pools[0].Machine.Shape.Name, pools[0].Zone)
+		t.say(Warning, "spot is confined to one capacity pool, %s in %s, so one reclaim can take every node: allow more shapes or zones", pools[0].Machine.Shape.Name, pools[0].Zone)
 	case len(pools) == 0 && capacityTypes.Operator() == corev1.NodeSelectorOpIn && capacityTypes.Has(karpv1.CapacityTypeSpot):
 		t.say(Warning, "it asks for spot, and none of its instance types is sold as spot: allow a standard VM shape")
 	}

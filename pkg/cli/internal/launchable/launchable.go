@@ -1,5 +1,5 @@
 // Package launchable works out what a NodePool can launch, from the controller's catalog and from what the
-// controller has set aside in the NodeClass's status.
+// controller lists as unavailable in the NodeClass's status.
 package launchable
 
 import (
@@ -58,17 +58,17 @@ func Options(snapshot *instancetype.Snapshot, pool *karpv1.NodePool) []Option {
 	return options
 }
 
-// Obstacles is what the controller has set aside, as far as it binds one NodePool.
+// Obstacles is what the controller has found unavailable, as far as it binds one NodePool.
 type Obstacles struct {
 	snapshot *instancetype.Snapshot
 	entries  []v1alpha1.UnavailableOffering
 }
 
-// NewObstacles leaves out what has expired, and the holds on spot pools if the NodePool cannot use on-demand instead.
+// NewObstacles leaves out what has expired, and cooldowns if the NodePool cannot use on-demand instead.
 func NewObstacles(snapshot *instancetype.Snapshot, pool *karpv1.NodePool, class *v1alpha1.OCINodeClass, now time.Time) Obstacles {
-	holds := instancetype.ConstraintsOf(pool).Allows(karpv1.CapacityTypeOnDemand)
+	cooldownsBind := instancetype.ConstraintsOf(pool).Allows(karpv1.CapacityTypeOnDemand)
 	return Obstacles{snapshot, lo.Filter(class.Status.UnavailableOfferings, func(u v1alpha1.UnavailableOffering, _ int) bool {
-		return u.Until.After(now) && (holds || !unavailable.Cause(u.Cause).IsHold())
+		return u.Until.After(now) && (cooldownsBind || !unavailable.Cause(u.Cause).IsCooldown())
 	})}
 }
 
@@ -112,7 +112,7 @@ func (o Obstacles) covers(u v1alpha1.UnavailableOffering, entry *instancetype.En
 	}.Covers(o.snapshot.Request(entry, location))
 }
 
-// allFull reports whether the subnet with the ID is among the subnets, and every one of them is set aside.
+// allFull reports whether the subnet with the ID is among the subnets, and every one of them is unavailable.
 func (o Obstacles) allFull(subnets []oci.Subnet, id string) bool {
 	return slices.ContainsFunc(subnets, func(s oci.Subnet) bool { return s.ID == id }) && lo.EveryBy(subnets, func(s oci.Subnet) bool {
 		return slices.ContainsFunc(o.entries, func(u v1alpha1.UnavailableOffering) bool { return u.ResourceID == s.ID })

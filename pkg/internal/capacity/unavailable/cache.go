@@ -12,16 +12,16 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
-// Mark makes the launches in its scope unavailable until it expires.
-type Mark struct {
+// Entry makes the offerings in its scope unavailable until it expires.
+type Entry struct {
 	Scope Scope
 	Obstacle
 }
 
-// record is a Mark and its history. It is kept after the mark expires, so that if the failure repeats, the next mark
+// record is an Entry and its history. It is kept after the entry expires, so that if the failure repeats, the next entry
 // can last longer.
 type record struct {
-	Mark
+	Entry
 	made    time.Time
 	strikes int
 }
@@ -32,11 +32,11 @@ type Cache struct {
 	timing settings.Timing
 
 	mu sync.Mutex
-	// Each entry has its own expiry time, which is compared with the injected clock. The stores also expire entries,
+	// Each record has its own expiry time, which is compared with the injected clock. The stores also expire entries,
 	// but later, and only to drop history that is no longer needed.
-	marks  store[Key, []record]
-	blocks store[Resource, block]
-	pools  store[Key, pool]
+	entries store[Key, []record]
+	blocks  store[Resource, block]
+	pools   store[Key, pool]
 	// evidence is by NodeClass.
 	evidence store[Resource, *evidence]
 
@@ -49,7 +49,7 @@ type Cache struct {
 func NewCache(clk clock.PassiveClock, timing settings.Timing) *Cache {
 	return &Cache{
 		clock: clk, timing: timing, changed: make(chan struct{}, 1),
-		marks: newStore[Key, []record](), blocks: newStore[Resource, block](), pools: newStore[Key, pool](),
+		entries: newStore[Key, []record](), blocks: newStore[Resource, block](), pools: newStore[Key, pool](),
 		evidence: newStore[Resource, *evidence](),
 	}
 }
@@ -65,13 +65,13 @@ func (c *Cache) touch() {
 	}
 }
 
-// Mark records a failure. Concurrent launches often fail from the same shortage, so if an unexpired mark with the same
+// Mark records a failure. Concurrent launches often fail from the same shortage, so if an unexpired entry with the same
 // cause already covers the scope, nothing changes and the backoff does not grow.
 func (c *Cache) Mark(scope Scope, reason Reason) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := c.clock.Now()
-	records, _ := c.marks.get(scope.Key)
+	records, _ := c.entries.get(scope.Key)
 	strikes := 1
 	for _, r := range records {
 		if !r.Scope.Covers(Request(scope)) || r.Cause != reason.Cause {
@@ -88,50 +88,50 @@ func (c *Cache) Mark(scope Scope, reason Reason) {
 		return r.Scope == scope && r.Cause == reason.Cause || !c.remembers(r.Until, now)
 	})
 	obstacle := Obstacle{Reason: reason, Until: now.Add(rules[reason.Cause].lasts.after(c.timing, strikes))}
-	c.putMarks(scope.Key, append(records, record{Mark: Mark{scope, obstacle}, made: now, strikes: strikes}), now)
+	c.putEntries(scope.Key, append(records, record{Entry: Entry{scope, obstacle}, made: now, strikes: strikes}), now)
 }
 
 // MarkExternal makes a whole pool unavailable for d, at the request of a program that uses the provider as a library.
-// It replaces any earlier external mark of that pool.
+// It replaces any earlier external entry of that pool.
 func (c *Cache) MarkExternal(key Key, message string, d time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := c.clock.Now()
-	records, _ := c.marks.get(key)
+	records, _ := c.entries.get(key)
 	records = slices.DeleteFunc(slices.Clone(records), func(r record) bool { return r.Cause == External })
-	mark := Mark{Scope{Key: key}, Obstacle{Reason{External, message}, now.Add(d)}}
-	c.putMarks(key, append(records, record{Mark: mark, made: now}), now)
+	entry := Entry{Scope{Key: key}, Obstacle{Reason{External, message}, now.Add(d)}}
+	c.putEntries(key, append(records, record{Entry: entry, made: now}), now)
 }
 
-// Succeeded records that a launch made at the given time produced an instance. Earlier marks that cover the launch are
-// out of date, so it removes them and resets their backoff. Marks made after the launch are kept, because this launch
+// Succeeded records that a launch made at the given time produced an instance. Earlier entries that cover the launch are
+// out of date, so it removes them and resets their backoff. Entries made after the launch are kept, because this launch
 // may have taken the last host.
 func (c *Cache) Succeeded(r Request, launched time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.noteNode(r, launched)
-	records, _ := c.marks.get(r.Key)
+	records, _ := c.entries.get(r.Key)
 	kept := slices.DeleteFunc(slices.Clone(records), func(rec record) bool {
 		return rec.Scope.Covers(r) && rec.made.Before(launched)
 	})
 	if len(kept) != len(records) {
-		c.putMarks(r.Key, kept, c.clock.Now())
+		c.putEntries(r.Key, kept, c.clock.Now())
 	}
 }
 
-func (c *Cache) putMarks(key Key, records []record, now time.Time) {
+func (c *Cache) putEntries(key Key, records []record, now time.Time) {
 	last := now
 	for _, r := range records {
 		if r.Until.After(last) {
 			last = r.Until
 		}
 	}
-	c.marks.put(key, records, last.Sub(now)+c.memory())
+	c.entries.put(key, records, last.Sub(now)+c.memory())
 	c.touch()
 }
 
-// memory is how long an expired mark is remembered. A failure within that time counts as a repeat, and gets a longer
-// mark.
+// memory is how long an expired entry is remembered. A failure within that time counts as a repeat, and gets a longer
+// entry.
 func (c *Cache) memory() time.Duration { return 2 * c.timing.UnavailableMaxTTL }
 
 func (c *Cache) remembers(until, now time.Time) bool { return now.Sub(until) < c.memory() }
@@ -144,7 +144,7 @@ type storeKey interface {
 // store gives go-cache typed keys and values.
 type store[K storeKey, V any] struct{ cache *gocache.Cache }
 
-type entry[K storeKey, V any] struct {
+type item[K storeKey, V any] struct {
 	key   K
 	value V
 }
@@ -155,17 +155,17 @@ func newStore[K storeKey, V any]() store[K, V] {
 
 func (s store[K, V]) get(key K) (V, bool) {
 	found, _ := s.cache.Get(key.String())
-	e, ok := found.(entry[K, V])
+	e, ok := found.(item[K, V])
 	return e.value, ok
 }
 
 func (s store[K, V]) put(key K, value V, keep time.Duration) {
-	s.cache.Set(key.String(), entry[K, V]{key, value}, keep)
+	s.cache.Set(key.String(), item[K, V]{key, value}, keep)
 }
 
 func (s store[K, V]) all(yield func(K, V) bool) {
-	for _, item := range s.cache.Items() {
-		if e, ok := item.Object.(entry[K, V]); ok && !yield(e.key, e.value) {
+	for _, stored := range s.cache.Items() {
+		if e, ok := stored.Object.(item[K, V]); ok && !yield(e.key, e.value) {
 			return
 		}
 	}

@@ -30,7 +30,7 @@ func lasts(t *testing.T, clk *clocktesting.FakeClock, o Obstacle, want time.Dura
 	}
 }
 
-func TestMarksDoubleUntilASuccess(t *testing.T) {
+func TestUnavailabilityDoublesUntilASuccess(t *testing.T) {
 	c, clk := newTestCache()
 	r := Request{Key: poolA, Size: Size{2, 8}}
 	fail := func(want time.Duration) {
@@ -39,10 +39,10 @@ func TestMarksDoubleUntilASuccess(t *testing.T) {
 		for range 8 {
 			c.Mark(Scope(r), noCapacity)
 		}
-		o, _ := c.View().Marked(r)
+		o, _ := c.View().OfferingObstacle(r)
 		lasts(t, clk, o, want)
 		clk.SetTime(o.Until)
-		if _, marked := c.View().Marked(r); marked {
+		if _, marked := c.View().OfferingObstacle(r); marked {
 			t.Error("the mark outlived its time")
 		}
 	}
@@ -65,8 +65,8 @@ func TestASuccessLeavesAFailureThatCameAfterItsLaunch(t *testing.T) {
 	c.Block(subnet, Reason{Cause: SubnetFull})
 	c.Succeeded(r, launched)
 	c.Unblock(subnet, launched)
-	_, marked := c.View().Marked(r)
-	_, blocked := c.View().Blocked(subnet)
+	_, marked := c.View().OfferingObstacle(r)
+	_, blocked := c.View().ResourceObstacle(subnet)
 	if !marked || !blocked {
 		t.Errorf("marked is %v and blocked is %v", marked, blocked)
 	}
@@ -77,66 +77,66 @@ func TestBlocksDoubleButARejectionDoesNot(t *testing.T) {
 		c, clk := newTestCache()
 		for _, minutes := range want {
 			c.Block(Tenancy, Reason{Cause: cause})
-			o, _ := c.View().Blocked(Tenancy)
+			o, _ := c.View().ResourceObstacle(Tenancy)
 			lasts(t, clk, o, minutes*time.Minute)
 			clk.SetTime(o.Until)
 		}
 	}
 }
 
-func TestStormsHoldAPoolForLongerEachTime(t *testing.T) {
+func TestEachStormHasALongerCooldown(t *testing.T) {
 	c, clk := newTestCache()
 	n := 0
 	preempt := func(want time.Duration) Obstacle {
 		t.Helper()
 		n++
-		hold, _ := c.Preempted(poolA, fmt.Sprint(n))
-		if again, news := c.Preempted(poolA, fmt.Sprint(n)); news || again != hold {
+		cooldown, _ := c.Preempted(poolA, fmt.Sprint(n))
+		if again, news := c.Preempted(poolA, fmt.Sprint(n)); news || again != cooldown {
 			t.Error("a repeated notice was counted")
 		}
-		lasts(t, clk, hold, want)
-		return hold
+		lasts(t, clk, cooldown, want)
+		return cooldown
 	}
 	preempt(3 * time.Minute)
 	clk.Step(11 * time.Minute)
 	preempt(3 * time.Minute)
 	preempt(3 * time.Minute)
 	preempt(15 * time.Minute)
-	hold := preempt(15 * time.Minute)
+	cooldown := preempt(15 * time.Minute)
 	for _, minutes := range []time.Duration{30, 60, 120, 120} {
-		clk.SetTime(hold.Until.Add(time.Minute))
-		hold = preempt(minutes * time.Minute)
+		clk.SetTime(cooldown.Until.Add(time.Minute))
+		cooldown = preempt(minutes * time.Minute)
 	}
-	clk.SetTime(hold.Until.Add(3 * time.Hour))
+	clk.SetTime(cooldown.Until.Add(3 * time.Hour))
 	preempt(3 * time.Minute)
 }
 
-func TestTwoStormsHoldAllSpotWhileBothLast(t *testing.T) {
+func TestTwoStormsPutAllSpotInACooldownWhileBothLast(t *testing.T) {
 	c, clk := newTestCache()
-	storm := func(key Key) (hold Obstacle) {
+	storm := func(key Key) (cooldown Obstacle) {
 		for i := range 3 {
-			if _, held := c.View().AllSpotHeld(); held {
-				t.Fatal("all spot is held too early")
+			if _, cooling := c.View().AllSpotCooldown(); cooling {
+				t.Fatal("all spot is in a cooldown too early")
 			}
-			hold, _ = c.Preempted(key, fmt.Sprint(key, i))
+			cooldown, _ = c.Preempted(key, fmt.Sprint(key, i))
 		}
-		return hold
+		return cooldown
 	}
 	first := storm(poolA)
 	clk.Step(5 * time.Minute)
 	second := storm(poolB)
 
 	restarted := NewCache(clk, c.timing)
-	restarted.RestoreHold(poolA, first)
-	restarted.RestoreHold(poolB, second)
+	restarted.RestoreCooldown(poolA, first)
+	restarted.RestoreCooldown(poolB, second)
 	for _, cache := range []*Cache{c, restarted} {
-		if all, held := cache.View().AllSpotHeld(); !held || !all.Until.Equal(first.Until) {
-			t.Errorf("all spot is held until %v, want %v", all.Until, first.Until)
+		if all, cooling := cache.View().AllSpotCooldown(); !cooling || !all.Until.Equal(first.Until) {
+			t.Errorf("all spot is in a cooldown until %v, want %v", all.Until, first.Until)
 		}
 	}
 	clk.SetTime(first.Until)
-	if _, held := c.View().AllSpotHeld(); held {
-		t.Error("one storm holds all spot")
+	if _, cooling := c.View().AllSpotCooldown(); cooling {
+		t.Error("one storm puts all spot in a cooldown")
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 )
 
-// Cause says why something is set aside. Users see these words in events, metrics and the NodeClass's status.
+// Cause says why something is unavailable. Users see these words in events, metrics and the NodeClass's status.
 type Cause string
 
 // The causes. Each has a row in the table below.
@@ -45,16 +45,16 @@ type rule struct {
 	// scope returns what the failure proves to be unusable, and no more. If it is nil, nothing is marked.
 	scope func(Failure) targets
 	lasts lifetime
-	// classLasts is set if the fault may lie in the NodeClass. It is how long the whole NodeClass is set aside once
+	// classLasts is set if the fault may lie in the NodeClass. It is how long the whole NodeClass is unavailable once
 	// there is evidence of that: see Cache.Widen.
 	classLasts lifetime
 	// message is what users are told. If it is nil, they get the failure's own words.
 	message func(Failure) string
-	// shownAs is set if the failure is reported to users under another cause. The mark then has the lifetime of that
+	// shownAs is set if the failure is reported to users under another cause. The entry then has the lifetime of that
 	// cause.
 	shownAs Cause
-	// hold is for a spot pool that is being reclaimed. Cache.Preempted works out its scope and time.
-	hold bool
+	// cooldown is for a spot pool that is being reclaimed. Cache.Preempted works out its scope and time.
+	cooldown bool
 }
 
 // rules is the one place that says what a failure means. docs/fallback.md describes it for users.
@@ -82,8 +82,8 @@ var rules = map[Cause]rule{
 	LowCapacity: {lasts: briefShortage},
 	// A distribution gives the pool and the time itself, to Cache.MarkExternal.
 	External:        {},
-	Preempted:       {hold: true},
-	PreemptionStorm: {hold: true},
+	Preempted:       {cooldown: true},
+	PreemptionStorm: {cooldown: true},
 }
 
 // CauseOf returns the cause for a class of OCI's errors. One that no row lists is a rejection for an unknown reason.
@@ -96,8 +96,8 @@ func CauseOf(class oci.Class) Cause {
 	return LaunchRejected
 }
 
-// IsHold reports whether the cause is a hold on a spot pool, which binds only NodePools that can use on-demand.
-func (c Cause) IsHold() bool { return rules[c].hold }
+// IsCooldown reports whether the cause is a cooldown of a spot pool, which binds only NodePools that can use on-demand.
+func (c Cause) IsCooldown() bool { return rules[c].cooldown }
 
 func explained(f Failure) string { return oci.Explain(f.Err) }
 

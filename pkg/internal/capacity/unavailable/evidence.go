@@ -18,27 +18,29 @@ const (
 // shape, the zone or the NodeClass is at fault, and only other launches can tell those apart.
 type evidence struct {
 	// failed has the latest failure of each kind that no later launch has disproved.
-	failed map[trial]doubt
+	failed map[observation]doubt
 	// worked has, for each cause, the launches that got past the stage at which that failure would have happened.
-	worked sets.Set[trial]
+	worked sets.Set[observation]
 	// lastNode is when the newest working node was launched.
 	lastNode time.Time
 }
 
-// trial is a kind of launch, and the cause that it did or did not meet.
-type trial struct {
+// observation is a kind of launch, and the cause that it did or did not meet.
+type observation struct {
 	cause     Cause
 	key       Key
 	size      Size
 	burstable bool
 }
 
-func trialOf(cause Cause, r Request) trial { return trial{cause, r.Key, r.Size, r.Burstable} }
+func observationOf(cause Cause, r Request) observation {
+	return observation{cause, r.Key, r.Size, r.Burstable}
+}
 
-// speaksFor reports whether the failure of t implies that other would fail too: it has the same shape and cause, and is
+// speaksFor reports whether the failure of o implies that other would fail too: it has the same shape and cause, and is
 // at least as large.
-func (t trial) speaksFor(other trial) bool {
-	return t.cause == other.cause && t.key.shape == other.key.shape && t.size.within(other.size) && (!t.burstable || other.burstable)
+func (o observation) speaksFor(other observation) bool {
+	return o.cause == other.cause && o.key.shape == other.key.shape && o.size.within(other.size) && (!o.burstable || other.burstable)
 }
 
 type doubt struct {
@@ -50,7 +52,7 @@ type doubt struct {
 func (c *Cache) evidenceOf(class Resource) *evidence {
 	e, ok := c.evidence.get(class)
 	if !ok {
-		e = &evidence{failed: map[trial]doubt{}, worked: sets.New[trial]()}
+		e = &evidence{failed: map[observation]doubt{}, worked: sets.New[observation]()}
 	}
 	c.evidence.put(class, e, evidenceMemory)
 	return e
@@ -59,16 +61,16 @@ func (c *Cache) evidenceOf(class Resource) *evidence {
 func (c *Cache) noteFailure(f Failure, reason Reason) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.evidenceOf(f.Request.NodeClass).failed[trialOf(f.Cause, f.Request)] = doubt{reason, c.clock.Now()}
+	c.evidenceOf(f.Request.NodeClass).failed[observationOf(f.Cause, f.Request)] = doubt{reason, c.clock.Now()}
 	c.touch()
 }
 
 // Accepted records that OCI accepted a launch that was requested at the given time, which shows that OCI does not
-// reject the NodeClass as a whole. An accepted launch may still fail, so no mark is removed.
+// reject the NodeClass as a whole. An accepted launch may still fail, so no entry is removed.
 func (c *Cache) Accepted(r Request, launched time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.evidenceOf(r.NodeClass).note(trialOf(LaunchRejected, r), launched)
+	c.evidenceOf(r.NodeClass).note(observationOf(LaunchRejected, r), launched)
 }
 
 // noteNode needs the cache's lock.
@@ -77,14 +79,14 @@ func (c *Cache) noteNode(r Request, launched time.Time) {
 	if len(e.failed) > 0 {
 		defer c.touch()
 	}
-	e.note(trialOf(LaunchRejected, r), launched)
-	e.note(trialOf(NotJoining, r), launched)
+	e.note(observationOf(LaunchRejected, r), launched)
+	e.note(observationOf(NotJoining, r), launched)
 	if launched.After(e.lastNode) {
 		e.lastNode = launched
 	}
 }
 
-func (e *evidence) note(worked trial, launched time.Time) {
+func (e *evidence) note(worked observation, launched time.Time) {
 	e.worked.Insert(worked)
 	for failed, d := range e.failed {
 		if failed.speaksFor(worked) && failed.key.zone == worked.key.zone && d.at.Before(launched) {
@@ -103,7 +105,7 @@ func (c *Cache) Widen(class Resource, cause Cause, offered Offered) (Reason, boo
 	if last, _ := c.blocks.get(class); last.Until.After(now) {
 		return last.Reason, last.Cause == cause
 	}
-	var failures []trial
+	var failures []observation
 	var latest doubt
 	for failed, d := range e.failed {
 		if failed.cause == cause && c.remembers(d.at, now) {
@@ -118,14 +120,14 @@ func (c *Cache) Widen(class Resource, cause Cause, offered Offered) (Reason, boo
 	}
 	c.block(class, latest.Reason, now)
 	if cause == LaunchRejected {
-		// The marks on single offerings could outlast the block, and delay launches after someone has fixed the
+		// The entries for single offerings could outlast the block, and delay launches after someone has fixed the
 		// problem. Drop them: if it is not fixed, finding that out again costs only some rejected calls.
 		c.forgetRejections(class, e, failures, now)
 	}
 	return latest.Reason, true
 }
 
-func spreadWidely(failures []trial, offered Offered) bool {
+func spreadWidely(failures []observation, offered Offered) bool {
 	shapes, zones := sets.New[string](), sets.New[string]()
 	for _, failed := range failures {
 		// OCI may have rejected a spot launch only because it was spot, so that is no evidence against the NodeClass.
@@ -138,10 +140,10 @@ func spreadWidely(failures []trial, offered Offered) bool {
 }
 
 // worksBeside reports whether a launch has worked in a shape or a zone that the failures say nothing about.
-func (e *evidence) worksBeside(failures []trial) bool {
+func (e *evidence) worksBeside(failures []observation) bool {
 	for worked := range e.worked {
-		sameShape := slices.ContainsFunc(failures, func(failed trial) bool { return failed.speaksFor(worked) })
-		sameZone := slices.ContainsFunc(failures, func(failed trial) bool { return failed.key.zone == worked.key.zone })
+		sameShape := slices.ContainsFunc(failures, func(failed observation) bool { return failed.speaksFor(worked) })
+		sameZone := slices.ContainsFunc(failures, func(failed observation) bool { return failed.key.zone == worked.key.zone })
 		if worked.cause == failures[0].cause && (!sameShape || !sameZone) {
 			return true
 		}
@@ -149,11 +151,11 @@ func (e *evidence) worksBeside(failures []trial) bool {
 	return false
 }
 
-func (c *Cache) forgetRejections(class Resource, e *evidence, failures []trial, now time.Time) {
+func (c *Cache) forgetRejections(class Resource, e *evidence, failures []observation, now time.Time) {
 	for _, failed := range failures {
 		delete(e.failed, failed)
-		records, _ := c.marks.get(failed.key)
-		c.putMarks(failed.key, slices.DeleteFunc(slices.Clone(records), func(r record) bool {
+		records, _ := c.entries.get(failed.key)
+		c.putEntries(failed.key, slices.DeleteFunc(slices.Clone(records), func(r record) bool {
 			return r.Cause == LaunchRejected && r.Scope.NodeClass == class
 		}), now)
 	}

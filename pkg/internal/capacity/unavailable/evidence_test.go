@@ -26,7 +26,7 @@ func launches(text string) []Request {
 
 func TestEveryCauseHasACompleteRow(t *testing.T) {
 	for cause, r := range rules {
-		if r.hold {
+		if r.cooldown {
 			continue
 		}
 		c, _ := newTestCache()
@@ -71,7 +71,7 @@ func TestANodeClassIsBlamedOnlyWhenNothingNarrowerExplainsItsFailures(t *testing
 			cache.Report(Failure{Cause: c.cause, Err: errors.New("no"), Request: r, Offered: c.offered})
 		}
 		_, widened := cache.Widen(class, c.cause, c.offered)
-		if _, blocked := cache.View().Blocked(class); widened != c.want || blocked != c.want {
+		if _, blocked := cache.View().ResourceObstacle(class); widened != c.want || blocked != c.want {
 			t.Errorf("%s: widened is %t and blocked is %t", name, widened, blocked)
 		}
 	}

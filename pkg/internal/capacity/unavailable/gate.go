@@ -87,7 +87,7 @@ func (g *Gate) update(key Key, change func(*lane)) {
 func (p *Permit) Accepted() { p.leave(func(l *lane) { l.open = true }) }
 
 // Refused releases the permit, and limits the pool to one launch at a time. Mark the failure before calling it, so that
-// the next waiter sees the mark.
+// the next waiter sees the entry.
 func (p *Permit) Refused() { p.leave(func(l *lane) { l.open = false }) }
 
 // Leave releases the permit without changing how many launches the pool allows.

@@ -1,5 +1,5 @@
 // Package unavailable remembers what cannot be launched at present: offerings that failed, resources that are
-// set aside, and spot pools that are being reclaimed. It does no I/O.
+// unusable, and spot pools that are being reclaimed. It does no I/O.
 package unavailable
 
 import (

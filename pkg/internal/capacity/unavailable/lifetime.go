@@ -9,8 +9,8 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
-// lifetime gives how long the mark of a first failure lasts, and the limit to which repeats can double that. A NodePool
-// may have many exhausted offerings. Without the doubling, the first mark would expire before the last offering had
+// lifetime gives how long the entry of a first failure lasts, and the limit to which repeats can double that. A NodePool
+// may have many exhausted offerings. Without the doubling, the first entry would expire before the last offering had
 // been tried.
 type lifetime func(settings.Timing) (first, longest time.Duration)
 
@@ -19,7 +19,7 @@ func shortage(t settings.Timing) (first, longest time.Duration) {
 }
 
 // briefShortage is for sizes that have not been tried themselves. It does not double, so they get their turn while the
-// marks of the sizes that were refused last longer.
+// entries of the sizes that were refused last longer.
 func briefShortage(t settings.Timing) (first, longest time.Duration) {
 	return t.UnavailableTTL, t.UnavailableTTL
 }
@@ -30,7 +30,7 @@ func limit(t settings.Timing) (first, longest time.Duration) {
 
 func refusal(t settings.Timing) (first, longest time.Duration) { return t.RefusedTTL, t.RefusedTTL }
 
-// brief is for failures that are cheap to run into again. The mark only has to outlast the Create call that made it.
+// brief is for failures that are cheap to run into again. The entry only has to outlast the Create call that made it.
 func brief(t settings.Timing) (first, longest time.Duration) {
 	return t.LaunchTimeout, max(t.LaunchTimeout, t.UnavailableTTL)
 }

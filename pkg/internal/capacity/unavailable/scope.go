@@ -10,7 +10,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 )
 
-// targets is what one failure sets aside. The functions of this file are the scopes in the table of causes.
+// targets is what one failure makes unavailable. The functions of this file are the scopes in the table of causes.
 type targets struct {
 	launches  []Scope
 	resources []Resource

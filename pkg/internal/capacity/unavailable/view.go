@@ -6,13 +6,13 @@ import (
 	"time"
 )
 
-// View is what is set aside at one moment. It never changes, and Cache.View returns the same one until something
+// View is what is unavailable at one moment. It never changes, and Cache.View returns the same one until something
 // is written or expires, so comparing pointers tells whether anything happened.
 type View struct {
-	marks   map[Key][]Mark
-	blocks  map[Resource]Obstacle
-	holds   map[Key]Obstacle
-	allSpot Obstacle
+	entries   map[Key][]Entry
+	blocks    map[Resource]Obstacle
+	cooldowns map[Key]Obstacle
+	allSpot   Obstacle
 	// silent has the pools in which OCI gave no answer.
 	silent []Key
 	// notJoined has, for each NodeClass, the pools whose instances did not join since its last working node was launched.
@@ -31,13 +31,13 @@ func (c *Cache) View() *View {
 	if v := c.view.Load(); v != nil && (v.expires.IsZero() || now.Before(v.expires)) {
 		return v
 	}
-	v := &View{marks: map[Key][]Mark{}, blocks: map[Resource]Obstacle{}, holds: map[Key]Obstacle{}, notJoined: map[Resource][]Key{}}
-	for key, records := range c.marks.all {
+	v := &View{entries: map[Key][]Entry{}, blocks: map[Resource]Obstacle{}, cooldowns: map[Key]Obstacle{}, notJoined: map[Resource][]Key{}}
+	for key, records := range c.entries.all {
 		for _, r := range records {
 			if !v.admit(r.Until, now) {
 				continue
 			}
-			v.marks[key] = append(v.marks[key], r.Mark)
+			v.entries[key] = append(v.entries[key], r.Entry)
 			if r.Cause == NoAnswer {
 				v.silent = append(v.silent, key)
 			}
@@ -57,17 +57,17 @@ func (c *Cache) View() *View {
 	}
 	var stormEnds []time.Time
 	for key, p := range c.pools.all {
-		if !v.admit(p.hold.Until, now) {
+		if !v.admit(p.cooldown.Until, now) {
 			continue
 		}
-		v.holds[key] = p.hold
-		if p.hold.Cause == PreemptionStorm {
-			stormEnds = append(stormEnds, p.hold.Until)
+		v.cooldowns[key] = p.cooldown
+		if p.cooldown.Cause == PreemptionStorm {
+			stormEnds = append(stormEnds, p.cooldown.Until)
 		}
 	}
 	if len(stormEnds) >= 2 {
 		slices.SortFunc(stormEnds, time.Time.Compare)
-		v.allSpot = Obstacle{Reason{PreemptionStorm, "OCI keeps reclaiming two or more pools, so all spot is held"}, stormEnds[len(stormEnds)-2]}
+		v.allSpot = Obstacle{Reason{PreemptionStorm, "OCI keeps reclaiming two or more capacity pools, so all spot is in a cooldown"}, stormEnds[len(stormEnds)-2]}
 	}
 	c.view.Store(v)
 	return v
@@ -88,13 +88,13 @@ func (v *View) admit(until, now time.Time) bool {
 // Expires is when the first obstacle ends. It is zero if there is none.
 func (v *View) Expires() time.Time { return v.expires }
 
-// Marks returns the live marks of a pool. The caller must not change them.
-func (v *View) Marks(key Key) []Mark { return v.marks[key] }
+// Entries returns the live entries of a pool. The caller must not change them.
+func (v *View) Entries(key Key) []Entry { return v.entries[key] }
 
-// Marked returns the mark that blocks a launch for longest, if any does.
-func (v *View) Marked(r Request) (Obstacle, bool) {
+// OfferingObstacle returns the entry that blocks a launch for longest, if any does.
+func (v *View) OfferingObstacle(r Request) (Obstacle, bool) {
 	var longest Obstacle
-	for _, m := range v.marks[r.Key] {
+	for _, m := range v.entries[r.Key] {
 		if m.Scope.Covers(r) && m.Until.After(longest.Until) {
 			longest = m.Obstacle
 		}
@@ -121,28 +121,28 @@ func (v *View) Suspicion(class Resource, key Key) int {
 }
 
 // DidNotJoin reports whether an instance of the pool's shape and zone failed to join, and the NodeClass has launched
-// no working node since. This outlasts the pool's mark, which can end while the next instance is still being waited for.
+// no working node since. This outlasts the pool's entry, which can end while the next instance is still being waited for.
 func (v *View) DidNotJoin(class Resource, key Key) bool {
 	return slices.ContainsFunc(v.notJoined[class], func(failed Key) bool { return failed.shape == key.shape && failed.zone == key.zone })
 }
 
-// Blocked returns what keeps a resource from being used, if anything does.
-func (v *View) Blocked(resource Resource) (Obstacle, bool) {
+// ResourceObstacle returns what keeps a resource from being used, if anything does.
+func (v *View) ResourceObstacle(resource Resource) (Obstacle, bool) {
 	o, ok := v.blocks[resource]
 	return o, ok
 }
 
-// Held returns a spot pool's own hold, if it has one.
-func (v *View) Held(key Key) (Obstacle, bool) {
-	o, ok := v.holds[key]
+// Cooldown returns a spot pool's own cooldown, if it has one.
+func (v *View) Cooldown(key Key) (Obstacle, bool) {
+	o, ok := v.cooldowns[key]
 	return o, ok
 }
 
-// AllSpotHeld returns the hold on every spot pool, if there is one.
-func (v *View) AllSpotHeld() (Obstacle, bool) { return v.allSpot, !v.allSpot.Until.IsZero() }
+// AllSpotCooldown returns the cooldown of every spot pool, if there is one.
+func (v *View) AllSpotCooldown() (Obstacle, bool) { return v.allSpot, !v.allSpot.Until.IsZero() }
 
 // SameFor reports whether two views agree on all that bears on a pool.
 func (v *View) SameFor(other *View, key Key) bool {
-	return slices.Equal(v.marks[key], other.marks[key]) && v.holds[key] == other.holds[key] &&
+	return slices.Equal(v.entries[key], other.entries[key]) && v.cooldowns[key] == other.cooldowns[key] &&
 		v.allSpot == other.allSpot && maps.Equal(v.blocks, other.blocks)
 }

@@ -1,5 +1,5 @@
 // Package consolidationtrigger has consolidation look again when an offering comes back. Core looks only when the cluster
-// changes, or every five minutes, and it cannot see a mark end.
+// changes, or every five minutes, and it cannot see an offering become available again.
 package consolidationtrigger
 
 import (
@@ -22,7 +22,7 @@ type Dependencies struct {
 	Unavailable *unavailable.Cache
 }
 
-// Controller watches marks and holds end.
+// Controller watches for the end of unavailable offerings and of cooldowns.
 type Controller struct {
 	Dependencies
 	cluster *state.Cluster
@@ -37,7 +37,7 @@ func NewController(d Dependencies, cluster *state.Cluster) *Controller {
 
 // Register implements controller.Controller.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return loop.Add(m, "wayback", c.Timing.BusyPollInterval, func(context.Context) error {
+	return loop.Add(m, "consolidation.trigger", c.Timing.BusyPollInterval, func(context.Context) error {
 		ended := c.next
 		c.next = c.Unavailable.View().Expires()
 		if !ended.IsZero() && !c.Clock.Now().Before(ended) {

@@ -25,7 +25,7 @@ var (
 	fallbackNodes        = describe("fallback_nodes", "On-demand nodes that were launched because spot was unavailable.", "nodepool")
 	fallbackCost         = describe("fallback_extra_hourly_cost_dollars", "What those nodes cost an hour beyond their spot price.", "nodepool")
 	spotNodes            = describe("spot_nodes", "Spot nodes.", "nodepool")
-	spotConcentration    = describe("spot_concentration_ratio", "The share of a NodePool's spot vCPUs that is in its largest pool (shape and zone).", "nodepool")
+	spotConcentration    = describe("spot_concentration_ratio", "The share of a NodePool's spot vCPUs that is in its largest capacity pool (shape and zone).", "nodepool")
 )
 
 func describe(name, help string, labels ...string) *prometheus.Desc {

@@ -18,9 +18,9 @@ const mostNamedWorkloads = 50
 
 var (
 	exposedReplicas = describe("exposed_workload_replicas",
-		fmt.Sprintf("Running replicas of a workload that has all of them on one spot node or in one spot pool. Only the %d largest are named.", mostNamedWorkloads),
+		fmt.Sprintf("Running replicas of a workload that has all of them on one spot node or in one spot capacity pool. Only the %d largest are named.", mostNamedWorkloads),
 		"namespace", "kind", "workload", "cause")
-	exposedWorkloads = describe("exposed_workloads", "Workloads that have all running replicas on one spot node or in one spot pool, named or not.", "cause")
+	exposedWorkloads = describe("exposed_workloads", "Workloads that have all running replicas on one spot node or in one spot capacity pool, named or not.", "cause")
 )
 
 // collectExposure reports nothing if the pods cannot be read, since a total of zero would say that all is well.

@@ -35,13 +35,13 @@ const (
 
 // Dependencies is what a Controller is built from.
 type Dependencies struct {
-	Kube      client.Reader
-	Clock     clock.PassiveClock
-	Timing    settings.Timing
-	Cloud     *oci.Client
-	Classes   *resolve.Store
-	Offerings *instancetype.Builder
-	Headroom  *servicelimits.Tracker
+	Kube          client.Reader
+	Clock         clock.PassiveClock
+	Timing        settings.Timing
+	Cloud         *oci.Client
+	Classes       *resolve.Store
+	Offerings     *instancetype.Builder
+	ServiceLimits *servicelimits.Tracker
 }
 
 // Controller keeps the Tracker's readings current.
@@ -67,7 +67,7 @@ func NewController(d Dependencies) *Controller {
 
 // Register implements controller.Controller.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	if err := crmetrics.Registry.Register(Gauges{c.Headroom}); err != nil {
+	if err := crmetrics.Registry.Register(Gauges{c.ServiceLimits}); err != nil {
 		return fmt.Errorf("registering the gauges of service limits: %w", err)
 	}
 	return loop.Add(m, "limits", c.Timing.BusyPollInterval, c.Refresh)
@@ -83,8 +83,8 @@ func (c *Controller) Refresh(ctx context.Context) error {
 		return err
 	}
 	c.attempts = lo.PickByKeys(c.attempts, lo.Keys(watched))
-	c.Headroom.Forget(func(limit servicelimits.Limit) bool { return !lo.HasKey(watched, limit) })
-	known := c.Headroom.All()
+	c.ServiceLimits.Forget(func(limit servicelimits.Limit) bool { return !lo.HasKey(watched, limit) })
+	known := c.ServiceLimits.All()
 	var refused []error
 	for limit, domain := range watched {
 		usage, isKnown := known[limit]
@@ -92,9 +92,9 @@ func (c *Controller) Refresh(ctx context.Context) error {
 			continue
 		}
 		switch err := c.read(ctx, limit, domain); {
-		case oci.IsPassing(err):
+		case oci.IsTransient(err):
 			// No reading will be renewed for a while, and an old one must not go on steering launches.
-			c.Headroom.Forget(func(servicelimits.Limit) bool { return true })
+			c.ServiceLimits.Forget(func(servicelimits.Limit) bool { return true })
 			c.pausedUntil = c.Clock.Now().Add(c.Timing.RecheckInterval)
 			return fmt.Errorf("reading the service limit %s: %w", limit.Name, err)
 		case err != nil:
@@ -120,12 +120,12 @@ func (c *Controller) due(limit servicelimits.Limit, usage oci.LimitUsage, isKnow
 
 func (c *Controller) read(ctx context.Context, limit servicelimits.Limit, domain string) error {
 	usage, err := c.Cloud.LimitUsage(ctx, limit.CompartmentID, limit.Name, domain)
-	c.attempts[limit] = attempt{at: c.Clock.Now(), refused: err != nil && !oci.IsPassing(err)}
+	c.attempts[limit] = attempt{at: c.Clock.Now(), refused: err != nil && !oci.IsTransient(err)}
 	if err == nil {
-		c.Headroom.Set(limit, usage)
+		c.ServiceLimits.Set(limit, usage)
 		return nil
 	}
-	c.Headroom.Forget(func(other servicelimits.Limit) bool { return other == limit })
+	c.ServiceLimits.Forget(func(other servicelimits.Limit) bool { return other == limit })
 	// A limit's scope is only guessed from its name, and OCI rejects a wrong guess. The next round reads it for the region.
 	if oci.Is(err, oci.Rejected) && domain != "" {
 		c.regional.Insert(limit.Name)

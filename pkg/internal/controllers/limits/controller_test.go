@@ -134,7 +134,7 @@ func TestOnlyLimitsThatAreNearlyUsedAreReadEveryMinute(t *testing.T) {
 	}
 
 	registry := prometheus.NewPedanticRegistry()
-	registry.MustRegister(limits.Gauges{Headroom: f.Headroom})
+	registry.MustRegister(limits.Gauges{ServiceLimits: f.ServiceLimits})
 	highest := map[string]float64{}
 	for _, family := range lo.Must(registry.Gather()) {
 		for _, metric := range family.GetMetric() {

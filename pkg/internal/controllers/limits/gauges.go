@@ -16,7 +16,7 @@ var (
 )
 
 // Gauges reports a Tracker's readings. Only the leader has any.
-type Gauges struct{ Headroom *servicelimits.Tracker }
+type Gauges struct{ ServiceLimits *servicelimits.Tracker }
 
 // Describe implements prometheus.Collector.
 func (Gauges) Describe(out chan<- *prometheus.Desc) {
@@ -26,7 +26,7 @@ func (Gauges) Describe(out chan<- *prometheus.Desc) {
 
 // Collect implements prometheus.Collector.
 func (g Gauges) Collect(out chan<- prometheus.Metric) {
-	for limit, usage := range g.Headroom.All() {
+	for limit, usage := range g.ServiceLimits.All() {
 		zone := cmp.Or(limit.Zone, "region")
 		out <- prometheus.MustNewConstMetric(available, prometheus.GaugeValue, usage.Available, limit.Name, zone, limit.CompartmentID)
 		// A tenancy has a limit of zero for each shape that it has never asked for, which is no cause for an alert.

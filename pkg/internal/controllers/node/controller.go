@@ -1,5 +1,5 @@
 // Package node undoes what OKE does to a new node behind Karpenter's back, learns the node's real resources, takes
-// the taint off a node whose evacuation was called off, and prepares each node to outlive its claim.
+// the taint off a node whose evacuation was cancelled, and prepares each node to outlive its claim.
 package node
 
 import (

@@ -37,6 +37,6 @@ func TestEvacuationTaintStaysOnlyWhileTheClaimHasItsRecord(t *testing.T) {
 	}
 	claim.Annotations = nil
 	if restoreLabelsAndTaints(node, claim); len(node.Spec.Taints) != 0 {
-		t.Error("the taint outlives an evacuation that was called off")
+		t.Error("the taint outlives an evacuation that was cancelled")
 	}
 }

@@ -62,7 +62,7 @@ type Dependencies struct {
 // Controller reconciles OCINodeClasses.
 type Controller struct {
 	Dependencies
-	trials *drift.Trials
+	probeNodes *drift.ProbeNodes
 
 	mu       sync.Mutex
 	readings map[string]reading
@@ -84,7 +84,7 @@ type reading struct {
 // NewController returns a Controller.
 func NewController(d Dependencies) *Controller {
 	return &Controller{
-		Dependencies: d, trials: drift.NewTrials(d.Kube, d.Clock, d.Recorder), sizes: catalog.NewSizeBudget(memoryLimitMiB()),
+		Dependencies: d, probeNodes: drift.NewProbeNodes(d.Kube, d.Clock, d.Recorder), sizes: catalog.NewSizeBudget(memoryLimitMiB()),
 		readings: map[string]reading{}, leftCompartments: map[string]map[string]time.Time{},
 	}
 }
@@ -165,7 +165,7 @@ func (c *Controller) reconcile(ctx context.Context, nodeClass *v1alpha1.OCINodeC
 			return reconcile.Result{}, fmt.Errorf("writing the status: %w", err)
 		}
 	}
-	if err := c.trials.Run(ctx, nodeClass, rollouts, claims); err != nil {
+	if err := c.probeNodes.Run(ctx, nodeClass, rollouts, claims); err != nil {
 		return reconcile.Result{}, err
 	}
 
@@ -191,7 +191,7 @@ func (c *Controller) read(ctx context.Context, nodeClass *v1alpha1.OCINodeClass)
 		return last
 	}
 	if !seen {
-		c.restoreHolds(ctx, nodeClass)
+		c.restoreCooldowns(ctx, nodeClass)
 	}
 
 	class, problems := c.Resolver.Resolve(ctx, nodeClass)
@@ -230,7 +230,7 @@ func (c *Controller) forget(name string) {
 	c.Classes.Forget(name)
 	c.Offerings.Forget(name)
 	c.Joins.Joined(name)
-	c.trials.Forget(name)
+	c.probeNodes.Forget(name)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.readings, name)

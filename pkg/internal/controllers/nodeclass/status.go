@@ -38,7 +38,7 @@ func (c *Controller) describe(nodeClass *v1alpha1.OCINodeClass, r reading, view 
 			}
 		})
 	}
-	s.UnavailableOfferings = setAside(class, view)
+	s.UnavailableOfferings = unavailableOfferings(class, view)
 	c.setConditions(nodeClass.StatusConditions(status.WithClock(c.Clock)), r, view)
 }
 
@@ -61,7 +61,7 @@ func (c *Controller) setConditions(conditions status.ConditionSet, r reading, vi
 		{v1alpha1.ConditionShapesReady, "NoShape", shapesNote(r.class), r.problems.Shapes},
 	} {
 		switch {
-		case oci.IsPassing(part.err):
+		case oci.IsTransient(part.err):
 			fail(part.condition, "OCIUnavailable", oci.Explain(part.err))
 		case part.err != nil:
 			fail(part.condition, part.reason, oci.Explain(part.err))
@@ -72,7 +72,7 @@ func (c *Controller) setConditions(conditions status.ConditionSet, r reading, vi
 		}
 	}
 
-	if o, blocked := view.Blocked(r.class.Resource()); blocked && o.Cause == unavailable.LaunchRejected {
+	if o, blocked := view.ResourceObstacle(r.class.Resource()); blocked && o.Cause == unavailable.LaunchRejected {
 		fail(v1alpha1.ConditionLaunchesAccepted, string(o.Cause), fmt.Sprintf("%s. Launches are tried again at %s", strings.TrimRight(o.Message, ". "), o.Until.UTC().Format("15:04:05 MST")))
 	} else {
 		conditions.SetTrue(v1alpha1.ConditionLaunchesAccepted)

@@ -192,7 +192,7 @@ func TestAFailedAdoptionDrainsNothing(t *testing.T) {
 
 func TestANodeThatIsBeingDeletedIsNotAdopted(t *testing.T) {
 	f := newFleet(t)
-	// There are enough for the brake, which has no reason to hold instances that have been drained.
+	// There are enough for the deletion threshold, which has no reason to keep instances that have been drained.
 	nodes := lo.Times(6, func(int) *corev1.Node {
 		claim, node := f.addNode()
 		f.remove(claim, node)

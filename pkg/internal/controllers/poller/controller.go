@@ -52,8 +52,8 @@ type Dependencies struct {
 type Controller struct {
 	Dependencies
 	progress map[types.UID]*progress
-	// braking says that orphans are being kept because there were many at once. storeBrake saves it for the next process.
-	braking bool
+	// keeping says that orphans are being kept because there were many at once. storeKeeping saves it for the next process.
+	keeping bool
 	// orphanedAt has, by instance, when each orphan was first seen.
 	orphanedAt map[string]time.Time
 	// drained has the instances whose Nodes have been seen draining without a claim.

@@ -20,7 +20,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
 )
 
-// loss works out why a claim's instance has ended, and marks its pool. It reports false if the claim is going
+// loss works out why a claim's instance has ended, and marks its capacity pool as unavailable. It reports false if the claim is going
 // already, or if the answer is not in yet.
 func (c *Controller) loss(ctx context.Context, claim *karpv1.NodeClaim, ended oci.Instance) (instance.Loss, bool) {
 	loss := instance.Loss{Claim: claim, Deadline: c.Clock.Now()}
@@ -35,11 +35,11 @@ func (c *Controller) loss(ctx context.Context, claim *karpv1.NodeClaim, ended oc
 	}
 	if !is(claim, karpv1.ConditionTypeRegistered) {
 		outcome, err := c.Cloud.LaunchOutcome(ctx, ended, claim.Annotations[v1alpha1.AnnotationWorkRequestID])
-		if ended.State != oci.Terminated && (oci.IsPassing(err) || err == nil && !outcome.Finished) {
+		if ended.State != oci.Terminated && (oci.IsTransient(err) || err == nil && !outcome.Finished) {
 			return loss, false
 		}
 		if err != nil || !outcome.Finished {
-			// Without a mark, the next claim would be the same launch.
+			// Unless the offering becomes unavailable, the next claim would be the same launch.
 			outcome.Failure = &oci.Error{Op: "LaunchInstance", Class: oci.Failed, Message: "the instance ended before it joined, and its work request gave no reason"}
 		}
 		record, recorded := placement.RecordOf(claim)
@@ -54,7 +54,7 @@ func (c *Controller) loss(ctx context.Context, claim *karpv1.NodeClaim, ended oc
 	}
 	loss.Reason, loss.Message = "InstanceEnded", "The instance was terminated from outside Karpenter."
 	if ended.Preemptible {
-		loss.Reason, loss.Message = instance.ReasonPreempted, "The instance ended without a notice. "+c.Reclaimer.Hold(claim, "poll")
+		loss.Reason, loss.Message = instance.ReasonPreempted, "The instance ended without a notice. "+c.Reclaimer.StartCooldown(claim, "poll")
 	}
 	return loss, true
 }

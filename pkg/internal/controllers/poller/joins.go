@@ -69,7 +69,7 @@ func (c *Controller) followJoins(ctx context.Context, claims []*karpv1.NodeClaim
 	return errors.Join(append(errs, c.Reclaimer.HandleLosses(ctx, losses)...)...)
 }
 
-// lastCall is just before core gives up a claim that has not registered, which would leave no mark.
+// lastCall is just before core gives up a claim that has not registered, which would leave its offering available.
 const lastCall = coreadapter.RegistrationTimeout - time.Minute
 
 func (c *Controller) overdue(j joining, now time.Time) bool {

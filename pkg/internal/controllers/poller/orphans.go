@@ -68,8 +68,8 @@ func (c *Controller) collectInstances(ctx context.Context, listing *instance.Lis
 		return err
 	}
 	c.reportUnproven(suspects(listing.Unproven), system)
-	removable := c.applyBrake(orphans, listing, system)
-	errs := []error{c.storeBrake(ctx, system)}
+	removable := c.applyThreshold(orphans, listing, system)
+	errs := []error{c.storeKeeping(ctx, system)}
 	for _, o := range removable {
 		switch {
 		case !o.expendable() && (o.protected() || c.justOrphaned(o)):
@@ -90,7 +90,7 @@ func (c *Controller) forgetEnded(listing *instance.Listing) {
 }
 
 // justOrphaned gives an instance a little time, since it may be in use. A restore that is under way may still bring
-// back what it lacks. And if many are being orphaned one after another, the brake must get to count them together.
+// back what it lacks. And if many are being orphaned one after another, they must count towards the threshold together.
 func (c *Controller) justOrphaned(o orphan) bool {
 	return c.Clock.Since(c.orphanedAt[o.ID]) < c.Timing.ListLag
 }

@@ -94,7 +94,7 @@ func TestOrphansAreKeptWhileSomeMayBeUncounted(t *testing.T) {
 	f.wantTerminations(0)
 }
 
-func TestTheBrakeHoldsManyOrphansUntilItIsReleased(t *testing.T) {
+func TestOrphansOverTheDeletionThresholdAreKeptUntilReleased(t *testing.T) {
 	f := newFleet(t)
 	claim, node := f.addNode()
 	first, _ := f.Launch("1")
@@ -136,7 +136,7 @@ func TestTheBrakeHoldsManyOrphansUntilItIsReleased(t *testing.T) {
 }
 
 // After an outage of OCI, many launches whose answers were lost can join at once.
-func TestTheBrakeDoesNotHoldNodesThatNeverRegistered(t *testing.T) {
+func TestTheDeletionThresholdDoesNotKeepNodesThatNeverRegistered(t *testing.T) {
 	f := newFleet(t)
 	nodes := lo.Map(f.addOrphans(6), func(id string, _ int) *corev1.Node {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: id}, Spec: corev1.NodeSpec{ProviderID: id, Taints: []corev1.Taint{karpv1.UnregisteredNoExecuteTaint}}}

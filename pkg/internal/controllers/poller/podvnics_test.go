@@ -59,7 +59,7 @@ func TestTheVNICsOfTheLaunchAreRequestedAfterARestartAndAnEdit(t *testing.T) {
 	}
 }
 
-func TestOnlyTheFullOneOfTheVNICsSubnetsIsSetAside(t *testing.T) {
+func TestOnlyTheFullOneOfTheVNICsSubnetsIsUnavailable(t *testing.T) {
 	n, small := launchWithVNICs(t)
 	n.Must(n.Sim.SetFreeAddresses(small, 128))
 	// By its share of addresses in use, this one is the fuller.
@@ -83,8 +83,8 @@ func TestASubnetWithRoomIsLeftToOtherNodeClassesWhenAVNICFails(t *testing.T) {
 	n.poll(time.Minute, network, false)
 	n.reports("NotJoining", "unbroken block", "ipCount")
 	for _, id := range []string{small, ocisim.PodsSubnetID} {
-		if obstacle, blocked := n.Unavailable.View().Blocked(unavailable.OCID(id)); blocked {
-			t.Errorf("subnet %s is set aside for every NodeClass: %s", id, obstacle.Message)
+		if obstacle, blocked := n.Unavailable.View().ResourceObstacle(unavailable.OCID(id)); blocked {
+			t.Errorf("subnet %s is unavailable for every NodeClass: %s", id, obstacle.Message)
 		}
 	}
 }

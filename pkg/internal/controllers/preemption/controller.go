@@ -112,7 +112,7 @@ func (c *Controller) handle(ctx context.Context, notices []notice.Preemption) er
 			noticeOfLoss = append(noticeOfLoss, preemption)
 			losses = append(losses, instance.Loss{
 				Claim: claim, Deadline: deadline, Announced: true, Reason: instance.ReasonPreempted,
-				Message: fmt.Sprintf("OCI ends the instance at %s. %s", deadline.UTC().Format(time.RFC3339), c.Reclaimer.Hold(claim, "notice")),
+				Message: fmt.Sprintf("OCI ends the instance at %s. %s", deadline.UTC().Format(time.RFC3339), c.Reclaimer.StartCooldown(claim, "notice")),
 			})
 		default:
 			metrics.StreamMessages.WithLabelValues("ignored").Inc()

@@ -83,7 +83,7 @@ func (m *merger) ComputeCommands(ctx context.Context, budgets map[string]int, ca
 // another would otherwise stand in the way of those that can.
 func (m *merger) batches(v *view, budgets map[string]int, candidates []*disruption.Candidate) [][]*disruption.Candidate {
 	candidates = methods.Keep(candidates, func(c *disruption.Candidate) bool {
-		leftByCore := instancetype.ConstraintsOf(c.NodePool).Allows(karpv1.CapacityTypeSpot) || v.orders.standing(c).Rank() > 0 || m.planner.fitsExactly(c)
+		leftByCore := instancetype.ConstraintsOf(c.NodePool).Allows(karpv1.CapacityTypeSpot) || v.orders.shapeRank(c).Rank() > 0 || m.planner.fitsExactly(c)
 		return leftByCore && c.Labels()[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeOnDemand && !v.Cordoned(c) && !untouchedSinceUpgrade(v.Claim(c))
 	})
 	slices.SortFunc(candidates, func(a, b *disruption.Candidate) int {
@@ -93,7 +93,7 @@ func (m *merger) batches(v *view, budgets map[string]int, candidates []*disrupti
 		nodePool string
 		rank     int
 	}
-	batches := lo.PartitionBy(candidates, func(c *disruption.Candidate) kind { return kind{c.NodePool.Name, v.orders.standing(c).Rank()} })
+	batches := lo.PartitionBy(candidates, func(c *disruption.Candidate) kind { return kind{c.NodePool.Name, v.orders.shapeRank(c).Rank()} })
 	if len(batches) > 1 {
 		batches = slices.Insert(batches, 0, candidates)
 	}

@@ -134,7 +134,7 @@ func (p *Planner) moveOf(ctx context.Context, v *view, command disruption.Comman
 	move := savings.Move{
 		Old:   lo.Map(command.Candidates, func(c *disruption.Candidate, _ int) *karpv1.NodeClaim { return v.Claim(c).DeepCopy() }),
 		New:   lo.Map(command.Replacements, func(r *disruption.Replacement, _ int) *scheduling.NodeClaim { return r.NodeClaim }),
-		Price: command.SourceCost(), NodePools: map[string]savings.NodePool{}, Standings: v.orders.standings(command.Candidates),
+		Price: command.SourceCost(), NodePools: map[string]savings.NodePool{}, ShapeRanks: v.orders.shapeRanks(command.Candidates),
 	}
 	names := lo.Map(command.Candidates, func(c *disruption.Candidate, _ int) string { return c.NodePool.Name })
 	for _, name := range lo.Union(names, lo.Map(move.New, func(claim *scheduling.NodeClaim, _ int) string { return claim.NodePoolName })) {

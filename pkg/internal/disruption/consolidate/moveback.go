@@ -75,7 +75,7 @@ func (m *moveBack) ComputeCommands(ctx context.Context, budgets map[string]int, 
 		if m.planner.Clock.Since(began) > passTimeout {
 			break
 		}
-		outcome, err := m.try(ctx, c, v.orders.standing(c))
+		outcome, err := m.try(ctx, c, v.orders.shapeRank(c))
 		if outcome == begun {
 			return nil, err
 		}
@@ -94,7 +94,7 @@ func (m *moveBack) due(v *view, budgets map[string]int, candidates []*disruption
 	maps.DeleteFunc(m.examined, func(id string, _ examination) bool { return v.Claims[id] == nil })
 	ranks := map[*disruption.Candidate]int{}
 	candidates = methods.Keep(v.WithRoom(candidates, false), func(c *disruption.Candidate) bool {
-		ranks[c] = v.orders.standing(c).Rank()
+		ranks[c] = v.orders.shapeRank(c).Rank()
 		last := m.examined[c.ProviderID()]
 		unchanged := last.consolidationState.Equal(now) && slices.Equal(last.order, v.orders[classNameOf(c.NodePool)])
 		waiting := m.planner.Clock.Now().Before(attemptsOf(v.Claim(c)).next(m.planner.Timing))
@@ -108,8 +108,8 @@ func (m *moveBack) due(v *view, budgets map[string]int, candidates []*disruption
 }
 
 // try begins the node's evacuation, if all of its pods can go to better shapes.
-func (m *moveBack) try(ctx context.Context, c *disruption.Candidate, standing placement.Standing) (verdict, error) {
-	planning := placement.OnlyStepsUp(placement.ForVoluntaryMove(ctx), c.NodePool.Name, standing)
+func (m *moveBack) try(ctx context.Context, c *disruption.Candidate, shapeRank placement.ShapeRank) (verdict, error) {
+	planning := placement.OnlyStepsUp(placement.ForVoluntaryMove(ctx), c.NodePool.Name, shapeRank)
 	if offered, err := m.offersAny(planning, c.NodePool); !offered {
 		return notWorthwhile, err
 	}
@@ -121,7 +121,7 @@ func (m *moveBack) try(ctx context.Context, c *disruption.Candidate, standing pl
 	if slices.ContainsFunc(pods, drain.RunsOnce) {
 		return notNow, nil
 	}
-	results, err := m.simulate(planning, c, pods, standing)
+	results, err := m.simulate(planning, c, pods, shapeRank)
 	if err != nil || len(results.PodErrors) > 0 {
 		return notWorthwhile, err
 	}
@@ -161,11 +161,11 @@ func (m *moveBack) offersAny(ctx context.Context, nodePool *karpv1.NodePool) (bo
 // Core's own simulation would use the room of any node. Two half-empty nodes of a later shape would then each be planned
 // onto the other, which evicts pods and brings none of them back. The other nodes stay in the simulation, with no room,
 // because they count towards the NodePool's limits and the pods' topology.
-func (m *moveBack) simulate(ctx context.Context, c *disruption.Candidate, pods []*corev1.Pod, standing placement.Standing) (scheduling.Results, error) {
+func (m *moveBack) simulate(ctx context.Context, c *disruption.Candidate, pods []*corev1.Pod, shapeRank placement.ShapeRank) (scheduling.Results, error) {
 	others := lo.Reject(m.planner.Cluster.DeepCopyNodes().Active(), func(n *state.StateNode, _ int) bool { return n.ProviderID() == c.ProviderID() })
 	for _, n := range others {
 		// The room of a node that is booting or nominated is meant for other pods.
-		better := n.Labels()[karpv1.NodePoolLabelKey] == c.NodePool.Name && standing.Prefers(n.Labels()[v1alpha1.LabelInstanceShape])
+		better := n.Labels()[karpv1.NodePoolLabelKey] == c.NodePool.Name && shapeRank.Prefers(n.Labels()[v1alpha1.LabelInstanceShape])
 		if !better || !n.Initialized() || n.Nominated(m.planner.Clock) {
 			removeRoom(n)
 		}

@@ -130,9 +130,9 @@ func (m *splitter) plan(ctx context.Context, v *view, c *disruption.Candidate, u
 	if err != nil || !results.AllNonPendingPodsScheduled() || len(results.NewNodeClaims) == 0 {
 		return command, false, err
 	}
-	coreDecides := len(results.NewNodeClaims) == 1 && !fromSpot && !v.shares(c.NodePool).Bind() && v.orders.standing(c).Rank() == 0 && !m.planner.fitsExactly(c)
+	coreDecides := len(results.NewNodeClaims) == 1 && !fromSpot && !v.shares(c.NodePool).Bind() && v.orders.shapeRank(c).Rank() == 0 && !m.planner.fitsExactly(c)
 	toSpot := !fromSpot && lo.EveryBy(results.NewNodeClaims, offersSpot)
-	// The way back to spot is never left to core. Its own simulation breaks ties at random and may have needed two
+	// A return to spot is never left to core. Its own simulation breaks ties at random and may have needed two
 	// nodes, and it would then not look again for five minutes.
 	if !toSpot && (coreDecides || untouchedSinceUpgrade(v.Claim(c))) {
 		return command, false, nil

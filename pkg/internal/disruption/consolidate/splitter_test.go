@@ -65,7 +65,7 @@ func TestSpotNodeShrinksOnlyUnderCoresGate(t *testing.T) {
 	l.ExpectReplacement(karpv1.CapacityTypeSpot, "small")
 }
 
-func TestWayBackToSpotIsAnEvacuation(t *testing.T) {
+func TestReturnToSpotIsAnEvacuation(t *testing.T) {
 	l := disruptiontest.New(t)
 	l.Provider.Spot = true
 	l.Add(disruptiontest.Node{Name: "a", Consolidatable: true})
@@ -101,7 +101,7 @@ func TestConsolidationDoesNotPushANodePoolOverItsShare(t *testing.T) {
 	}
 }
 
-func TestWayBackWaitsForAWorkloadToRecoverAndNoLonger(t *testing.T) {
+func TestReturnToSpotWaitsForAWorkloadToRecoverAndNoLonger(t *testing.T) {
 	for name, l := range map[string]*disruptiontest.Loop{"to one node": disruptiontest.New(t), "to several": disruptiontest.NewSpreading(t)} {
 		l.Provider.Spot = true
 		l.AddSkewed(disruptiontest.Node{Name: "a"})

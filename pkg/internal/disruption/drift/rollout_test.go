@@ -67,27 +67,27 @@ func (f fleet) wantDrifted(want int) []*karpv1.NodeClaim {
 	return drifted
 }
 
-// trialsAfter lets time pass and returns the trial claims, with the creation time that an API server would give them.
-func (f fleet) trialsAfter(d time.Duration) []*karpv1.NodeClaim {
+// probesAfter lets time pass and returns the probe nodes' claims, with the creation time that an API server would give them.
+func (f fleet) probesAfter(d time.Duration) []*karpv1.NodeClaim {
 	f.Time.Skip(d)
 	f.Refresh()
-	trials := lo.Filter(f.StoredClaims(), func(claim *karpv1.NodeClaim, _ int) bool { return strings.HasPrefix(claim.Name, "trial-") })
-	for _, trial := range trials {
-		if trial.CreationTimestamp.IsZero() {
-			trial.CreationTimestamp = metav1.NewTime(f.Time.Now())
-			f.Must(f.Kube.Update(f.t.Context(), trial))
+	probes := lo.Filter(f.StoredClaims(), func(claim *karpv1.NodeClaim, _ int) bool { return strings.HasPrefix(claim.Name, "trial-") })
+	for _, probe := range probes {
+		if probe.CreationTimestamp.IsZero() {
+			probe.CreationTimestamp = metav1.NewTime(f.Time.Now())
+			f.Must(f.Kube.Update(f.t.Context(), probe))
 		}
 	}
-	return trials
+	return probes
 }
 
-func (f fleet) wantTrials(after time.Duration, want int) []*karpv1.NodeClaim {
+func (f fleet) wantProbes(after time.Duration, want int) []*karpv1.NodeClaim {
 	f.t.Helper()
-	trials := f.trialsAfter(after)
-	if len(trials) != want {
-		f.t.Fatalf("after %s more there are %d trials, want %d", after, len(trials), want)
+	probes := f.probesAfter(after)
+	if len(probes) != want {
+		f.t.Fatalf("after %s more there are %d probe nodes, want %d", after, len(probes), want)
 	}
-	return trials
+	return probes
 }
 
 func TestAChangeDriftsTwoNodesUntilItHasMadeAWorkingOne(t *testing.T) {
@@ -106,7 +106,7 @@ func TestAChangeDriftsTwoNodesUntilItHasMadeAWorkingOne(t *testing.T) {
 			f.wantDrifted(2)
 			replacement, _ := f.Launch("1", testbed.In(corev1.LabelArchStable, "amd64"))
 			f.wantDrifted(2)
-			f.wantTrials(5*time.Minute, 0)
+			f.wantProbes(5*time.Minute, 0)
 			f.Join(replacement)
 			f.wantDrifted(5)
 
@@ -157,9 +157,9 @@ func TestANewImageIsProvenForEachArchitecture(t *testing.T) {
 			f.wantDrifted(2 + 2)
 			f.addNodes(1, "amd64")
 			f.wantDrifted(5 + 2)
-			trial := f.wantTrials(time.Minute, 1)[0]
-			f.Must(f.Create(t.Context(), trial))
-			f.Join(trial)
+			probe := f.wantProbes(time.Minute, 1)[0]
+			f.Must(f.Create(t.Context(), probe))
+			f.Join(probe)
 			f.wantDrifted(5 + 4)
 		})
 	}
@@ -179,49 +179,49 @@ func TestDisksAreProvenOnTheMachinesThatSetThemUpDifferently(t *testing.T) {
 			f.Ready(edit)
 			f.addNodes(1, "amd64")
 			f.wantDrifted(5 + 2)
-			trial := f.wantTrials(time.Minute, 1)[0]
-			f.Must(f.Create(t.Context(), trial))
-			f.Join(trial)
-			if got := trial.Labels[v1alpha1.LabelInstanceShape]; got != shape {
-				t.Errorf("the trial is a %s", got)
+			probe := f.wantProbes(time.Minute, 1)[0]
+			f.Must(f.Create(t.Context(), probe))
+			f.Join(probe)
+			if got := probe.Labels[v1alpha1.LabelInstanceShape]; got != shape {
+				t.Errorf("the probe node is a %s", got)
 			}
 			f.wantDrifted(5 + 4)
 		})
 	}
 }
 
-func TestATrialProvesAChangeWhoseCanariesLeadToNoLaunch(t *testing.T) {
+func TestAProbeNodeProvesAChangeWhoseCanariesLeadToNoLaunch(t *testing.T) {
 	f := newFleet(t)
 	f.Ready(largerDisk)
-	f.wantTrials(0, 0)
-	trial := f.wantTrials(time.Minute, 1)[0]
-	f.Must(f.Create(t.Context(), trial))
-	f.wantTrials(5*time.Minute, 1)
+	f.wantProbes(0, 0)
+	probe := f.wantProbes(time.Minute, 1)[0]
+	f.Must(f.Create(t.Context(), probe))
+	f.wantProbes(5*time.Minute, 1)
 	f.wantDrifted(2)
-	f.Join(trial)
+	f.Join(probe)
 	f.wantDrifted(5)
-	f.wantTrials(time.Hour, 0)
+	f.wantProbes(time.Hour, 0)
 	f.wantDrifted(5)
 }
 
-func TestFailedTrialsAreRepeatedEverMoreSlowly(t *testing.T) {
+func TestFailedProbeNodesAreRepeatedEverMoreSlowly(t *testing.T) {
 	f := newFleet(t)
 	f.Ready(wrongKey)
 	for _, pause := range []time.Duration{30 * time.Second, time.Minute, 2 * time.Minute, 4 * time.Minute} {
-		f.wantTrials(pause/2, 0)
-		f.Must(f.Kube.Delete(t.Context(), f.wantTrials(pause/2, 1)[0]))
+		f.wantProbes(pause/2, 0)
+		f.Must(f.Kube.Delete(t.Context(), f.wantProbes(pause/2, 1)[0]))
 	}
 	f.wantDrifted(2)
 }
 
-func TestATrialGoesIfItNeverWorksOrTheEditIsUndone(t *testing.T) {
+func TestAProbeNodeGoesIfItNeverWorksOrTheEditIsUndone(t *testing.T) {
 	f := newFleet(t)
 	f.Ready(wrongKey)
-	f.wantTrials(time.Minute, 1)
-	f.wantTrials(21*time.Minute, 0)
-	f.wantTrials(5*time.Minute, 1)
+	f.wantProbes(time.Minute, 1)
+	f.wantProbes(21*time.Minute, 0)
+	f.wantProbes(5*time.Minute, 1)
 	f.Ready()
-	f.wantTrials(0, 0)
+	f.wantProbes(0, 0)
 	f.wantDrifted(0)
 }
 
@@ -233,13 +233,13 @@ func (d armOnly) GetInstanceTypes(ctx context.Context, pool *karpv1.NodePool) ([
 	return lo.Filter(types, func(t *core.InstanceType, _ int) bool { return t.Requirements.Get(corev1.LabelArchStable).Has("arm64") }), err
 }
 
-func TestATrialLaunchesOnlyWhatADecoratorOffers(t *testing.T) {
+func TestAProbeNodeLaunchesOnlyWhatADecoratorOffers(t *testing.T) {
 	f := newFleet(t)
 	f.Decorated = guard.Decorate(armOnly{f.Provider}, f.Unavailable, f.Time, f.Timing)
 	f.Must(f.Sim.SetCapacity(ocisim.Pool{Shape: "VM.Standard.A1.Flex"}, 0))
 	f.Ready(largerDisk)
-	f.wantTrials(0, 0)
-	if err := f.Create(t.Context(), f.wantTrials(time.Minute, 1)[0]); !core.IsInsufficientCapacityError(err) {
-		t.Errorf("with all that the decorator offers exhausted, the trial gave %v", err)
+	f.wantProbes(0, 0)
+	if err := f.Create(t.Context(), f.wantProbes(time.Minute, 1)[0]); !core.IsInsufficientCapacityError(err) {
+		t.Errorf("with all that the decorator offers exhausted, the probe node gave %v", err)
 	}
 }

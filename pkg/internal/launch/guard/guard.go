@@ -118,7 +118,7 @@ func (p *Provider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodePool) 
 	if err != nil || pool == nil {
 		return types, err
 	}
-	if _, paused := p.cache.View().Blocked(unavailable.NodePool(pool.Name)); paused {
+	if _, paused := p.cache.View().ResourceObstacle(unavailable.NodePool(pool.Name)); paused {
 		return instancetype.Without(types, func(*cloudprovider.InstanceType, *cloudprovider.Offering) bool { return true }), nil
 	}
 	return types, nil

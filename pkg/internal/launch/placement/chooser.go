@@ -20,7 +20,7 @@ type Chooser struct {
 	kube     client.Reader
 	builder  *instancetype.Builder
 	overlays Overlays
-	headroom *servicelimits.Tracker
+	limits   *servicelimits.Tracker
 	// daemonPods is nil until core's cluster state exists.
 	daemonPods DaemonPods
 
@@ -37,7 +37,7 @@ type Chooser struct {
 
 // NewChooser returns a Chooser. It expects kube to read from a cache.
 func NewChooser(kube client.Reader, builder *instancetype.Builder, overlays Overlays, limits *servicelimits.Tracker) *Chooser {
-	return &Chooser{kube: kube, builder: builder, overlays: overlays, headroom: limits, tally: newTally(), overShare: map[string]fleetSize{}}
+	return &Chooser{kube: kube, builder: builder, overlays: overlays, limits: limits, tally: newTally(), overShare: map[string]fleetSize{}}
 }
 
 // Plan starts choosing for one claim.

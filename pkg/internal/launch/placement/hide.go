@@ -19,28 +19,28 @@ type hiddenKey struct{}
 // hidden reports whether one of a NodePool's offerings is kept from the simulation.
 type hidden func(*karpv1.NodePool, *unavailable.View, *cloudprovider.InstanceType, *cloudprovider.Offering) bool
 
-// WithoutStepsDown marks a context, so that each NodePool offers nothing that is a step down from the standings which
+// WithoutStepsDown marks a context, so that each NodePool offers nothing that is a step down from the shape ranks which
 // the function gives for it.
-func WithoutStepsDown(ctx context.Context, standings func(*karpv1.NodePool) Standings) context.Context {
+func WithoutStepsDown(ctx context.Context, ranks func(*karpv1.NodePool) ShapeRanks) context.Context {
 	return context.WithValue(ctx, hiddenKey{}, hidden(func(pool *karpv1.NodePool, _ *unavailable.View, t *cloudprovider.InstanceType, o *cloudprovider.Offering) bool {
-		all := standings(pool)
+		all := ranks(pool)
 		return len(all) > 0 && all.StepDownTo(t, o.CapacityType())
 	}))
 }
 
 // OnlyStepsUp marks a context, so that the only offerings are those of the named NodePool which are a step up for a node.
-func OnlyStepsUp(ctx context.Context, nodePool string, node Standing) context.Context {
+func OnlyStepsUp(ctx context.Context, nodePool string, node ShapeRank) context.Context {
 	return context.WithValue(ctx, hiddenKey{}, hidden(func(pool *karpv1.NodePool, view *unavailable.View, t *cloudprovider.InstanceType, o *cloudprovider.Offering) bool {
 		return pool.Name != nodePool || !node.StepsUpTo(t, o.CapacityType()) || beingReclaimed(view, PoolOfOffering(t, o))
 	}))
 }
 
-// beingReclaimed finds the held spot pools. A NodePool without on-demand is still offered these, as a last resort for
+// beingReclaimed finds the spot capacity pools in a cooldown. A NodePool without on-demand is still offered these, as a last resort for
 // pods that have no node, but a working node should not move into one.
 func beingReclaimed(view *unavailable.View, pool unavailable.Key) bool {
-	_, held := view.Held(pool)
-	_, allHeld := view.AllSpotHeld()
-	return pool.IsSpot() && (held || allHeld)
+	_, cooling := view.Cooldown(pool)
+	_, allCooling := view.AllSpotCooldown()
+	return pool.IsSpot() && (cooling || allCooling)
 }
 
 // withoutHidden applies the context's mark, if it has one.

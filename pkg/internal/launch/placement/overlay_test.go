@@ -40,7 +40,7 @@ func TestAnExactSizeGetsTheDiscountOfTheGridOnce(t *testing.T) {
 		for _, o := range t.Offerings {
 			o.ApplyPriceOverlay("-40%")
 		}
-	}), f.Headroom)
+	}), f.ServiceLimits)
 	isExact := func(t *cloudprovider.InstanceType) bool { return t.Name == name }
 	listed, _ := lo.Find(lo.Must(chooser.Offered(t.Context(), pool, f.Classes.Get("default"))), isExact)
 	if price, _ := listed.OfferingPrice(ocisim.Zone(1), "on-demand"); math.Abs(price-0.6*0.155) > 1e-6 {
@@ -57,7 +57,7 @@ func TestASizeWhoseResourcesAnOverlayChangesIsNotShrunk(t *testing.T) {
 	claim := f.StorePlanned(f.Schedule(pool, testbed.Pod("app", "9", "16Gi"))[0])
 	chooser := placement.NewChooser(f.Kube, f.Offerings, overlayFunc(func(t *cloudprovider.InstanceType) {
 		t.ApplyCapacityOverlay(corev1.ResourceList{"hugepages-2Mi": resource.MustParse("2Gi")})
-	}), f.Headroom)
+	}), f.ServiceLimits)
 	chosen, found, err := lo.Must(chooser.Plan(t.Context(), claim, f.Classes.Get("default"))).Next(t.Context(), false)
 	if !found || chosen.Entry.OffGrid {
 		t.Errorf("want a size of the grid, got %+v and %v", chosen.Entry, err)

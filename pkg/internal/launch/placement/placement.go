@@ -18,7 +18,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 )
 
-// Placement is one instance type and one of its offerings. The launch request, the node's labels and the mark after
+// Placement is one instance type and one of its offerings. The launch request, the node's labels and what is unavailable after
 // a failure all come from it, so they cannot disagree.
 type Placement struct {
 	Snapshot *instancetype.Snapshot
@@ -51,7 +51,7 @@ func (p Placement) PodSubnetID() string {
 	return lo.FirstOrEmpty(p.PodSubnetIDs)
 }
 
-// Stale reports whether its pool has had a failure or a hold since it was chosen.
+// Stale reports whether its pool has had a failure or a cooldown since it was chosen.
 func (p Placement) Stale(now *unavailable.View) bool {
 	return now != p.Snapshot.View && !now.SameFor(p.Snapshot.View, p.Location.Key)
 }

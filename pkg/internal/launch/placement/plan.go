@@ -143,7 +143,7 @@ func (p *Plan) intend(chosen Placement, reservation string) {
 	})
 }
 
-// Failed keeps a placement from coming up again, even if its mark should end first.
+// Failed keeps a placement from coming up again, even if its offering should become available first.
 func (p *Plan) Failed(chosen Placement) {
 	p.tried[chosen.target()] = true
 	p.chooser.mu.Lock()
@@ -163,7 +163,7 @@ func (p *Plan) Accepted(chosen Placement, record Record) {
 		c.builder.Reserve(slot, record.Time)
 	}
 	if chosen.Location.Reservation == nil {
-		c.headroom.Launched(p.class.CompartmentID, chosen.Location.Zone.Name, chosen.Entry.Machine)
+		c.limits.Launched(p.class.CompartmentID, chosen.Location.Zone.Name, chosen.Entry.Machine)
 	}
 	c.builder.AddNodeSize(p.class.Name, record.NodeSize(), record.Time)
 	p.intend(chosen, "")
@@ -229,7 +229,7 @@ func (p *Plan) candidates(snapshot *instancetype.Snapshot) []Placement {
 			c := Placement{Snapshot: snapshot, Entry: entry, Location: location, Type: f.overlaid, Price: f.overlaid.Offerings[j].Price}
 			// With one zone, fault domains are all the spread there is. After a failure OCI is left to choose,
 			// since one call then answers for all three.
-			spreads := oneZone && location.CapacityType == karpv1.CapacityTypeSpot && len(snapshot.View.Marks(location.Key)) == 0
+			spreads := oneZone && location.CapacityType == karpv1.CapacityTypeSpot && len(snapshot.View.Entries(location.Key)) == 0
 			if len(faultDomains) < len(instancetype.FaultDomains) {
 				c.FaultDomain = cmp.Or(location.FaultDomain, lo.FirstOrEmpty(faultDomains))
 			} else if spreads || location.Reservation != nil {

@@ -106,9 +106,9 @@ func TestStepsUpAndDownFromANode(t *testing.T) {
 	} {
 		claim, _ := f.Launch("1", in(v1alpha1.LabelInstanceShape, c.shape), in(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
 		pool := testbed.NodePool(c.pool...)
-		node := placement.StandingOf(claim.Labels, pool, catalog.ShapeOrder{a10, e5, e4})
+		node := placement.ShapeRankOf(claim.Labels, pool, catalog.ShapeOrder{a10, e5, e4})
 		up := available(placement.OnlyStepsUp(t.Context(), pool.Name, node), f, pool)
-		notDown := available(placement.WithoutStepsDown(t.Context(), func(*karpv1.NodePool) placement.Standings { return placement.Standings{node} }), f, pool)
+		notDown := available(placement.WithoutStepsDown(t.Context(), func(*karpv1.NodePool) placement.ShapeRanks { return placement.ShapeRanks{node} }), f, pool)
 		if got, want := fmt.Sprint(up, notDown), fmt.Sprint(c.up, c.notDown); got != want {
 			t.Errorf("%s: the steps up and the shapes that are no step down are %s, want %s", name, got, want)
 		}
@@ -118,7 +118,7 @@ func TestStepsUpAndDownFromANode(t *testing.T) {
 func TestPoolThatIsBeingReclaimedIsNoStepUp(t *testing.T) {
 	f, pool := threeShapes(t), testbed.NodePool(in(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeSpot))
 	claim, _ := f.Launch("1", in(v1alpha1.LabelInstanceShape, e4))
-	ctx := placement.OnlyStepsUp(t.Context(), pool.Name, placement.StandingOf(claim.Labels, pool, catalog.ShapeOrder{e5}))
+	ctx := placement.OnlyStepsUp(t.Context(), pool.Name, placement.ShapeRankOf(claim.Labels, pool, catalog.ShapeOrder{e5}))
 	zones := func() int {
 		better, _ := lo.Find(lo.Must(f.Provider.GetInstanceTypes(ctx, pool)), func(t *cloudprovider.InstanceType) bool { return t.Name == e5+"-1-4" })
 		return len(better.Offerings.Available())

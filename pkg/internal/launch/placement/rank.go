@@ -24,14 +24,14 @@ const (
 	overLimit
 	// doubtful is a shape and zone whose last instance did not join. Finding that out again takes many minutes.
 	doubtful
-	// held is spot in a pool that is being reclaimed, which only a NodePool without on-demand is offered.
-	held
+	// coolingDown is spot in a pool that is being reclaimed, which only a NodePool without on-demand is offered.
+	coolingDown
 )
 
 // rank puts candidates in the order in which to try them.
 func rank(candidates []Placement, f Fleet, tolerancePercent int32) {
-	isHeld := func(p Placement) bool {
-		_, ok := p.Snapshot.View.Held(p.Location.Key)
+	inCooldown := func(p Placement) bool {
+		_, ok := p.Snapshot.View.Cooldown(p.Location.Key)
 		return ok
 	}
 	isDoubtful := func(p Placement) bool { return p.Snapshot.View.DidNotJoin(p.Snapshot.Class.Resource(), p.Location.Key) }
@@ -47,14 +47,14 @@ func rank(candidates []Placement, f Fleet, tolerancePercent int32) {
 			if cmp.Or(cmp.Compare(preference(p), onDemandPreference), cmp.Compare(p.Price, onDemandPrice)) < 0 {
 				onDemandPrice, onDemandPreference = p.Price, preference(p)
 			}
-		case p.Location.CapacityType == karpv1.CapacityTypeSpot && !isHeld(p):
+		case p.Location.CapacityType == karpv1.CapacityTypeSpot && !inCooldown(p):
 			cheapestSpot = min(cheapestSpot, p.Price)
 		}
 	}
 	tierOf := func(p Placement) tier {
 		switch {
-		case isHeld(p):
-			return held
+		case inCooldown(p):
+			return coolingDown
 		case isDoubtful(p):
 			return doubtful
 		case p.overLimit:
@@ -84,7 +84,7 @@ func rank(candidates []Placement, f Fleet, tolerancePercent int32) {
 		byZone := cmp.Compare(f.byZone[a.Location.Zone.Name], f.byZone[b.Location.Zone.Name])
 		byFaultDomain := cmp.Compare(f.byFaultDomain[a.FaultDomain], f.byFaultDomain[b.FaultDomain])
 		bySuspicion := cmp.Compare(suspicion(a), suspicion(b))
-		if ta == diversified || ta == held {
+		if ta == diversified || ta == coolingDown {
 			// Load is first counted in nodes of the size being launched. Otherwise a few small nodes in the cheapest
 			// pools would send the large ones, which are most of the bill, to the dearest.
 			roughly := func(x, y int) int { return cmp.Compare((2*x+size)/(2*size), (2*y+size)/(2*size)) }

@@ -13,10 +13,10 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
 )
 
-// Shares are the most of a NodePool's vCPUs that may be on spot, and in any one spot pool, in percent.
+// Shares are the most of a NodePool's vCPUs that may be on spot, and in any one spot capacity pool, in percent.
 type Shares struct{ spot, pool int }
 
-// Unlimited are the shares of a NodePool that may be wholly in one spot pool.
+// Unlimited are the shares of a NodePool that may be wholly in one spot capacity pool.
 var Unlimited = Shares{100, 100}
 
 // SharesOf returns the shares of a NodePool. One that does not allow on-demand has nowhere else to go, so none bind it.

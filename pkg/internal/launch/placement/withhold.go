@@ -86,7 +86,7 @@ func (p *Plan) mayBeFor(pod *corev1.Pod) bool {
 // if the NodePool asks for it, or if a pod that is pending or whose node is going needs it or asks for it.
 func (c *Chooser) withoutUnneededHardware(ctx context.Context, pool *karpv1.NodePool, snapshot *instancetype.Snapshot, offered []*cloudprovider.InstanceType) ([]*cloudprovider.InstanceType, error) {
 	static := pool.Spec.Replicas != nil
-	if _, refused := snapshot.View.Blocked(unavailable.SpecialHardware(pool.Name)); !refused && !static {
+	if _, refused := snapshot.View.ResourceObstacle(unavailable.SpecialHardware(pool.Name)); !refused && !static {
 		return offered, nil
 	}
 	constraints := instancetype.ConstraintsOf(pool)

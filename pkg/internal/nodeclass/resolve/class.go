@@ -52,7 +52,7 @@ type Class struct {
 	ReservationsErr error
 }
 
-// Resource names the class in the cache of what is set aside.
+// Resource names the class in the cache of what is unavailable.
 func (c *Class) Resource() unavailable.Resource { return unavailable.NodeClass(c.UID, c.Generation) }
 
 // IDs returns the OCIDs of resources.

@@ -41,7 +41,7 @@ func (p Problems) Err() error { return errors.Join(p.Cluster, p.Spec, p.Network,
 // Passing reports whether there are problems, and all of them may go away by themselves.
 func (p Problems) Passing() bool {
 	for _, err := range []error{p.Cluster, p.Spec, p.Network, p.Images, p.Shapes} {
-		if err != nil && !oci.IsPassing(err) {
+		if err != nil && !oci.IsTransient(err) {
 			return false
 		}
 	}

@@ -66,7 +66,7 @@ func shareOrRecall[V any](r *Resolver, key string, get func() (V, error)) (V, er
 	value, err := share(r, key, get)
 	if err == nil {
 		r.lastGood.SetDefault(key, value)
-	} else if found, _ := r.lastGood.Get(key); oci.IsPassing(err) {
+	} else if found, _ := r.lastGood.Get(key); oci.IsTransient(err) {
 		if last, ok := found.(V); ok {
 			return last, nil
 		}

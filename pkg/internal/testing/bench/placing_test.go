@@ -45,7 +45,7 @@ func newBurst(f *testbed.Fixture, n int) (*placement.Chooser, *cachedClaims) {
 		claim.UID = types.UID(fmt.Sprint(i))
 		return *claim
 	})}
-	return placement.NewChooser(cache, f.Offerings, f.Overlays, f.Headroom), cache
+	return placement.NewChooser(cache, f.Offerings, f.Overlays, f.ServiceLimits), cache
 }
 
 func TestLaunchesThatBeginTogetherShareOneListOfClaimsAndStillSpread(t *testing.T) {

@@ -51,7 +51,7 @@ func TestWarmGetInstanceTypesBarelyAllocatesAndNeverCallsOCI(t *testing.T) {
 	}
 }
 
-func TestAMarkRebuildsOnlyTheTypesOfItsShape(t *testing.T) {
+func TestAnUnavailableOfferingRebuildsOnlyTheTypesOfItsShape(t *testing.T) {
 	f := ready(t, ocisim.Behaviours{})
 	before := f.Types()
 	f.Unavailable.Mark(unavailable.Scope(smallestSpot), shortage)

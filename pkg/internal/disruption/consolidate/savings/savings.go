@@ -35,8 +35,8 @@ type Move struct {
 	New   []*pscheduling.NodeClaim
 	// NodePools has, by name, those of all these claims.
 	NodePools map[string]NodePool
-	// Standings are those of the old nodes whose NodeClass has an order of shapes.
-	Standings placement.Standings
+	// ShapeRanks are those of the old nodes whose NodeClass has an order of shapes.
+	ShapeRanks placement.ShapeRanks
 }
 
 // offer is one offering of one type.
@@ -96,11 +96,11 @@ func restrict(claim *pscheduling.NodeClaim, offers []offer) {
 	claim.InstanceTypeOptions = lo.Uniq(lo.Map(offers, func(o offer, _ int) *cloudprovider.InstanceType { return o.instanceType }))
 }
 
-// expected returns the offer that a claim is priced by. On the way back to spot, a later shape is a fallback for when the
+// expected returns the offer that a claim is priced by. On a return to spot, a later shape is a fallback for when the
 // old nodes' own shape has none. If the claim were priced by that cheaper shape, its ceiling could shut the better one out.
 func (m Move) expected(offers []offer) offer {
 	asGood := lo.Filter(offers, func(o offer, _ int) bool {
-		return lo.EveryBy(m.Standings, func(s placement.Standing) bool { return s.MatchedBy(o.instanceType) })
+		return lo.EveryBy(m.ShapeRanks, func(s placement.ShapeRank) bool { return s.MatchedBy(o.instanceType) })
 	})
 	return cheapest(lo.CoalesceSliceOrEmpty(asGood, offers))
 }

@@ -112,14 +112,14 @@ func TestPin(t *testing.T) {
 	}
 }
 
-func TestWayBackToSpotIsPricedByTheNodesPreferredShape(t *testing.T) {
+func TestReturnToSpotIsPricedByTheNodesPreferredShape(t *testing.T) {
 	// As spot, the new nodes cost 6 in the old node's shape and 3 in the cheapest.
 	for price, want := range map[float64]bool{7: true, 5: false} {
 		old := node{"dear", onDemand, 4}.claim()
 		move := Move{
 			Old: []*karpv1.NodeClaim{old}, Price: price, New: []*pscheduling.NodeClaim{planned(4, true), planned(2, true)},
-			NodePools: map[string]NodePool{"default": {Shares: placement.Unlimited, Fleet: placement.FleetOf("default", []*karpv1.NodeClaim{old})}},
-			Standings: placement.Standings{placement.StandingOf(old.Labels, &karpv1.NodePool{}, []string{"dear"})},
+			NodePools:  map[string]NodePool{"default": {Shares: placement.Unlimited, Fleet: placement.FleetOf("default", []*karpv1.NodeClaim{old})}},
+			ShapeRanks: placement.ShapeRanks{placement.ShapeRankOf(old.Labels, &karpv1.NodePool{}, []string{"dear"})},
 		}
 		if got := move.Pin(); got != want || got && len(move.New[0].InstanceTypeOptions) != len(perVCPU) {
 			t.Errorf("from a price of %v, the move is made: %t, with %d shapes; want %t with all", price, got, len(move.New[0].InstanceTypeOptions), want)

@@ -19,9 +19,9 @@ func compareCapacityTypes(a, b string) int {
 	return slices.Index(order, a) - slices.Index(order, b)
 }
 
-// Standing is a node's place in its NodeClass's order of shapes. It tells which replacements would be a step up or down.
+// ShapeRank is a node's place in its NodeClass's order of shapes. It tells which replacements would be a step up or down.
 // With an empty order, none is either.
-type Standing struct {
+type ShapeRank struct {
 	order        catalog.ShapeOrder
 	rank         int
 	capacityType string
@@ -31,28 +31,28 @@ type Standing struct {
 	askedFor bool
 }
 
-// StandingOf returns the standing of the node with these labels.
-func StandingOf(labels map[string]string, nodePool *karpv1.NodePool, order catalog.ShapeOrder) Standing {
+// ShapeRankOf returns the shape rank of the node with these labels.
+func ShapeRankOf(labels map[string]string, nodePool *karpv1.NodePool, order catalog.ShapeOrder) ShapeRank {
 	if len(order) == 0 {
-		return Standing{}
+		return ShapeRank{}
 	}
 	requirements := instancetype.ConstraintsOf(nodePool).All()
 	node := scheduling.NewLabelRequirements(labels)
-	return Standing{
+	return ShapeRank{
 		order: order, rank: order.Rank(labels[v1alpha1.LabelInstanceShape]), capacityType: labels[karpv1.CapacityTypeLabelKey],
 		hardware: hardwareIn(node), nodePool: requirements, askedFor: asksForMachine(requirements, node),
 	}
 }
 
 // Rank is the place of the node's shape, from 0 for the best. It is above 0 only if some shape is preferred to it.
-func (s Standing) Rank() int { return s.rank }
+func (s ShapeRank) Rank() int { return s.rank }
 
 // Prefers reports whether the shape is earlier in the order than the node's.
-func (s Standing) Prefers(shape string) bool { return s.order.Rank(shape) < s.rank }
+func (s ShapeRank) Prefers(shape string) bool { return s.order.Rank(shape) < s.rank }
 
 // StepsDownTo reports whether replacing the node with this offering would undo the preference. A later shape is no step
 // down in an earlier capacity type, since a launch too takes any spot before on-demand.
-func (s Standing) StepsDownTo(t *cloudprovider.InstanceType, capacityType string) bool {
+func (s ShapeRank) StepsDownTo(t *cloudprovider.InstanceType, capacityType string) bool {
 	if s.rank == len(s.order) || compareCapacityTypes(capacityType, s.capacityType) < 0 {
 		return false
 	}
@@ -61,33 +61,33 @@ func (s Standing) StepsDownTo(t *cloudprovider.InstanceType, capacityType string
 }
 
 // StepsUpTo reports whether this offering is a better shape in the node's own capacity type.
-func (s Standing) StepsUpTo(t *cloudprovider.InstanceType, capacityType string) bool {
+func (s ShapeRank) StepsUpTo(t *cloudprovider.InstanceType, capacityType string) bool {
 	return capacityType == s.capacityType && s.Prefers(shapeOf(t)) && s.mayLaunch(t)
 }
 
 // MatchedBy reports whether the type's shape is at least as good as the node's, in any capacity type.
-func (s Standing) MatchedBy(t *cloudprovider.InstanceType) bool {
+func (s ShapeRank) MatchedBy(t *cloudprovider.InstanceType) bool {
 	return s.rank == len(s.order) || s.rankOf(t) <= s.rank && s.mayLaunch(t)
 }
 
 // mayLaunch is false for GPU or bare metal types that Create would withhold from pods which run on plainer hardware.
-func (s Standing) mayLaunch(t *cloudprovider.InstanceType) bool {
+func (s ShapeRank) mayLaunch(t *cloudprovider.InstanceType) bool {
 	return hardwareIn(t.Requirements) <= s.hardware || asksForMachine(s.nodePool, t.Requirements)
 }
 
-func (s Standing) rankOf(t *cloudprovider.InstanceType) int { return s.order.Rank(shapeOf(t)) }
+func (s ShapeRank) rankOf(t *cloudprovider.InstanceType) int { return s.order.Rank(shapeOf(t)) }
 
 // Alike reports whether two nodes of one NodeClass have the same steps down.
-func (s Standing) Alike(other Standing) bool {
+func (s ShapeRank) Alike(other ShapeRank) bool {
 	return s.rank == other.rank && s.capacityType == other.capacityType && s.hardware == other.hardware && s.askedFor == other.askedFor
 }
 
-// Standings are those of several nodes.
-type Standings []Standing
+// ShapeRanks are those of several nodes.
+type ShapeRanks []ShapeRank
 
 // StepDownTo reports whether the offering would be a step down for any of the nodes.
-func (all Standings) StepDownTo(t *cloudprovider.InstanceType, capacityType string) bool {
-	return slices.ContainsFunc(all, func(s Standing) bool { return s.StepsDownTo(t, capacityType) })
+func (all ShapeRanks) StepDownTo(t *cloudprovider.InstanceType, capacityType string) bool {
+	return slices.ContainsFunc(all, func(s ShapeRank) bool { return s.StepsDownTo(t, capacityType) })
 }
 
 func shapeOf(t *cloudprovider.InstanceType) string {

@@ -18,20 +18,20 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/metrics"
 )
 
-// manyOrphans is how many orphans at once engage the brake. Lost replies from OCI leave one or two. More suggest that
-// the cluster has lost objects.
-const manyOrphans = 5
+// deletionThreshold is how many orphans at once stop their deletion. Lost replies from OCI leave one or two. More suggest
+// that the cluster has lost objects.
+const deletionThreshold = 5
 
-// applyBrake returns the orphans that may be removed now. Once engaged, the brake holds until no orphan is left or an
-// administrator releases it, so that a restore which is half done does not cost the remaining nodes.
-func (c *Controller) applyBrake(orphans []orphan, listing *instance.Listing, system *corev1.Namespace) []orphan {
+// applyThreshold returns the orphans that may be removed now. Once it is reached, they are kept until none is left or an
+// administrator releases them, so that a restore which is half done does not cost the remaining nodes.
+func (c *Controller) applyThreshold(orphans []orphan, listing *instance.Listing, system *corev1.Namespace) []orphan {
 	expendable, held := lo.FilterReject(orphans, func(o orphan, _ int) bool { return o.expendable() })
 	until, _ := time.Parse(time.RFC3339, system.Annotations[v1alpha1.AnnotationRemoveOrphansUntil])
-	// The orphans that engaged the brake may be in a compartment that could not be listed this time.
-	stillHeld := (c.braking || metav1.HasAnnotation(system.ObjectMeta, v1alpha1.AnnotationOrphansHeldSince)) && (len(held) > 0 || listing.Err() != nil)
-	if c.braking = (len(held) >= manyOrphans || stillHeld) && !c.Clock.Now().Before(until); !c.braking {
+	// The orphans that reached the threshold may be in a compartment that could not be listed this time.
+	stillHeld := (c.keeping || metav1.HasAnnotation(system.ObjectMeta, v1alpha1.AnnotationOrphansHeldSince)) && (len(held) > 0 || listing.Err() != nil)
+	if c.keeping = (len(held) >= deletionThreshold || stillHeld) && !c.Clock.Now().Before(until); !c.keeping {
 		metrics.OrphansHeld.Set(0)
-		// While a compartment that is in use cannot be listed, the count may be too low to engage the brake.
+		// While a compartment that is in use cannot be listed, the count may be too low to reach the threshold.
 		return lo.Ternary(listing.CurrentErr() == nil, orphans, expendable)
 	}
 	if len(held) > 0 {
@@ -40,14 +40,14 @@ func (c *Controller) applyBrake(orphans []orphan, listing *instance.Listing, sys
 	return expendable
 }
 
-// storeBrake records on kube-system whether the brake is engaged. A restart would otherwise release it, if fewer than
-// manyOrphans were left by then.
-func (c *Controller) storeBrake(ctx context.Context, system *corev1.Namespace) error {
-	if c.braking == metav1.HasAnnotation(system.ObjectMeta, v1alpha1.AnnotationOrphansHeldSince) {
+// storeKeeping records on kube-system whether orphans are being kept. A restart would otherwise release them, if
+// they were below the threshold by then.
+func (c *Controller) storeKeeping(ctx context.Context, system *corev1.Namespace) error {
+	if c.keeping == metav1.HasAnnotation(system.ObjectMeta, v1alpha1.AnnotationOrphansHeldSince) {
 		return nil
 	}
 	changed := system.DeepCopy()
-	if c.braking {
+	if c.keeping {
 		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, v1alpha1.AnnotationOrphansHeldSince, c.Clock.Now().UTC().Format(time.RFC3339))
 	} else {
 		delete(changed.Annotations, v1alpha1.AnnotationOrphansHeldSince)

@@ -17,7 +17,7 @@ import (
 func (p *Plan) noteShortages(candidates []Placement) {
 	p.overLimit = nil
 	for i, c := range candidates {
-		shortage, exceeded := p.chooser.headroom.Exceeded(p.class.CompartmentID, c.Location.Zone.Name, c.Entry.Machine)
+		shortage, exceeded := p.chooser.limits.Exceeded(p.class.CompartmentID, c.Location.Zone.Name, c.Entry.Machine)
 		if !exceeded || c.Location.Reservation != nil {
 			continue
 		}
@@ -52,7 +52,7 @@ func (c *Chooser) withinLimits(pool *karpv1.NodePool, snapshot *instancetype.Sna
 	for _, t := range offered {
 		machine, launchable := snapshot.Class.MachineNamed(t.Name)
 		for _, zone := range lo.Ternary(launchable, snapshot.Class.Cluster.Zones, nil) {
-			if _, exceeded := c.headroom.Exceeded(snapshot.Class.CompartmentID, zone.Name, machine); exceeded {
+			if _, exceeded := c.limits.Exceeded(snapshot.Class.CompartmentID, zone.Name, machine); exceeded {
 				exceeding.Insert(typeInZone{t.Name, zone.Name})
 			}
 		}

@@ -11,28 +11,28 @@ import (
 )
 
 const (
-	// A pacer starts with these, unless the user has set others.
+	// A rate limiter starts with these, unless the user has set others.
 	startingRate, startingBurst = 20, 5
 	slowestRate                 = 0.5
 	// Each answer raises the rate by this factor, so it takes some 25 answers to win back a halving.
 	recovery = 1.03
-	// After this long without a 429 the pacer starts afresh, however few calls there were.
+	// After this long without a 429 the limiter starts afresh, however few calls there were.
 	calm = time.Minute
 )
 
-// pacer is an adaptive rate limiter. OCI does not publish its limit, so the pacer speeds up until it meets a 429, halves
+// rateLimiter is adaptive. OCI does not publish its limit, so the limiter speeds up until it meets a 429, halves
 // its rate, and raises it gradually as calls are answered.
 //
 // Until the first 429, each answered call lets one more start beside those that the rate allows. So calls go as fast as OCI
 // answers them, and the number under way, which is how many can be throttled at once, grows only by the rate.
-type pacer struct {
+type rateLimiter struct {
 	// turn admits one waiter at a time to the limiter. Otherwise all calls of a burst would reserve their send times at
 	// once, and a later cut of the rate would not slow them.
 	turn    chan struct{}
 	limiter *rate.Limiter
 	start   rate.Limit
 	burst   int
-	// capped says that the user has set a limit, which the pacer never exceeds.
+	// capped says that the user has set a limit, which the limiter never exceeds.
 	capped bool
 	// credits has one value for each answer that no call has followed yet.
 	credits chan struct{}
@@ -41,11 +41,11 @@ type pacer struct {
 	lastCut time.Time
 }
 
-// newPacer takes zero for what the user has not set.
-func newPacer(qps, burst int) *pacer {
-	p := &pacer{turn: make(chan struct{}, 1), start: rate.Limit(cmp.Or(qps, startingRate)), burst: cmp.Or(burst, startingBurst), capped: qps > 0 || burst > 0}
-	p.limiter, p.credits = rate.NewLimiter(p.start, p.burst), make(chan struct{}, p.burst)
-	return p
+// newRateLimiter takes zero for what the user has not set.
+func newRateLimiter(qps, burst int) *rateLimiter {
+	l := &rateLimiter{turn: make(chan struct{}, 1), start: rate.Limit(cmp.Or(qps, startingRate)), burst: cmp.Or(burst, startingBurst), capped: qps > 0 || burst > 0}
+	l.limiter, l.credits = rate.NewLimiter(l.start, l.burst), make(chan struct{}, l.burst)
+	return l
 }
 
 var (
@@ -54,27 +54,27 @@ var (
 	errNoTime    = errors.New("the call's turn would come after its deadline")
 )
 
-func (p *pacer) wait(ctx context.Context) error {
-	return p.waitWhile(ctx, func() bool { return true })
+func (l *rateLimiter) wait(ctx context.Context) error {
+	return l.waitWhile(ctx, func() bool { return true })
 }
 
 // waitWhile lets a call that is no longer wanted leave the queue without using up its share of the rate.
-func (p *pacer) waitWhile(ctx context.Context, wanted func() bool) error {
+func (l *rateLimiter) waitWhile(ctx context.Context, wanted func() bool) error {
 	select {
-	case p.turn <- struct{}{}:
-		defer func() { <-p.turn }()
+	case l.turn <- struct{}{}:
+		defer func() { <-l.turn }()
 		if !wanted() {
 			return errWithdrawn
 		}
-		return p.take(ctx)
+		return l.take(ctx)
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
 // take waits for the limiter or for a credit, whichever comes first.
-func (p *pacer) take(ctx context.Context) error {
-	reservation := p.limiter.Reserve()
+func (l *rateLimiter) take(ctx context.Context) error {
+	reservation := l.limiter.Reserve()
 	delay := reservation.Delay()
 	if delay == 0 {
 		return nil
@@ -87,7 +87,7 @@ func (p *pacer) take(ctx context.Context) error {
 	select {
 	case <-time.After(delay):
 		return nil
-	case <-p.credits:
+	case <-l.credits:
 		reservation.Cancel()
 		return nil
 	case <-ctx.Done():
@@ -98,48 +98,48 @@ func (p *pacer) take(ctx context.Context) error {
 
 // throttled halves the rate after a 429. A call that was sent before the last cut says nothing about the new rate, so
 // its 429 is ignored.
-func (p *pacer) throttled(sent time.Time) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if sent.Before(p.lastCut) {
+func (l *rateLimiter) throttled(sent time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if sent.Before(l.lastCut) {
 		return
 	}
-	p.lastCut = time.Now()
-	p.limiter.SetLimit(max(p.limiter.Limit()/2, slowestRate))
-	p.limiter.SetBurst(1)
-	for range len(p.credits) {
+	l.lastCut = time.Now()
+	l.limiter.SetLimit(max(l.limiter.Limit()/2, slowestRate))
+	l.limiter.SetBurst(1)
+	for range len(l.credits) {
 		select {
-		case <-p.credits:
+		case <-l.credits:
 		default:
 		}
 	}
 }
 
-func (p *pacer) answered() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	next := p.limiter.Limit() * recovery
+func (l *rateLimiter) answered() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	next := l.limiter.Limit() * recovery
 	switch {
-	case time.Since(p.lastCut) > calm:
-		p.restart()
-	case next < p.start:
-		p.limiter.SetLimit(next)
-	case p.capped:
-		p.restart()
-	case p.limiter.Tokens() < 1:
+	case time.Since(l.lastCut) > calm:
+		l.restart()
+	case next < l.start:
+		l.limiter.SetLimit(next)
+	case l.capped:
+		l.restart()
+	case l.limiter.Tokens() < 1:
 		// The rate rises past its start only while it holds calls back. Otherwise it would grow far beyond anything that
 		// was tried, and take many 429s to come down.
-		p.limiter.SetLimit(next)
+		l.limiter.SetLimit(next)
 	}
 }
 
 // restart needs the lock.
-func (p *pacer) restart() {
-	p.limiter.SetLimit(p.start)
-	p.limiter.SetBurst(p.burst)
-	if !p.capped {
+func (l *rateLimiter) restart() {
+	l.limiter.SetLimit(l.start)
+	l.limiter.SetBurst(l.burst)
+	if !l.capped {
 		select {
-		case p.credits <- struct{}{}:
+		case l.credits <- struct{}{}:
 		default:
 		}
 	}

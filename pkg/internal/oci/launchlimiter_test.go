@@ -10,7 +10,7 @@ import (
 // This runs on simulated time, so its waits do not depend on the machine.
 func TestA429SlowsOtherShapesOnlyOnceASecondShapeMeetsOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		launches, wanted := newLaunchPacer(20, 20), func() bool { return true }
+		launches, wanted := newLaunchLimiter(20, 20), func() bool { return true }
 		throttle := func(shape string) {
 			for range 10 {
 				time.Sleep(time.Millisecond)

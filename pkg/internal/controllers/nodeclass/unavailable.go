@@ -19,8 +19,8 @@ import (
 // mostListed keeps the status far below the size limit of an object.
 const mostListed = 200
 
-// setAside lists what in the view bears on the class.
-func setAside(class *resolve.Class, view *unavailable.View) []v1alpha1.UnavailableOffering {
+// unavailableOfferings lists what in the view bears on the class.
+func unavailableOfferings(class *resolve.Class, view *unavailable.View) []v1alpha1.UnavailableOffering {
 	var list []v1alpha1.UnavailableOffering
 	add := func(entry v1alpha1.UnavailableOffering, o unavailable.Obstacle, applies bool) {
 		if applies {
@@ -29,15 +29,15 @@ func setAside(class *resolve.Class, view *unavailable.View) []v1alpha1.Unavailab
 		}
 	}
 	for _, resource := range []unavailable.Resource{unavailable.Tenancy, class.Resource()} {
-		o, blocked := view.Blocked(resource)
+		o, blocked := view.ResourceObstacle(resource)
 		add(v1alpha1.UnavailableOffering{}, o, blocked)
 	}
 	for _, id := range lo.Uniq(slices.Concat(resolve.IDs(class.Nodes.Subnets), resolve.IDs(class.AllPodNetworks().Subnets), resolve.IDs(class.Reservations))) {
-		o, blocked := view.Blocked(unavailable.OCID(id))
+		o, blocked := view.ResourceObstacle(unavailable.OCID(id))
 		add(v1alpha1.UnavailableOffering{ResourceID: id}, o, blocked)
 	}
-	o, held := view.AllSpotHeld()
-	add(v1alpha1.UnavailableOffering{CapacityType: karpv1.CapacityTypeSpot}, o, held)
+	o, cooling := view.AllSpotCooldown()
+	add(v1alpha1.UnavailableOffering{CapacityType: karpv1.CapacityTypeSpot}, o, cooling)
 
 	images := resolve.IDs(class.Images)
 	for _, shape := range class.Shapes {
@@ -45,9 +45,9 @@ func setAside(class *resolve.Class, view *unavailable.View) []v1alpha1.Unavailab
 			for _, capacityType := range []string{karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand, karpv1.CapacityTypeReserved} {
 				key := unavailable.NewKey(shape.Name, zone.Name, capacityType)
 				entry := v1alpha1.UnavailableOffering{Shape: shape.Name, Zone: zone.Name, CapacityType: capacityType}
-				o, held := view.Held(key)
-				add(entry, o, held)
-				for _, m := range view.Marks(key) {
+				o, cooling := view.Cooldown(key)
+				add(entry, o, cooling)
+				for _, m := range view.Entries(key) {
 					entry.FaultDomain, entry.MinOCPUs, entry.MinMemoryGB = m.Scope.FaultDomain, int32(m.Scope.Size.OCPUs), int32(m.Scope.Size.MemoryGB)
 					entry.BurstableOnly = m.Scope.Burstable
 					add(entry, m.Obstacle, (m.Scope.CompartmentID == "" || m.Scope.CompartmentID == class.CompartmentID) &&
@@ -64,19 +64,19 @@ func setAside(class *resolve.Class, view *unavailable.View) []v1alpha1.Unavailab
 	return lo.Slice(list, 0, mostListed)
 }
 
-// restoreHolds reads back the holds on spot pools after a restart. Other marks are not worth it: each comes back
-// at the cost of one refused call, while a forgotten hold costs a node and its pods.
-func (c *Controller) restoreHolds(ctx context.Context, nodeClass *v1alpha1.OCINodeClass) {
+// restoreCooldowns reads back the cooldowns after a restart. Other unavailable offerings are not worth it: each comes back
+// at the cost of one refused call, while a forgotten cooldown costs a node and its pods.
+func (c *Controller) restoreCooldowns(ctx context.Context, nodeClass *v1alpha1.OCINodeClass) {
 	cache := c.Unavailable
 	for _, entry := range nodeClass.Status.UnavailableOfferings {
-		if cause := unavailable.Cause(entry.Cause); entry.Shape != "" && cause.IsHold() {
-			cache.RestoreHold(unavailable.NewKey(entry.Shape, entry.Zone, entry.CapacityType),
+		if cause := unavailable.Cause(entry.Cause); entry.Shape != "" && cause.IsCooldown() {
+			cache.RestoreCooldown(unavailable.NewKey(entry.Shape, entry.Zone, entry.CapacityType),
 				unavailable.Obstacle{Reason: unavailable.Reason{Cause: cause, Message: entry.Message}, Until: entry.Until.Time})
 		}
 	}
 	claims, err := instance.Claims(ctx, c.Kube)
 	if err != nil {
-		log.FromContext(ctx).Error(err, "restoring the holds of preemptions under way")
+		log.FromContext(ctx).Error(err, "restoring the cooldowns of preemptions under way")
 	}
 	for _, claim := range claims {
 		if claim.Annotations[v1alpha1.AnnotationPreempted] == "true" {
