@@ -6,6 +6,7 @@ package operator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -21,6 +22,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cloudprovider"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/hooks"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/wiring"
@@ -62,7 +64,10 @@ func Attach(ctx context.Context, core *coreoperator.Operator, o Options) (*Opera
 	if err := coreadapter.DropManagedFields(ctx, core.GetCache()); err != nil {
 		return nil, err
 	}
-	if err := core.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, placement.SelectsSizeIndex, placement.IndexSelectsSize); err != nil {
+	if err := errors.Join(
+		core.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, placement.SelectsSizeIndex, placement.IndexSelectsSize),
+		core.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, drain.ReleasedIndex, drain.IndexReleased),
+	); err != nil {
 		return nil, fmt.Errorf("indexing pods: %w", err)
 	}
 	parts := wiring.New(o.Settings, o.Hooks, cloud, wiring.Kubernetes{

@@ -13,6 +13,8 @@ type Settings struct {
 	PriceListURL string
 	// SpreadWorkloads has Karpenter spread the pods that have no spread constraint of their own.
 	SpreadWorkloads bool
+	// Surge has the successor of a Deployment's pod started before that pod is moved off its node.
+	Surge bool
 	// AcceptUntestedKarpenter lets a distribution start with a minor version of core that the provider was not tested with.
 	AcceptUntestedKarpenter bool
 	Timing                  Timing
@@ -89,6 +91,7 @@ func (s *Settings) Declared() []Setting {
 		{"kubernetes-version", "settings.kubernetesVersion", "", text(&c.Version), "The version that images are chosen for, such as `v1.34.1`. The default is the cluster's."},
 		{"stream-id", "settings.streamID", "", text(&s.StreamID), "The OCID of the stream that carries preemption notices. Without it, preemptions are found by polling."},
 		{"spread-workloads", "settings.spreadWorkloads", "true", toggle(&s.SpreadWorkloads), "Whether to spread each Deployment and StatefulSet over three nodes, unless its pods have spread constraints of their own."},
+		{"surge", "settings.surge", "true", toggle(&s.Surge), "Whether to start a pod's successor before stopping it, where its Deployment allows an extra pod."},
 		{"accept-untested-karpenter", "settings.acceptUntestedKarpenter", "false", toggle(&s.AcceptUntestedKarpenter), "Whether a distribution may start although it was built with a minor version of Karpenter core that the provider was not tested with."},
 		{"repair-policies", "settings.repairPolicies", "", repairPolicies(&s.RepairPolicies), "Further node conditions to repair, as a list such as `[{conditionType: GpuUnhealthy, conditionStatus: True, after: 2m, action: Replace}]`. Only `conditionType` is required. It needs the NodeRepair feature gate."},
 		{"price-list-url", "settings.priceListURL", "", text(&s.PriceListURL), "Where to refresh prices from, in the format of Oracle's price list. Without it, the built-in table is used."},
@@ -121,7 +124,7 @@ func (s *Settings) Declared() []Setting {
 		{"maintenance-poll-interval", "settings.timing.maintenancePollInterval", "1m", duration(&t.MaintenancePollInterval), "How often maintenance events are listed."},
 		{"empty-for", "settings.timing.emptyFor", "30s", duration(&t.EmptyFor), "How long a node that the provider cordoned must be empty before it goes."},
 		{"expiry-lead", "settings.timing.expiryLead", "6h", duration(&t.ExpiryLead), "How long before it expires a DrainGroup's member joins the queue; at most a quarter of its lifetime."},
-		{"pod-ready-timeout", "settings.timing.podReadyTimeout", "10m", duration(&t.PodReadyTimeout), "How long a pod that was moved may take to become Ready before a DrainGroup with haltAfterFailures counts a failure."},
+		{"pod-ready-timeout", "settings.timing.podReadyTimeout", "10m", duration(&t.PodReadyTimeout), "How long the successor of a moved pod may take to become Ready. Then a surge ends, and a DrainGroup counts a failure."},
 		{"repair-after", "settings.timing.repairAfter", "10m", duration(&t.RepairAfter), "How long a node may be unhealthy before it is repaired. It needs the NodeRepair feature gate."},
 		{"price-refresh-interval", "settings.timing.priceRefreshInterval", "12h", duration(&t.PriceRefreshInterval), "How often the price list is read."},
 		{"stall-timeout", "settings.timing.stallTimeout", "5m", duration(&t.StallTimeout), "How far past its own time limit a launch or a poll may run before the liveness probe fails."},

@@ -45,5 +45,6 @@ STORM_MAX_HOLD: settings.timing.stormMaxHold
 STORM_WINDOW: settings.timing.stormWindow
 STREAM_ID: settings.streamID
 STREAM_POLL_INTERVAL: settings.timing.streamPollInterval
+SURGE: settings.surge
 UNAVAILABLE_MAX_TTL: settings.timing.unavailableMaxTTL
 UNAVAILABLE_TTL: settings.timing.unavailableTTL

@@ -83,6 +83,10 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
+  {{- if ne (toString .Values.settings.surge) "false" }}
+  # Whether a pod would lose a policy if it were released from its ReplicaSet.
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list]}
+  {{- end }}
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

@@ -18,3 +18,14 @@ const (
 	// this names the one whose nodes it stands for.
 	AnnotationTrialFor = Group + "/trial-for"
 )
+
+// Annotations of pods.
+const (
+	// AnnotationSurge is for users to set. With "false", the pod is evicted without its successor being started first.
+	AnnotationSurge = Group + "/surge"
+	// AnnotationReleased is on a pod that was taken out of its ReplicaSet, so that its successor starts while it still
+	// serves. It records, as JSON, what is needed to put the pod back.
+	AnnotationReleased = Group + "/released"
+	// AnnotationSurgeRefused is on a pod that was put back because its successor could not be made, and says why.
+	AnnotationSurgeRefused = Group + "/surge-refused"
+)

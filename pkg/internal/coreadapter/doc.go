@@ -20,6 +20,10 @@
 //     TestPodsWaitForEveryReplacementAndThenMoveAQuarterAtATime.
 //   - The default spread needs a selector from an owner or a Service ([WithoutSelectors]):
 //     TestWhatTheUserWroteWinsOverSpreading.
+//   - The queue and the lifecycle controller carry on if what they delete stays ([WithDrainer], [Controllers.HoldTermination]):
+//     TestCoreLeavesTheDrainToTheMover.
+//   - Core neither plans for nor drains a pod that its Node owns, as a released pod is:
+//     TestCorePlansNoRoomForAReleasedPod.
 //   - Static NodePools are refilled on certain events ([RegisterStaticProvisioning]):
 //     TestStaticNodePoolIsRefilledBeforeItsPodsMove.
 package coreadapter

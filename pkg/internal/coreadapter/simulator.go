@@ -13,6 +13,8 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
@@ -63,12 +65,36 @@ func (s Simulator) Fit(ctx context.Context, pods []*corev1.Pod, nodes []*state.S
 		volumes[pod.UID], err = volumeTopology.GetRequirements(ctx, pod)
 		return err == nil
 	})
-	topology, err := scheduling.NewTopology(ctx, s.Kube, s.Cluster, nodes, nil, nil, pods, scheduling.IgnorePreferences)
+	domains := s.antiAffinityDomains(pods, nodes)
+	topology, err := scheduling.NewTopology(ctx, s.Kube, s.Cluster, nodes, []*karpv1.NodePool{domains}, map[string][]*cloudprovider.InstanceType{domains.Name: nil}, pods, scheduling.IgnorePreferences)
 	if err != nil {
 		return scheduling.Results{}, fmt.Errorf("looking for room for pods: %w", err)
 	}
 	// With no NodePool, the scheduler plans no new node.
 	return solve(ctx, scheduling.NewScheduler(ctx, s.Kube, nil, s.Cluster, nodes, topology, nil, nil, s.Recorder, s.Clock, volumes, nil, scheduling.IgnorePreferences), pods)
+}
+
+// antiAffinityDomains returns an imaginary NodePool that allows the nodes' values of each label over which some pod has
+// an anti-affinity. Core learns those domains from NodePools only, and would otherwise find none of them free.
+func (s Simulator) antiAffinityDomains(pods []*corev1.Pod, nodes []*state.StateNode) *karpv1.NodePool {
+	keys := sets.New[string]()
+	addKeys := func(pod *corev1.Pod, _ *corev1.Node) bool {
+		for _, term := range lo.FromPtr(lo.FromPtr(pod.Spec.Affinity).PodAntiAffinity).RequiredDuringSchedulingIgnoredDuringExecution {
+			keys.Insert(term.TopologyKey)
+		}
+		return true
+	}
+	s.Cluster.ForPodsWithAntiAffinity(addKeys)
+	for _, pod := range pods {
+		addKeys(pod, nil)
+	}
+	pool := &karpv1.NodePool{}
+	for key := range keys.Delete(corev1.LabelHostname) {
+		values := lo.Compact(lo.UniqMap(nodes, func(n *state.StateNode, _ int) string { return n.Labels()[key] }))
+		pool.Spec.Template.Spec.Requirements = append(pool.Spec.Template.Spec.Requirements,
+			karpv1.NodeSelectorRequirementWithMinValues{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values})
+	}
+	return pool
 }
 
 // quiet keeps a simulation out of the log, and its metrics from passing for those of core's own controllers.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/awslabs/operatorpkg/controller"
 	"github.com/samber/lo"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	corecloudprovider "sigs.k8s.io/karpenter/pkg/cloudprovider"
 	cloudmetrics "sigs.k8s.io/karpenter/pkg/cloudprovider/metrics"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/node"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/guard"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
@@ -42,14 +44,20 @@ func (p *Parts) Controllers(ctx context.Context, core *coreoperator.Operator, pr
 	cluster := state.NewCluster(core.Clock, core.GetClient(), overlaid, state.WithRepairPolicyMatcher(matcher))
 	overlaid = overlay.Decorate(spread.WithinLimits{CloudProvider: measured, Kube: core.GetClient(), Cluster: cluster}, core.GetClient(), core.InstanceTypeStore)
 	yielding := spread.Yielding{Kube: core.GetClient(), Provider: overlaid, Cluster: cluster, Consolidating: placement.MovesByChoice}
-	kube := coreadapter.WithoutSelectors{Client: newShortlistingClient(core.GetClient(), overlaid), Hides: yielding.Exempts}
+	handover := drain.Handover{Kube: core.GetClient(), Clock: core.Clock}
+	var kube client.Client = newShortlistingClient(core.GetClient(), overlaid)
+	kube = coreadapter.WithoutSelectors{Client: kube, Hides: yielding.Exempts}
+	kube = coreadapter.WithDrainer{Client: kube, Drainer: handover}
 	all, err := Disruption{
-		Operator: core, Provider: overlaid, Cluster: cluster, OCI: p.Cloud, Compartments: p.Inventory.Compartments, Timing: p.Timing,
+		Operator: core, Provider: overlaid, Cluster: cluster, OCI: p.Cloud, Compartments: p.Inventory.Compartments, Timing: p.Timing, Surge: p.Surge,
 		Resizer: placement.Resizer{Chooser: p.Chooser, Classes: p.Classes},
 	}.Controllers(ctx,
 		controllers.NewControllers(ctx, core.Manager, core.Clock, kube, core.EventRecorder, overlaid, measured, cluster, core.InstanceTypeStore, core.PredictionStore,
 			controllers.WithRegistrationHook(node.RegistrationHook{Controller: p.NewNodeController()})),
 	)
+	if err == nil {
+		err = coreadapter.Controllers(all).HoldTermination(core.GetClient(), overlaid, handover)
+	}
 	if err != nil {
 		return nil, err
 	}

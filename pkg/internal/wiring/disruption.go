@@ -3,6 +3,7 @@ package wiring
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/awslabs/operatorpkg/controller"
@@ -42,6 +43,7 @@ type Disruption struct {
 	// Compartments returns every compartment that holds the cluster's instances.
 	Compartments func(context.Context) ([]string, error)
 	Timing       settings.Timing
+	Surge        bool
 	Resizer      placement.Resizer
 }
 
@@ -73,7 +75,7 @@ func newMover(ctx context.Context, d Disruption, all []controller.Controller) (*
 	}
 	core := drain.Core{Simulator: coreadapter.Simulator{
 		Kube: d.Operator.GetClient(), Cluster: d.Cluster, Provisioner: provisioner, Recorder: d.Operator.EventRecorder, Clock: d.Operator.Clock,
-	}}
+	}, Live: d.Operator.GetAPIReader(), Surge: d.Surge, PodReadyTimeout: d.Timing.PodReadyTimeout}
 	if options.FromContext(ctx).FeatureGates.StaticCapacity {
 		refill, err := coreadapter.Find[*staticprovisioning.Controller](all)
 		patient := &static.Controller{Core: refill, Provider: d.Provider, Nodes: d.Cluster.NodePoolState, Recorder: core.Recorder, Clock: core.Clock}
@@ -85,15 +87,16 @@ func newMover(ctx context.Context, d Disruption, all []controller.Controller) (*
 	return drain.New(core), nil
 }
 
-// MoverLoops runs the rounds of the Mover and the Enforcer on the leader.
+// MoverLoops runs the rounds of the Mover, the Enforcer and Releases on the leader.
 type MoverLoops struct{ *drain.Mover }
 
 // Register implements controller.Controller.
 func (c MoverLoops) Register(_ context.Context, m manager.Manager) error {
-	if err := loop.Add(m, "evacuation.deadlines", drain.Interval, drain.NewEnforcer(c.Core).Round); err != nil {
-		return err
-	}
-	return loop.Add(m, "evacuation", drain.Interval, c.Round)
+	return errors.Join(
+		loop.Add(m, "evacuation", drain.Interval, c.Round),
+		loop.Add(m, "evacuation.deadlines", drain.Interval, drain.NewEnforcer(c.Core).Round),
+		loop.Add(m, "evacuation.releases", drain.Interval, drain.NewReleases(c.Core).Round),
+	)
 }
 
 func swapDisruption(ctx context.Context, d Disruption, all []controller.Controller, mover *drain.Mover) error {

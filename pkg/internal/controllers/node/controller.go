@@ -102,8 +102,7 @@ func restoreLabelsAndTaints(node *corev1.Node, claim *karpv1.NodeClaim) {
 	}
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
 		if taint.MatchTaint(&drain.Taint) {
-			_, evacuating := drain.Of(claim)
-			return !evacuating
+			return !drain.IsLeaving(claim)
 		}
 		return addedByOKE(taint, claim)
 	})

@@ -63,3 +63,15 @@
   names: [WithOptionsOrDie]
   ours: WithContext, and the flags that pkg/operator adds
   digest: sha256-e86619f03fc6
+- file: controllers/nodeclaim/lifecycle/controller.go
+  names: [finalize, ensureTerminationGracePeriodTerminationTimeAnnotation]
+  ours: WithDrainer, and the deadline of a deleted claim
+  digest: sha256-fdd86c7c130f
+- file: controllers/node/termination/controller.go
+  names: [finalize, awaitDrain, Register]
+  ours: HoldTermination, and the Drained condition as the sign that core's drain has begun
+  digest: sha256-58d3ffb7a01b
+- file: utils/pod/scheduling.go
+  names: [IsReschedulable, IsDrainable, IsOwnedByNode]
+  ours: that core overlooks a released pod
+  digest: sha256-8b76c88b2cb6

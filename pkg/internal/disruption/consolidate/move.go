@@ -57,8 +57,8 @@ func (v *view) keepingShares(candidates []*disruption.Candidate, together bool) 
 	})
 }
 
-// needsEvacuation reports whether one of core's commands is a move to spot. Core would evict all of the pods at once.
-// Such a move comes after every shortage and every storm, and it has to keep to the shares.
+// needsEvacuation reports whether one of core's commands is a move to spot. Such a move has to keep to the shares, and
+// its launch often fails. Core would mark the old node at once, and could then launch for its pods at any price.
 func (v *view) needsEvacuation(command disruption.Command) bool {
 	return slices.ContainsFunc(command.Replacements, func(r *disruption.Replacement) bool {
 		capacityType := r.Requirements.Get(karpv1.CapacityTypeLabelKey)

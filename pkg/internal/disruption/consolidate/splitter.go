@@ -39,7 +39,7 @@ const passTimeout = 30 * time.Second
 //   - one whose pods fit on nodes that Karpenter does not manage, although those are not in every spread group.
 //
 // It has the candidates, budget and name of core's single-node consolidation. It returns no command, since core would
-// evict all of a command's pods at once.
+// launch for the pods at any price if a replacement failed.
 type splitter struct {
 	disruption.Method
 	planner *Planner

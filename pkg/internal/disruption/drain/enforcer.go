@@ -14,6 +14,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/metrics"
 )
 
 // Enforcer taints the nodes that have a deadline, and deletes their pods at their eviction deadlines. It runs in a loop
@@ -36,13 +37,12 @@ func (e *Enforcer) Round(ctx context.Context) error {
 		return fmt.Errorf("listing NodeClaims: %w", err)
 	}
 	sources := lo.FilterMap(lo.ToSlicePtr(list.Items), func(claim *karpv1.NodeClaim, _ int) (*source, bool) {
-		record, evacuating := Of(claim)
-		return &source{Record: record, claim: claim}, evacuating && !record.Voluntary() && claim.DeletionTimestamp.IsZero()
+		record, evacuating := evacuationOf(claim)
+		return &source{Record: record, claim: claim}, evacuating && !record.Deadline.IsZero()
 	})
 	errs := loop.InParallel(ctx, callTimeout, sources, func(ctx context.Context, s *source) error {
-		node, pods, err := e.read(ctx, s.claim)
-		if err == nil {
-			s.moves = s.movesOf(pods, e.Clock)
+		node, busy, err := s.inspect(ctx, e.Kube, e.Clock)
+		if busy {
 			err = e.taint(ctx, s, node)
 		}
 		return s.explain(err)
@@ -60,6 +60,7 @@ func (e *Enforcer) Round(ctx context.Context) error {
 			continue
 		}
 		e.forced[m.pod.UID] = now
+		metrics.PodsMoved.WithLabelValues(m.cause(), "forced").Inc()
 		e.publish(m.pod, corev1.EventTypeWarning, "EvictedAtDeadline", fmt.Sprintf("Stopped at its eviction deadline, because node %s ends at %s (%s)",
 			m.pod.Spec.NodeName, m.source.Deadline.Format(time.RFC3339), m.source.Reason))
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -19,7 +21,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 	clienttesting "k8s.io/client-go/testing"
-	"k8s.io/client-go/tools/record"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -70,6 +71,8 @@ func (p oneType) GetInstanceTypes(ctx context.Context, _ *karpv1.NodePool) ([]*c
 type fixture struct {
 	*Mover
 	enforcer *Enforcer
+	releases *Releases
+	events   eventLog
 	t        *testing.T
 	ctx      context.Context
 	clock    *clocktesting.FakeClock
@@ -85,16 +88,19 @@ func newFixture(t *testing.T) *fixture {
 	}))
 	kube := fake.NewClientBuilder().
 		WithObjectTracker(clienttesting.NewObjectTracker(scheme.Scheme, serializer.NewCodecFactory(scheme.Scheme).UniversalDecoder())).
-		WithIndex(&corev1.Pod{}, "spec.nodeName", func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }).Build()
-	cluster, recorder := state.NewCluster(f.clock, kube, oneType{}), events.NewRecorder(&record.FakeRecorder{})
+		WithIndex(&corev1.Pod{}, "spec.nodeName", func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }).
+		WithIndex(&corev1.Pod{}, ReleasedIndex, IndexReleased).
+		WithIndex(&karpv1.NodeClaim{}, "status.providerID", func(o client.Object) []string { return []string{o.(*karpv1.NodeClaim).Status.ProviderID} }).Build()
+	cluster, recorder := state.NewCluster(f.clock, kube, oneType{}), &f.events
 	f.Mover = New(Core{
 		Simulator: coreadapter.Simulator{
 			Kube: kube, Cluster: cluster, Recorder: recorder, Clock: f.clock,
 			Provisioner: provisioning.NewProvisioner(kube, recorder, oneType{asked: &f.onSimulation}, cluster, f.clock, nil, nil),
 		},
+		Live: kube, Surge: true, PodReadyTimeout: 10 * time.Minute,
 		MayDisrupt: func(context.Context, *karpv1.NodeClaim) (bool, error) { return true, nil },
 	})
-	f.enforcer = NewEnforcer(f.Core)
+	f.enforcer, f.releases = NewEnforcer(f.Core), NewReleases(f.Core)
 	nodePool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
 	nodePool.Spec.Template.Spec.NodeClassRef = classRef
 	nodePool.StatusConditions().SetTrue(status.ConditionReady)
@@ -138,7 +144,7 @@ func (f *fixture) join(name string) {
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: lo.Assign(claim.Labels, map[string]string{karpv1.NodeRegisteredLabelKey: "true", karpv1.NodeInitializedLabelKey: "true"})},
 		Spec:       corev1.NodeSpec{ProviderID: name},
-		Status:     corev1.NodeStatus{Capacity: nodeSize, Allocatable: nodeSize},
+		Status:     corev1.NodeStatus{Capacity: nodeSize, Allocatable: nodeSize, Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
 	}
 	f.create(node)
 	f.must(f.Cluster.UpdateNode(f.ctx, node))
@@ -177,7 +183,7 @@ func (f *fixture) serve(pods int, node string, edits ...func(*corev1.Pod)) {
 	for range pods {
 		f.made++
 		pod := &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("app-", f.made), Namespace: "default", Labels: map[string]string{"app": "app"}, OwnerReferences: []metav1.OwnerReference{
+			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("app-", f.made), Namespace: "default", Labels: map[string]string{"app": "app", hashLabel: "hash"}, OwnerReferences: []metav1.OwnerReference{
 				{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "app", UID: "app", Controller: new(true)},
 			}},
 			Spec: corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{
@@ -209,7 +215,7 @@ func (f *fixture) notice(node string) {
 func (f *fixture) after(seconds time.Duration, node string, want int) {
 	f.t.Helper()
 	f.clock.Step(seconds * time.Second)
-	f.must(errors.Join(f.Round(f.ctx), f.enforcer.Round(f.ctx)))
+	f.must(errors.Join(f.releases.Round(f.ctx), f.Round(f.ctx), f.enforcer.Round(f.ctx)))
 	var pods corev1.PodList
 	f.must(f.Kube.List(f.ctx, &pods, client.MatchingFields{"spec.nodeName": node}))
 	if len(pods.Items) != want {
@@ -237,4 +243,25 @@ func (f *fixture) marked(node string) bool {
 
 func protected(pod *corev1.Pod) {
 	pod.Annotations = map[string]string{karpv1.DoNotDisruptAnnotationKey: "true"}
+}
+
+// eventLog keeps each event as its reason and message.
+type eventLog struct {
+	mu    sync.Mutex
+	lines []string
+}
+
+func (l *eventLog) Publish(published ...events.Event) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, event := range published {
+		l.lines = append(l.lines, event.Reason+": "+event.Message)
+	}
+}
+
+func (f *fixture) expectEvent(reason, words string) {
+	f.t.Helper()
+	if !slices.ContainsFunc(f.events.lines, func(line string) bool { return strings.HasPrefix(line, reason+":") && strings.Contains(line, words) }) {
+		f.t.Errorf("no %s event says %q among %q", reason, words, f.events.lines)
+	}
 }

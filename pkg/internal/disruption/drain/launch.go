@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -34,6 +36,8 @@ type launchState struct {
 	repeated  repetition
 	// destinations has the provider IDs of the nodes that the pods are meant for.
 	destinations sets.Set[string]
+	// roomless has since when each pod has had neither a node to go to nor one that could be launched.
+	roomless map[types.UID]time.Time
 	// waiting has the workloads with a pod that is meant for a node which is not ready yet.
 	waiting sets.Set[workload]
 	// triggered is when core's provisioner was last woken, and created when claims were last made here.
@@ -42,7 +46,7 @@ type launchState struct {
 
 // launch sees to it that there will be room for the pods that have to move.
 func (e *Mover) launch(ctx context.Context, moves []move) error {
-	moves = lo.Filter(moves, func(m move, _ int) bool { return m.source.needsCore() })
+	moves = lo.Filter(moves, func(m move, _ int) bool { return m.source.needsCore() && !isReleased(m.pod) })
 	surplus := e.unplacedSurplus()
 	if len(moves)+len(surplus) == 0 || e.Clock.Since(e.lastSimulation.simulated) < simulateInterval {
 		return nil
@@ -53,6 +57,14 @@ func (e *Mover) launch(ctx context.Context, moves []move) error {
 			e.Cluster.NominateNodeForPod(ctx, id)
 		}
 	}()
+	budgets, err := pdb.NewLimits(ctx, e.Kube)
+	if err != nil {
+		return fmt.Errorf("reading PodDisruptionBudgets: %w", err)
+	}
+	// A protected pod may stay for days, so it gets room only if its node's end has been announced.
+	moves = lo.Filter(moves, func(m move, _ int) bool {
+		return m.source.announced() || budgets.IsCurrentlyReschedulable(m.pod, e.Clock, nil)
+	})
 	now := e.situation(len(moves) + len(surplus))
 	if !e.lastSimulation.repeated.due(e.Clock.Now(), now) {
 		return nil
@@ -65,7 +77,12 @@ func (e *Mover) launch(ctx context.Context, moves []move) error {
 	if err != nil {
 		return err
 	}
+	roomless := e.lastSimulation.roomless
+	e.lastSimulation.roomless = map[types.UID]time.Time{}
 	for _, m := range moves {
+		if synced && view.isRoomless(m.pod) {
+			e.lastSimulation.roomless[m.pod.UID] = cmp.Or(roomless[m.pod.UID], e.Clock.Now())
+		}
 		if view.waits(m.pod) {
 			e.lastSimulation.waiting.Insert(m.workload)
 		}
@@ -74,7 +91,7 @@ func (e *Mover) launch(ctx context.Context, moves []move) error {
 		}
 	}
 	e.placeSurplus(view)
-	if len(view.claimsFor(slices.Concat(podsOf(moves), surplus))) == 0 {
+	if synced && len(view.claimsFor(slices.Concat(podsOf(moves), surplus))) == 0 {
 		e.lastSimulation.repeated.ran(e.Clock.Now(), now)
 	} else {
 		e.lastSimulation.repeated = repetition{}
@@ -82,13 +99,13 @@ func (e *Mover) launch(ctx context.Context, moves []move) error {
 	if !synced || e.Clock.Since(e.lastSimulation.created) < createInterval {
 		return nil
 	}
-	return e.askForNodes(ctx, moves, view)
+	return e.askForNodes(ctx, moves, view, budgets)
 }
 
 // askForNodes has core's provisioner launch for the pods that it knows of. It overlooks pods under do-not-disrupt or
 // under a PodDisruptionBudget that allows no eviction, and pods on nodes that stay, so those get their claims here.
 // That happens only once core has nothing left to launch, or both would launch for the same pods.
-func (e *Mover) askForNodes(ctx context.Context, moves []move, view simulation) error {
+func (e *Mover) askForNodes(ctx context.Context, moves []move, view simulation, budgets pdb.Limits) error {
 	needed := view.claimsFor(podsOf(moves))
 	if len(needed) == 0 {
 		return e.create(ctx, e.claimsForSurplus(view))
@@ -96,13 +113,10 @@ func (e *Mover) askForNodes(ctx context.Context, moves []move, view simulation) 
 	if enough, err := e.underWayWithRoom(ctx, moves); enough || err != nil {
 		return err
 	}
-	budgets, err := pdb.NewLimits(ctx, e.Kube)
-	if err != nil {
-		return fmt.Errorf("reading PodDisruptionBudgets: %w", err)
-	}
 	known := lo.Filter(podsOf(moves), func(pod *corev1.Pod, _ int) bool { return budgets.IsCurrentlyReschedulable(pod, e.Clock, nil) })
 	coreView := view
 	if len(known) < len(moves) {
+		var err error
 		if coreView, err = e.simulate(ctx, known); err != nil {
 			return err
 		}

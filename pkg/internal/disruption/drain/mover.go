@@ -21,6 +21,9 @@ import (
 // so that are left once the replacements have booted.
 const Interval = 250 * time.Millisecond
 
+// causeSpreading is the cause of a move off a node that stays.
+const causeSpreading = "Spreading"
+
 // callTimeout keeps one slow call, such as an eviction that waits for a webhook, from delaying every other pod.
 const callTimeout = 3 * time.Second
 
@@ -29,6 +32,12 @@ type Core struct {
 	coreadapter.Simulator
 	// StaticNodePools is core's controller that keeps static NodePools at their size. It is nil if they are turned off.
 	StaticNodePools reconcile.ObjectReconciler[*karpv1.NodePool]
+	// Live reads from the API server.
+	Live client.Reader
+	// Surge says whether a pod's successor is started first where its Deployment allows that, and PodReadyTimeout how
+	// long it may then take to become Ready.
+	Surge           bool
+	PodReadyTimeout time.Duration
 	// MayDisrupt reports whether DrainGroups and NodePool budgets allow the voluntary disruption of a claim's node now.
 	MayDisrupt func(context.Context, *karpv1.NodeClaim) (bool, error)
 }
@@ -73,6 +82,17 @@ type move struct {
 	evictBy time.Time
 	// stays says that the pod is not evicted before its eviction deadline, although room is made for it.
 	stays bool
+	// whyNoSurge is set once the pod is chosen, if it is to be evicted before its successor has started.
+	whyNoSurge string
+	// serving is set for one that is to be released: how many pods of its ReplicaSet serve.
+	serving int
+}
+
+func (m move) cause() string {
+	if m.source == nil {
+		return causeSpreading
+	}
+	return m.source.Reason
 }
 
 // overdue reports whether the pod is due to be forced off its node.
@@ -103,7 +123,7 @@ func (e *Mover) Round(ctx context.Context) error {
 	})
 	skewsErr := e.findSkews(ctx, claims, owners)
 	launchErr := e.launch(ctx, moves)
-	return errors.Join(nodesErr, skewsErr, launchErr, e.evictPaced(ctx, append(moves, e.surplusMoves(ctx)...), owners))
+	return errors.Join(nodesErr, skewsErr, launchErr, e.movePods(ctx, append(moves, e.surplusMoves(ctx)...), owners), e.reportBlocked(ctx, moves, owners))
 }
 
 func (e Core) publish(about client.Object, eventType, reason, message string) {

@@ -34,7 +34,13 @@ type pace struct {
 	start time.Duration
 	// timeLeft has, for each serving pod that must move by a deadline, the time until its eviction deadline.
 	timeLeft []time.Duration
+	// released is how many of its pods are out of their ReplicaSets while their successors start.
+	released int
 }
+
+// surgeTime is how long before its eviction deadline a pod must be released. Too early costs only an extra pod for a
+// few seconds, so it is generous.
+func (p pace) surgeTime() time.Duration { return p.start*5/4 + 2*handover }
 
 // quarter is how many pods may be down at once while there is time.
 func (p pace) quarter() int { return max(1, (p.replicas+3)/4) }

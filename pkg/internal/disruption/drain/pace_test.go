@@ -23,12 +23,12 @@ func TestSpare(t *testing.T) {
 		"pods that are down count":          {pace{replicas: 14, serving: 11}, 1},
 		"none while too many are down":      {pace{replicas: 14, serving: 6}, 0},
 		"a surge buys no extra":             {pace{replicas: 4, serving: 6}, 1},
-		"four waves just fit":               {pace{14, 14, 5 * time.Second, left(14, 15)}, 4},
-		"only two waves fit":                {pace{14, 14, 20 * time.Second, left(14, 23)}, 7},
-		"the second waits for the first":    {pace{14, 7, 20 * time.Second, left(7, 10)}, 0},
-		"only one wave fits":                {pace{14, 14, 60 * time.Second, left(14, 23)}, 14},
-		"a later deadline does not hurry":   {pace{8, 8, 20 * time.Second, slices.Concat(left(2, 10), left(6, 100))}, 2},
-		"an earlier deadline alone hurries": {pace{8, 8, 20 * time.Second, slices.Concat(left(3, 10), left(5, 100))}, 3},
+		"four waves just fit":               {pace{14, 14, 5 * time.Second, left(14, 15), 0}, 4},
+		"only two waves fit":                {pace{14, 14, 20 * time.Second, left(14, 23), 0}, 7},
+		"the second waits for the first":    {pace{14, 7, 20 * time.Second, left(7, 10), 0}, 0},
+		"only one wave fits":                {pace{14, 14, 60 * time.Second, left(14, 23), 0}, 14},
+		"a later deadline does not hurry":   {pace{8, 8, 20 * time.Second, slices.Concat(left(2, 10), left(6, 100)), 0}, 2},
+		"an earlier deadline alone hurries": {pace{8, 8, 20 * time.Second, slices.Concat(left(3, 10), left(5, 100)), 0}, 3},
 	} {
 		if got := c.spare(); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
@@ -42,7 +42,7 @@ func TestPodsWaitForEveryReplacementOnlyWhileTheirWavesWouldStillFit(t *testing.
 		atOnce  int
 		want    bool
 	}{{29, 4, false}, {28, 4, true}, {29, 1, true}, {8, 14, false}} {
-		if got := (pace{14, 14, 5 * time.Second, left(14, c.seconds)}).pressed(c.atOnce); got != c.want {
+		if got := (pace{14, 14, 5 * time.Second, left(14, c.seconds), 0}).pressed(c.atOnce); got != c.want {
 			t.Errorf("%d s left, %d at once: got %v", c.seconds, c.atOnce, got)
 		}
 	}

@@ -1,9 +1,9 @@
-// Package drain moves pods off nodes without taking their workloads down. It starts the replacement nodes
-// first, evicts each pod once there is room for it and its workload can spare it, and, where the node has a deadline,
-// deletes the rest at the eviction deadline. designs/evacuation.md gives the reasons.
+// Package drain moves the pods off every live node that goes, without taking their workloads down. It waits for room,
+// starts a pod's successor first where its Deployment allows that, evicts the others as their workloads can spare them,
+// and deletes what is left at a deadline. designs/evacuation.md gives the reasons.
 //
-// An evacuation is asked for by writing a Record on the NodeClaim. The Mover does the rest from that record, so it
-// carries on after a restart.
+// An evacuation is asked for by writing a Record on the NodeClaim, or by deleting the claim. The rest follows from the
+// stored objects, so it carries on after a restart.
 package drain
 
 import (
@@ -33,6 +33,8 @@ type Record struct {
 	// Replacements is how many NodeClaims were made for a voluntary evacuation. Each has ID in an annotation.
 	Replacements int    `json:"replacements,omitempty"`
 	ID           string `json:"id,omitempty"`
+	// ByCore says that core's disruption queue has launched the replacements, marked the node and counted it in metrics.
+	ByCore bool `json:"byCore,omitempty"`
 }
 
 // Of returns a claim's Record, if it is being evacuated.

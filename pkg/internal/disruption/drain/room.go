@@ -23,12 +23,19 @@ type simulation struct {
 	// claims has the NodeClaim of each pod that needs a new node.
 	claims map[types.UID]*scheduling.NodeClaim
 	spread sets.Set[types.UID]
+	// cutShort says that there was no time to try every pod.
+	cutShort bool
 }
 
 // waits reports whether the pod is meant for a node that is not ready yet.
 func (o simulation) waits(pod *corev1.Pod) bool {
 	node, placed := o.nodes[pod.UID]
 	return placed && !node.Initialized() || o.claims[pod.UID] != nil
+}
+
+// isRoomless reports whether the pod fits on no node, and none can be launched for it.
+func (o simulation) isRoomless(pod *corev1.Pod) bool {
+	return o.nodes[pod.UID] == nil && o.claims[pod.UID] == nil && !o.cutShort
 }
 
 // spreads reports whether the pod was placed with the default spread, which core gives up when it must.
@@ -54,8 +61,8 @@ func (e *Mover) simulate(ctx context.Context, moving []*corev1.Pod) (simulation,
 	}
 	results, err := e.Plan(ctx, pods, staying(nodes))
 	if errors.Is(err, provisioning.ErrNodePoolsNotFound) {
-		// All NodePools are static or not ready, so there is nothing to launch or to wait for here.
-		return simulation{}, nil
+		// All NodePools are static or not ready, so only the nodes that are there or booting count.
+		return e.fit(ctx, moving, staying(nodes))
 	}
 	return simulationOf(results), err
 }
@@ -112,6 +119,7 @@ func staying(nodes state.StateNodes) []*state.StateNode {
 
 func simulationOf(results scheduling.Results) simulation {
 	o := simulation{nodes: map[types.UID]*scheduling.ExistingNode{}, claims: map[types.UID]*scheduling.NodeClaim{}, spread: sets.New[types.UID]()}
+	o.cutShort = lo.SomeBy(lo.Values(results.PodErrors), func(err error) bool { return errors.Is(err, context.DeadlineExceeded) })
 	noteSpread := func(pod *corev1.Pod) {
 		if len(pod.Spec.TopologySpreadConstraints) > 0 {
 			o.spread.Insert(pod.UID)

@@ -102,13 +102,14 @@ func (e *Mover) findSkews(ctx context.Context, claims []*karpv1.NodeClaim, owner
 
 // skewsOn returns the surplus of each workload that is skewed onto the claim's node.
 func (e *Mover) skewsOn(ctx context.Context, claim *karpv1.NodeClaim, owners *workloads) (map[skewKey][]*corev1.Pod, error) {
-	node, pods, err := e.read(ctx, claim)
+	node, pods, err := podsOn(ctx, e.Kube, claim)
 	// A node that core is replacing or that was cordoned will be rid of its pods anyway.
 	if err != nil || node == nil || node.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true" || slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
 		return t.Key == karpv1.DisruptedTaintKey || t.Key == v1alpha1.TaintCordoned
 	}) {
 		return nil, err
 	}
+	pods = lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return podutils.IsActive(pod) && podutils.IsReschedulable(pod) })
 	found := map[skewKey][]*corev1.Pod{}
 	for o, here := range lo.GroupBy(pods, func(pod *corev1.Pod) owner { return owners.ownerOf(ctx, pod) }) {
 		if o.replicas < 2 || 2*len(here) <= o.replicas {
@@ -186,7 +187,7 @@ func (e *Mover) surplusMoves(ctx context.Context) []move {
 			c.surplus = lo.FilterMap(c.surplus, func(old *corev1.Pod, _ int) (*corev1.Pod, bool) {
 				pod := &corev1.Pod{}
 				err := e.Kube.Get(ctx, client.ObjectKeyFromObject(old), pod)
-				return pod, err == nil && pod.UID == old.UID && podutils.IsActive(pod) && e.evicted[pod.UID].IsZero() && podutils.IsDisruptable(pod, e.Clock, nil)
+				return pod, err == nil && pod.UID == old.UID && podutils.IsActive(pod) && !isReleased(pod) && e.evicted[pod.UID].IsZero() && podutils.IsDisruptable(pod, e.Clock, nil)
 			})
 		}
 		if len(c.surplus) == 0 || len(c.destinations) == 0 {

@@ -1,38 +1,25 @@
 package drain
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
+	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
-
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
 )
 
-// Taint is on a node while it is evacuated, with the reason as its value. Core's own taint would not do, since core
-// strips it from nodes that it is not disrupting.
-var Taint = corev1.Taint{Key: v1alpha1.TaintEvacuating, Effect: corev1.TaintEffectNoSchedule}
-
-// balancerLead is how long before its deadline a node is taken out of load balancers, if it still has pods. Doing it
-// at the notice would leave a load balancer with no backend at all when every node gets its notice at once.
-const balancerLead = 30 * time.Second
-
-// source is a node that is being evacuated.
+// source is a node that is being evacuated. It is in one of three modes: it may be cancelled, it has an announced
+// deadline, or its claim is deleted and it must finish.
 type source struct {
 	Record
 	// claim is the cache's own, and is replaced in each round.
@@ -42,15 +29,63 @@ type source struct {
 	// replacements has the provider IDs of a voluntary evacuation's new nodes.
 	replacements      []string
 	replacementsReady bool
-	// progressed is when the evacuation was first seen, its replacements joined or became ready, or a pod was last evicted.
+	// progressed is when the evacuation was first seen, its replacements joined or became ready, or a pod of one of its
+	// workloads last moved.
 	progressed time.Time
 	// moves has the pods that were left in this round. It is empty while a voluntary evacuation's replacements boot.
 	moves []move
 }
 
+func (s *source) mustFinish() bool  { return !s.claim.DeletionTimestamp.IsZero() }
+func (s *source) cancellable() bool { return !s.mustFinish() && s.Voluntary() }
+func (s *source) announced() bool   { return !s.mustFinish() && !s.Voluntary() }
+
 // needsCore reports whether core should make room for the node's pods. It should not for a node that is consolidated
 // onto nodes which Karpenter does not manage: to keep the pods spread, it would launch a node in its place.
-func (s *source) needsCore() bool { return !s.Voluntary() || s.Replacements > 0 }
+func (s *source) needsCore() bool { return !s.cancellable() || s.ByCore || s.Replacements > 0 }
+
+// IsLeaving reports whether the claim is being evacuated or deleted.
+func IsLeaving(claim *karpv1.NodeClaim) bool {
+	_, evacuating := Of(claim)
+	return evacuating || !claim.DeletionTimestamp.IsZero()
+}
+
+// evacuationOf returns the claim's stored Record, or the one that its deletion amounts to.
+func evacuationOf(claim *karpv1.NodeClaim) (Record, bool) {
+	if claim.DeletionTimestamp.IsZero() {
+		return Of(claim)
+	}
+	return deletionOf(claim, claim.DeletionTimestamp.Time), awaitsDrain(claim)
+}
+
+// awaitsDrain reports whether the claim's node has worked, and core has not begun to drain it.
+func awaitsDrain(claim *karpv1.NodeClaim) bool {
+	conditions := claim.StatusConditions(status.WithObservedOnly())
+	return conditions.IsTrue(karpv1.ConditionTypeInitialized) && conditions.Get(karpv1.ConditionTypeDrained) == nil
+}
+
+// deletionOf has the deadline at which core's drain would force pods off, if there is one.
+func deletionOf(claim *karpv1.NodeClaim, deleted time.Time) Record {
+	stored, _ := Of(claim)
+	r := Record{Reason: cmp.Or(stored.Reason, disruptionReason(claim), "Deleted"), Since: deleted}
+	if lifetime := claim.Spec.ExpireAfter.Duration; r.Reason == "Deleted" && lifetime != nil && !deleted.Before(claim.CreationTimestamp.Add(*lifetime)) {
+		r.Reason = "Expired"
+	}
+	if end, err := time.Parse(time.RFC3339, claim.Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey]); err == nil {
+		r.Deadline = end
+	} else if grace := claim.Spec.TerminationGracePeriod; grace != nil {
+		r.Deadline = deleted.Add(grace.Duration)
+	}
+	return r
+}
+
+// disruptionReason is why core's disruption loop chose the claim, or "" if it did not.
+func disruptionReason(claim *karpv1.NodeClaim) string {
+	if chosen := claim.StatusConditions(status.WithObservedOnly()).Get(karpv1.ConditionTypeDisruptionReason); chosen.IsTrue() {
+		return chosen.Reason
+	}
+	return ""
+}
 
 // explain names the claim in an error. It drops a conflict, after which the next round tries again with a newer copy.
 func (s *source) explain(err error) error {
@@ -60,168 +95,56 @@ func (s *source) explain(err error) error {
 	return fmt.Errorf("evacuating NodeClaim %s: %w", s.claim.Name, err)
 }
 
-// movesOf returns those of the node's pods that have to leave it.
-func (s *source) movesOf(pods []*corev1.Pod, clk clock.Clock) []move {
-	return lo.FilterMap(pods, func(pod *corev1.Pod, _ int) (move, bool) {
-		m := move{pod: pod, source: s}
-		if !s.Voluntary() {
-			m.evictBy = lo.Earliest(lo.Latest(EvictBy(pod, s.Deadline), s.ForceFrom), s.Deadline.Add(-margin))
-			m.stays = IsLeftToFinish(pod, clk)
-		}
-		// The successor of a pod that tolerates the taint could land on this very node. So such a pod goes only at its
-		// eviction deadline, and a successor that lands here ends with the node.
-		if podutils.ToleratesDisruptedNoScheduleTaint(pod) {
-			m.stays = true
-			return m, !s.Voluntary() && pod.CreationTimestamp.Time.Before(lo.Latest(m.evictBy, s.Since).Truncate(time.Second))
-		}
-		return m, true
+// inspect reads the source's node and pods, and sets its moves. It reports whether the node is still busy with them,
+// or can be left to core. The node is nil if there is none.
+func (s *source) inspect(ctx context.Context, kube client.Client, clk clock.Clock) (node *corev1.Node, busy bool, err error) {
+	node, pods, err := podsOn(ctx, kube, s.claim)
+	pastDeadline := !s.Deadline.IsZero() && !clk.Now().Before(s.Deadline)
+	if err != nil || node == nil || s.mustFinish() && (pastDeadline || isBroken(s.claim, node)) {
+		return node, false, err
+	}
+	s.moves = lo.FilterMap(pods, func(pod *corev1.Pod, _ int) (move, bool) { return s.moveOf(pod, clk) })
+	// Core's drain overlooks these pods, and would end the instance during their grace period.
+	stopping := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+		unwatched := isReleased(pod) && !podutils.IsStuckTerminating(pod, clk) || s.announced() && podutils.ToleratesDisruptedNoScheduleTaint(pod)
+		return unwatched && podutils.IsTerminating(pod) && !podutils.IsTerminal(pod)
 	})
+	return node, len(s.moves) > 0 || stopping && !pastDeadline, nil
 }
 
-// tendSources looks after each node that has a record, and returns the pods that should move now.
-func (e *Mover) tendSources(ctx context.Context, claims []*karpv1.NodeClaim, owners *workloads) ([]move, error) {
-	e.trackSources(claims)
-	sources := lo.Values(e.sources)
-	errs := loop.InParallel(ctx, callTimeout, sources, func(ctx context.Context, s *source) error {
-		return s.explain(e.tend(ctx, s, claims))
-	})
-	moves := lo.FlatMap(sources, func(s *source, _ int) []move { return s.moves })
-	for i := range moves {
-		moves[i].workload = owners.ownerOf(ctx, moves[i].pod).workload
-	}
-	return moves, errors.Join(append(errs, e.markSources(ctx))...)
+// isBroken reports whether the node is dead or under repair. Its pods serve no one, so they should go at once.
+func isBroken(claim *karpv1.NodeClaim, node *corev1.Node) bool {
+	return nodeutils.GetCondition(node, corev1.NodeReady).Status != corev1.ConditionTrue || disruptionReason(claim) == string(karpv1.DisruptionReasonUnhealthy)
 }
 
-// trackSources brings the sources in line with the claims' records. Once a claim is deleted, core drains what is left.
-func (e *Mover) trackSources(claims []*karpv1.NodeClaim) {
-	before := e.sources
-	e.sources = map[string]*source{}
-	for _, claim := range claims {
-		id := claim.Status.ProviderID
-		record, evacuating := Of(claim)
-		s := before[id]
-		switch {
-		case !claim.DeletionTimestamp.IsZero():
-		case evacuating:
-			s = lo.CoalesceOrEmpty(s, &source{progressed: e.Clock.Now()})
-			s.Record, s.claim, s.moves = record, claim, nil
-			e.sources[id] = s
-		case s != nil:
-			// The evacuation was cancelled. The node controller takes the taint away.
-			if s.marked {
-				e.Cluster.UnmarkForDeletion(id)
-			}
-			e.Cluster.MarkUnconsolidated()
-		}
+// moveOf reports false for a pod that need not leave the node.
+func (s *source) moveOf(pod *corev1.Pod, clk clock.Clock) (move, bool) {
+	if !podutils.IsActive(pod) || !podutils.IsReschedulable(pod) && !isReleased(pod) {
+		return move{}, false
 	}
+	m := move{pod: pod, source: s, stays: podutils.IsDoNotDisruptActive(pod, clk, nil) || s.announced() && RunsOnce(pod)}
+	if !s.Deadline.IsZero() {
+		m.evictBy = lo.Earliest(lo.Latest(EvictBy(pod, s.Deadline), s.ForceFrom), s.Deadline.Add(-margin))
+	}
+	// The successor of a pod that tolerates the taint could land on this very node. So such a pod goes only at an
+	// announced eviction deadline, and a successor that lands here ends with the node.
+	if podutils.ToleratesDisruptedNoScheduleTaint(pod) && !isReleased(pod) {
+		m.stays = true
+		return m, s.announced() && pod.CreationTimestamp.Time.Before(lo.Latest(m.evictBy, s.Since).Truncate(time.Second))
+	}
+	return m, true
 }
 
-func (e *Mover) tend(ctx context.Context, s *source, claims []*karpv1.NodeClaim) error {
-	node, pods, err := e.read(ctx, s.claim)
-	if err != nil {
-		return err
-	}
-	if s.Voluntary() {
-		ready, obstacle := e.reviewVoluntary(s, node, pods, claims)
-		if obstacle != "" {
-			return e.cancel(ctx, s, obstacle)
-		}
-		// A replacement is empty until the pods arrive, and core does not remove a node that is nominated.
-		for _, id := range s.replacements {
-			e.Cluster.NominateNodeForPod(ctx, id)
-		}
-		if !ready {
-			return e.taint(ctx, s, node)
-		}
-	}
-	if s.moves = s.movesOf(pods, e.Clock); len(s.moves) == 0 {
-		if stopping, err := e.stoppingUnwatched(ctx, s, node); stopping || err != nil {
-			return err
-		}
-		return e.finish(ctx, s)
-	}
-	// No pod is evicted while its successor could still be scheduled here.
-	if err := e.taint(ctx, s, node); err != nil {
-		s.moves = lo.Map(s.moves, func(m move, _ int) move { m.stays = true; return m })
-		return err
-	}
-	return nil
-}
-
-// read returns the claim's node, or nil if it has none, and the pods on it that have yet to be evicted.
-func (e Core) read(ctx context.Context, claim *karpv1.NodeClaim) (*corev1.Node, []*corev1.Pod, error) {
+// podsOn returns the claim's node and all of its pods. The node is nil if there is none.
+func podsOn(ctx context.Context, kube client.Client, claim *karpv1.NodeClaim) (*corev1.Node, []*corev1.Pod, error) {
+	node := &corev1.Node{}
 	if claim.Status.NodeName == "" {
 		return nil, nil, nil
 	}
-	node := &corev1.Node{}
 	// A node is named for its address, which another instance may have been given by now.
-	if err := e.Kube.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, node); err != nil || node.Spec.ProviderID != claim.Status.ProviderID {
+	if err := kube.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, node); err != nil || node.Spec.ProviderID != claim.Status.ProviderID {
 		return nil, nil, client.IgnoreNotFound(err)
 	}
-	pods, err := nodeutils.GetPods(ctx, e.Kube, node.Name)
-	return node, lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return podutils.IsActive(pod) && podutils.IsReschedulable(pod) }), err
-}
-
-// stoppingUnwatched reports whether a pod that tolerates every taint is still using its grace period. Core's drain
-// overlooks such a pod, and would end the instance under it.
-func (e *Mover) stoppingUnwatched(ctx context.Context, s *source, node *corev1.Node) (bool, error) {
-	if node == nil || !e.Clock.Now().Before(s.Deadline) {
-		return false, nil
-	}
-	pods, err := nodeutils.GetPods(ctx, e.Kube, node.Name)
-	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-		return podutils.IsTerminating(pod) && !podutils.IsTerminal(pod) && podutils.ToleratesDisruptedNoScheduleTaint(pod)
-	}), err
-}
-
-// taint keeps new pods off the node, and takes it out of load balancers when its deadline is near.
-func (e Core) taint(ctx context.Context, s *source, node *corev1.Node) error {
-	if node == nil {
-		return nil
-	}
-	stored := node.DeepCopy()
-	taint := corev1.Taint{Key: Taint.Key, Value: s.Reason, Effect: Taint.Effect}
-	if !slices.Contains(node.Spec.Taints, taint) {
-		node.Spec.Taints = append(slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&Taint) }), taint)
-	}
-	if !s.Voluntary() && s.Deadline.Sub(e.Clock.Now()) <= balancerLead && !metav1.HasLabel(node.ObjectMeta, corev1.LabelNodeExcludeBalancers) {
-		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelNodeExcludeBalancers, "karpenter")
-	}
-	if equality.Semantic.DeepEqual(node.Spec.Taints, stored.Spec.Taints) && maps.Equal(node.Labels, stored.Labels) {
-		return nil
-	}
-	// The patch replaces the whole list, so without the lock it could undo someone else's taint.
-	return e.Kube.Patch(ctx, node, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
-}
-
-// finish deletes the claim. Core then waits for the pods to stop and their volumes to detach, and ends the instance.
-func (e *Mover) finish(ctx context.Context, s *source) error {
-	if err := e.Kube.Delete(ctx, s.claim.DeepCopy(), client.Preconditions{UID: &s.claim.UID, ResourceVersion: &s.claim.ResourceVersion}); err != nil {
-		return err
-	}
-	if s.Voluntary() {
-		countDisrupted(s)
-	}
-	return nil
-}
-
-// markSources tells core which nodes are going, so that it counts their pods as needing room and the nodes as giving
-// none. The mark is in memory only, and core clears it when a command of its own for the node fails.
-func (e *Mover) markSources(ctx context.Context) error {
-	if len(e.sources) == 0 {
-		return nil
-	}
-	var unmarked []*source
-	for n := range e.Cluster.Nodes() {
-		if s := e.sources[n.ProviderID()]; s != nil && len(s.moves) > 0 && s.needsCore() && !n.MarkedForDeletion() {
-			unmarked = append(unmarked, s)
-		}
-	}
-	nodePools := sets.New[string]()
-	for _, s := range unmarked {
-		e.Cluster.MarkForDeletion(s.claim.Status.ProviderID)
-		s.marked, e.lastSimulation.simulated = true, time.Time{}
-		nodePools.Insert(s.claim.Labels[karpv1.NodePoolLabelKey])
-	}
-	return e.refillStatic(ctx, sets.List(nodePools))
+	pods, err := nodeutils.GetPods(ctx, kube, node.Name)
+	return node, pods, err
 }

@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -26,8 +28,8 @@ import (
 const (
 	// appearTimeout is how long a replacement may be missing from the cache after the record was written.
 	appearTimeout = 5 * time.Second
-	// stallTimeout is how long a voluntary evacuation may get no further once its replacements have joined. One
-	// that never joins is deleted after a time that depends on its shape, and that cancels the evacuation too.
+	// stallTimeout is how long an evacuation may get no further. A voluntary one first waits for its replacements to
+	// join. One that never does is deleted after a time that depends on its shape, and that cancels the evacuation too.
 	stallTimeout = 15 * time.Minute
 )
 
@@ -68,7 +70,7 @@ func (e *Mover) Replace(ctx context.Context, reason karpv1.DisruptionReason, pur
 }
 
 // reviewVoluntary reports whether the node's pods may begin to move, or else what rules the evacuation out.
-func (e *Mover) reviewVoluntary(s *source, node *corev1.Node, pods []*corev1.Pod, claims []*karpv1.NodeClaim) (ready bool, obstacle string) {
+func (e *Mover) reviewVoluntary(s *source, node *corev1.Node, claims []*karpv1.NodeClaim) (ready bool, obstacle string) {
 	replacements := lo.Filter(claims, func(claim *karpv1.NodeClaim, _ int) bool {
 		_, evacuating := Of(claim)
 		return s.Replacements > 0 && claim.Annotations[v1alpha1.AnnotationReplacementFor] == s.ID && claim.DeletionTimestamp.IsZero() && !evacuating
@@ -82,8 +84,10 @@ func (e *Mover) reviewVoluntary(s *source, node *corev1.Node, pods []*corev1.Pod
 	case missing && e.Clock.Since(s.Since) > appearTimeout:
 		return false, "a replacement could not be launched, or was lost"
 	case node != nil && node.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true",
-		slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return podutils.IsDoNotDisruptActive(pod, e.Clock, nil) }):
+		slices.ContainsFunc(s.moves, func(m move) bool { return m.stays }):
 		return false, "it or one of its pods now has the annotation " + karpv1.DoNotDisruptAnnotationKey
+	case slices.ContainsFunc(s.moves, e.successorIsLate):
+		return false, fmt.Sprintf("the successor of one of its pods is not Ready after %s", e.PodReadyTimeout)
 	case e.Clock.Since(s.progressed) > stallTimeout:
 		return false, fmt.Sprintf("no pod could be moved for %s", stallTimeout)
 	}
@@ -94,7 +98,7 @@ func (e *Mover) reviewVoluntary(s *source, node *corev1.Node, pods []*corev1.Pod
 	return ready, ""
 }
 
-// cancel leaves the node as it is. Replacements that did come up are removed by core once it finds them empty.
+// cancel leaves the node as it is, and Releases then puts its released pods back. Replacements that did come up are removed by core once it finds them empty.
 func (e *Mover) cancel(ctx context.Context, s *source, obstacle string) error {
 	if err := Forget(ctx, e.Kube, s.claim); err != nil {
 		return fmt.Errorf("cancelling it: %w", err)
@@ -121,4 +125,28 @@ func initializedAt(claim *karpv1.NodeClaim) time.Time {
 		return initialized.LastTransitionTime.Time
 	}
 	return time.Time{}
+}
+
+// CanSpare reports whether the workload of each of the pods has enough replicas serving for a voluntary evacuation to
+// begin. Otherwise replacements would be launched and then wait, empty, for it to recover. Core has already checked
+// the pods that a PodDisruptionBudget covers. It may be called from any goroutine.
+func (e *Mover) CanSpare(ctx context.Context, pods []*corev1.Pod) (bool, error) {
+	owners, checked := newWorkloads(e.Kube), sets.New[workload]()
+	for _, pod := range pods {
+		w := owners.ownerOf(ctx, pod).workload
+		b, err := owners.budgetOf(ctx, pod)
+		if err != nil {
+			return false, err
+		}
+		if b != nil || !isReady(pod) || RunsOnce(pod) || checked.Has(w) {
+			continue
+		}
+		checked.Insert(w)
+		members, replicas, err := owners.members(ctx, w)
+		active := lo.Filter(members, func(pod *corev1.Pod, _ int) bool { return podutils.IsActive(pod) })
+		if p := (pace{replicas: cmp.Or(replicas, len(active)), serving: lo.CountBy(active, isReady)}); err != nil || p.spare() == 0 {
+			return false, err
+		}
+	}
+	return true, nil
 }

@@ -43,8 +43,12 @@ type workloads struct {
 
 // budget is a PodDisruptionBudget.
 type budget struct {
+	name     string
 	selector labels.Selector
-	// allowed is how many more pods it lets go now, and atOnce how many while all are healthy.
+	// closed says that its status allows no eviction.
+	closed bool
+	// allowed is how many more pods it lets go now, and atOnce how many while all are healthy. A released pod
+	// counts as gone already, although the budget's status takes it for healthy.
 	allowed, atOnce int
 }
 
@@ -54,7 +58,7 @@ func newWorkloads(kube client.Reader) *workloads {
 
 // RunsOnce reports whether evicting the pod loses its work: nothing replaces a bare pod, and a Job's starts again.
 func RunsOnce(pod *corev1.Pod) bool {
-	ref := metav1.GetControllerOfNoCopy(pod)
+	ref := controllerOf(pod)
 	return ref == nil || ref.Kind == "Job"
 }
 
@@ -66,7 +70,7 @@ func IsLeftToFinish(pod *corev1.Pod, clk clock.Clock) bool {
 // ownerOf takes a pod that has no controller for a workload of its own. If the controller cannot be read, the workload
 // is paced by the number of its pods.
 func (w *workloads) ownerOf(ctx context.Context, pod *corev1.Pod) owner {
-	ref := metav1.GetControllerOfNoCopy(pod)
+	ref := controllerOf(pod)
 	if ref == nil {
 		return owner{workload: workload{pod.UID, "Pod", pod.Namespace, pod.Name}}
 	}
@@ -101,7 +105,7 @@ func (w *workloads) members(ctx context.Context, of workload) (pods []*corev1.Po
 	}
 	controllers := map[types.UID]int{}
 	for _, pod := range w.pods[of.namespace] {
-		ref := metav1.GetControllerOfNoCopy(pod)
+		ref := controllerOf(pod)
 		if ref == nil || podutils.IsTerminal(pod) {
 			continue
 		}
@@ -112,6 +116,14 @@ func (w *workloads) members(ctx context.Context, of workload) (pods []*corev1.Po
 	return pods, lo.Sum(lo.Values(controllers)), nil
 }
 
+// siblings returns the active pods that have the pod's controller or were released from it, the pod included.
+func (w *workloads) siblings(ctx context.Context, of *corev1.Pod) ([]*corev1.Pod, error) {
+	members, _, err := w.members(ctx, w.ownerOf(ctx, of).workload)
+	return lo.Filter(members, func(pod *corev1.Pod, _ int) bool {
+		return podutils.IsActive(pod) && controllerOf(pod).UID == controllerOf(of).UID
+	}), err
+}
+
 // budgetOf returns the PodDisruptionBudget that covers the pod, or nil.
 func (w *workloads) budgetOf(ctx context.Context, pod *corev1.Pod) (*budget, error) {
 	if _, known := w.budgets[pod.Namespace]; !known {
@@ -119,10 +131,23 @@ func (w *workloads) budgetOf(ctx context.Context, pod *corev1.Pod) (*budget, err
 		if err := w.kube.List(ctx, &list, client.InNamespace(pod.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 			return nil, fmt.Errorf("listing the PodDisruptionBudgets of namespace %s: %w", pod.Namespace, err)
 		}
+		var released corev1.PodList
+		if err := w.kube.List(ctx, &released, client.InNamespace(pod.Namespace), client.MatchingFields{ReleasedIndex: "true"}, client.UnsafeDisableDeepCopy); err != nil {
+			return nil, fmt.Errorf("listing released pods: %w", err)
+		}
 		w.budgets[pod.Namespace] = lo.FilterMap(list.Items, func(pdb policyv1.PodDisruptionBudget, _ int) (*budget, bool) {
 			// The API server takes a selector that it cannot parse to match nothing.
 			selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector)
-			return &budget{selector, int(pdb.Status.DisruptionsAllowed), int(pdb.Status.ExpectedPods - pdb.Status.DesiredHealthy)}, err == nil
+			if err != nil {
+				return nil, false
+			}
+			gone := lo.CountBy(released.Items, func(pod corev1.Pod) bool {
+				return podutils.IsActive(&pod) && isReady(&pod) && selector.Matches(labels.Set(pod.Labels))
+			})
+			return &budget{
+				name: pdb.Name, selector: selector, closed: pdb.Status.DisruptionsAllowed == 0,
+				allowed: int(pdb.Status.DisruptionsAllowed) - gone, atOnce: int(pdb.Status.ExpectedPods - pdb.Status.DesiredHealthy),
+			}, true
 		})
 	}
 	found, _ := lo.Find(w.budgets[pod.Namespace], func(b *budget) bool { return b.selector.Matches(labels.Set(pod.Labels)) })

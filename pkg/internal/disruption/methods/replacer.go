@@ -26,7 +26,7 @@ type replacer struct {
 	disruption.Method
 	wrapper *Wrapper
 	kind    coreadapter.MethodKind
-	// tried is when each member last got a command, by provider ID. One that comes back has failed, and core would
+	// tried is when each node last got a command, by provider ID. One that comes back has failed, and core would
 	// choose it again for ever.
 	tried map[string]time.Time
 }
@@ -150,9 +150,7 @@ func (r *replacer) confirm(ctx context.Context, v *View, commands []disruption.C
 	r.wrapper.Starting(ctx, v, chosen, r.kind != coreadapter.Repair)
 	now := r.wrapper.Clock.Now()
 	for _, c := range chosen {
-		if v.Member(c) {
-			r.tried[c.ProviderID()] = now
-		}
+		r.tried[c.ProviderID()] = now
 		// A budget can close after the drain has begun. Core keeps a termination time that is already set, so with
 		// this one the NodePool's grace period forces no pod off before the window.
 		window := notice.MaintenanceOf(v.Claim(c)).Window

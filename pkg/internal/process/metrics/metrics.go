@@ -26,6 +26,8 @@ var (
 		"Calls to OCI by result: ok, throttled, refused or failed.", "operation", "result")
 	APIWait = counter("api_wait_seconds_total",
 		"Time that calls to OCI spent waiting for the provider's own rate limit.", "operation")
+	PodsMoved = counter("pods_moved_total",
+		"Pods moved off their nodes, by the reason and by method: surge, eviction or forced.", "cause", "method")
 	PriceRefreshes = counter("price_refreshes_total",
 		"Attempts to refresh prices: ok or failed.", "result")
 )
@@ -37,6 +39,12 @@ var (
 	})
 	TerminationsDenied = promauto.With(crmetrics.Registry).NewCounter(prometheus.CounterOpts{
 		Name: Prefix + "terminations_denied_total", Help: "Attempts to terminate an instance that OCI refused.",
+	})
+	ReleasedPods = promauto.With(crmetrics.Registry).NewGauge(prometheus.GaugeOpts{
+		Name: Prefix + "released_pods", Help: "Pods that serve outside their ReplicaSet while their successors start.",
+	})
+	ReleasedPodAge = promauto.With(crmetrics.Registry).NewGauge(prometheus.GaugeOpts{
+		Name: Prefix + "released_pod_age_seconds", Help: "How long ago the oldest of them was released.",
 	})
 	OrphansHeld = promauto.With(crmetrics.Registry).NewGauge(prometheus.GaugeOpts{
 		Name: Prefix + "orphans_held", Help: "Instances without a NodeClaim that are kept because there were many at once.",

@@ -137,6 +137,7 @@ func New(t *testing.T) *Loop {
 	l.Kube = fake.NewClientBuilder().
 		WithStatusSubresource(&karpv1.NodeClaim{}, &v1alpha1.DrainGroup{}).
 		WithIndex(&corev1.Pod{}, "spec.nodeName", func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }).
+		WithIndex(&corev1.Pod{}, drain.ReleasedIndex, drain.IndexReleased).
 		WithInterceptorFuncs(interceptor.Funcs{List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, opts ...client.ListOption) error {
 			if _, ok := list.(*v1alpha1.DrainGroupList); ok && l.GroupsErr != nil {
 				return l.GroupsErr

@@ -1,0 +1,235 @@
+package drain
+
+import (
+	"context"
+	"testing"
+
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+)
+
+// rolling adds the Deployment "app", with the default strategy and all of its pods on "a-old", and room for them.
+func rolling(t *testing.T, replicas int, edits ...func(*corev1.Pod)) *fixture {
+	f := newFixture(t)
+	f.nodes("a-old", "a-new", "b-new", "c-new")
+	f.deploy(replicas, "a-old", edits...)
+	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "app", Namespace: "default"}, Spec: appsv1.DeploymentSpec{
+		Replicas: new(int32(replicas)), Strategy: appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromString("25%"))}},
+	}}
+	f.create(deployment)
+	edit(f, &appsv1.ReplicaSet{}, func(set *appsv1.ReplicaSet) {
+		set.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(deployment, appsv1.SchemeGroupVersion.WithKind("Deployment"))}
+	})
+	return f
+}
+
+// edit changes the object of a kind that is named "app".
+func edit[T client.Object](f *fixture, object T, change func(T)) {
+	f.must(f.Kube.Get(f.ctx, client.ObjectKey{Namespace: "default", Name: "app"}, object))
+	change(object)
+	f.must(f.Kube.Update(f.ctx, object))
+}
+
+func (f *fixture) drift() { f.begin("a-old", Record{Reason: "Drifted", ByCore: true}) }
+
+func (f *fixture) expectReleased(want int) {
+	f.t.Helper()
+	var pods corev1.PodList
+	f.must(f.Kube.List(f.ctx, &pods))
+	got := lo.CountBy(pods.Items, func(pod corev1.Pod) bool { return pod.Labels[hashLabel] == "" })
+	if unowned := lo.CountBy(pods.Items, func(pod corev1.Pod) bool { return metav1.GetControllerOf(&pod) == nil }); got != want || unowned != want {
+		f.t.Fatalf("%d pods lack their hash and %d their controller, want %d", got, unowned, want)
+	}
+}
+
+func starting(pod *corev1.Pod) { pod.Status.Conditions = nil }
+
+func TestPodServesUntilItsSuccessorIsReadyAlsoAcrossARestart(t *testing.T) {
+	f := rolling(t, 1)
+	f.drift()
+	f.after(0, "a-old", 1)
+	f.expectReleased(1)
+	f.expectEvent("Surging", "Drifted")
+	f.serve(1, "a-new", starting)
+	f.Mover, f.releases = New(f.Core), NewReleases(f.Core)
+	f.after(60, "a-old", 1)
+	f.check(f.claim("a-old").DeletionTimestamp == nil, "the node goes while its pod is needed")
+
+	f.serve(1, "a-new")
+	f.after(0, "a-old", 0)
+	f.check(f.claim("a-old").DeletionTimestamp != nil, "the claim of the empty node should be deleted")
+}
+
+func TestCorePlansNoRoomForAReleasedPod(t *testing.T) {
+	f := rolling(t, 4)
+	f.drift()
+	f.after(0, "a-old", 4)
+	planned := lo.Must(f.Cluster.DeepCopyNodes().Deleting().CurrentlyReschedulablePods(f.ctx, f.Kube, f.Clock, nil))
+	f.check(len(planned) == 3, "core would buy a node for the released pod beside its successor")
+}
+
+func TestNoMoreThanMaxSurgeAreReleasedUntilTheLastWave(t *testing.T) {
+	f := rolling(t, 14)
+	f.notice("a-old")
+	f.after(0, "a-old", 14)
+	f.after(1, "a-old", 14)
+	f.expectReleased(4)
+	f.serve(3, "a-new")
+	f.after(1, "a-old", 11)
+	f.expectReleased(4)
+	f.after(81, "a-old", 11)
+	f.expectReleased(11)
+	f.after(4, "a-old", 0)
+}
+
+func TestReplicaThatWasDownAnywayIsNotWaitedFor(t *testing.T) {
+	f := rolling(t, 1)
+	edit(f, &appsv1.ReplicaSet{}, func(set *appsv1.ReplicaSet) { set.Spec.Replicas = new(int32(2)) })
+	f.serve(1, "b-new", starting)
+	f.drift()
+	f.after(0, "a-old", 1)
+	f.serve(1, "a-new")
+	f.after(1, "a-old", 0)
+}
+
+func TestReleasedPodWaitsForMinReadySeconds(t *testing.T) {
+	f := rolling(t, 1)
+	edit(f, &appsv1.ReplicaSet{}, func(set *appsv1.ReplicaSet) { set.Spec.MinReadySeconds = 30 })
+	f.drift()
+	f.after(0, "a-old", 1)
+	f.serve(1, "a-new", func(pod *corev1.Pod) { pod.Status.Conditions[0].LastTransitionTime = metav1.NewTime(f.clock.Now()) })
+	f.after(29, "a-old", 1)
+	f.after(1, "a-old", 0)
+}
+
+func TestReleasedPodGoesWhenItsReplicaSetNoLongerWantsIt(t *testing.T) {
+	for name, change := range map[string]func(*fixture){
+		"scaled down or rolled": func(f *fixture) {
+			edit(f, &appsv1.ReplicaSet{}, func(set *appsv1.ReplicaSet) { set.Spec.Replicas = new(int32(0)) })
+		},
+		"deleted": func(f *fixture) {
+			f.must(f.Kube.Delete(f.ctx, &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Name: "app", Namespace: "default"}}))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := rolling(t, 1)
+			f.drift()
+			f.after(0, "a-old", 1)
+			change(f)
+			// A budget that expects no pod allows no eviction.
+			f.releases.Kube = interceptor.NewClient(f.Kube.(client.WithWatch), interceptor.Funcs{
+				SubResourceCreate: func(context.Context, client.Client, string, client.Object, client.Object, ...client.SubResourceCreateOption) error {
+					return apierrors.NewTooManyRequests("the budget", 0)
+				},
+			})
+			f.after(1, "a-old", 1)
+			f.after(10, "a-old", 0)
+		})
+	}
+}
+
+func TestSuccessorThatIsNeverReadyCancelsTheMoveAndThePodIsPutBack(t *testing.T) {
+	f := rolling(t, 1)
+	f.drift()
+	f.after(0, "a-old", 1)
+	f.serve(1, "a-new", starting)
+	f.after(601, "a-old", 1)
+	f.after(0, "a-old", 1)
+	f.expectReleased(0)
+	f.expectEvent("EvacuationCalledOff", "not Ready after 10m")
+	f.check(!f.marked("a-old"), "core still takes the node for going")
+}
+
+func TestPodWhoseSuccessorAQuotaRefusesIsPutBackAndEvicted(t *testing.T) {
+	f := rolling(t, 1)
+	f.drift()
+	f.after(0, "a-old", 1)
+	set := &appsv1.ReplicaSet{}
+	edit(f, set, func(*appsv1.ReplicaSet) {})
+	set.Status.Conditions = []appsv1.ReplicaSetCondition{{Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, Message: "exceeded quota"}}
+	f.must(f.Kube.Status().Update(f.ctx, set))
+	f.after(1, "a-old", 0)
+	f.expectEvent("Evicting", "exceeded quota")
+}
+
+func TestBudgetSetsThePaceOfASurgeAndAClosedOneStopsIt(t *testing.T) {
+	for _, allowed := range []int32{0, 1} {
+		f := rolling(t, 14)
+		f.budget(allowed)
+		f.drift()
+		// The budget's status does not change, since it takes a released pod for healthy.
+		f.after(0, "a-old", 14)
+		f.after(60, "a-old", 14)
+		f.expectReleased(int(allowed))
+	}
+}
+
+func TestPodsThatMustNotRunTwiceAreEvicted(t *testing.T) {
+	named, self := metav1.ObjectMeta{Name: "app", Namespace: "default"}, metav1.SetAsLabelSelector(map[string]string{"app": "app"})
+	byHash := map[string]string{"app": "app", hashLabel: "hash"}
+	for why, c := range map[string]struct {
+		pod     func(*corev1.Pod)
+		cluster func(*fixture)
+	}{
+		"settings.surge is off": {cluster: func(f *fixture) { f.Surge = false }},
+		"allows no extra pod": {cluster: func(f *fixture) {
+			edit(f, &appsv1.Deployment{}, func(d *appsv1.Deployment) {
+				d.Spec.Strategy = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
+			})
+		}},
+		"does not belong to a Deployment": {pod: func(pod *corev1.Pod) { pod.OwnerReferences[0].Kind = "StatefulSet" }},
+		"its annotation":                  {pod: func(pod *corev1.Pod) { pod.Annotations = map[string]string{v1alpha1.AnnotationSurge: " False"} }},
+		"Service app selects it": {cluster: func(f *fixture) {
+			f.create(&corev1.Service{ObjectMeta: named, Spec: corev1.ServiceSpec{Selector: byHash}})
+		}},
+		"NetworkPolicy app selects it": {cluster: func(f *fixture) {
+			f.create(&networkingv1.NetworkPolicy{ObjectMeta: named, Spec: networkingv1.NetworkPolicySpec{Ingress: []networkingv1.NetworkPolicyIngressRule{{
+				From: []networkingv1.NetworkPolicyPeer{{PodSelector: metav1.SetAsLabelSelector(byHash)}},
+			}}}})
+		}},
+		"its volume app is ReadWriteOnce": {
+			pod: func(pod *corev1.Pod) {
+				pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "app"}}}}
+			},
+			cluster: func(f *fixture) {
+				f.create(&corev1.PersistentVolumeClaim{ObjectMeta: named, Spec: corev1.PersistentVolumeClaimSpec{AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}}})
+			},
+		},
+		"its anti-affinity": {pod: func(pod *corev1.Pod) {
+			pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+				RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: v1alpha1.LabelSpreadGroup, LabelSelector: self}},
+			}}
+		}},
+		"matchLabelKeys": {pod: func(pod *corev1.Pod) {
+			pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{TopologyKey: v1alpha1.LabelSpreadGroup, MaxSkew: 1, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: self}}
+		}},
+	} {
+		t.Run(why, func(t *testing.T) {
+			f := rolling(t, 1, lo.Ternary(c.pod != nil, []func(*corev1.Pod){c.pod}, nil)...)
+			if c.cluster != nil {
+				c.cluster(f)
+			}
+			f.drift()
+			f.after(0, "a-old", 0)
+			f.expectEvent("Evicting", why)
+		})
+	}
+}
+
+func TestSpreadingSurgesToo(t *testing.T) {
+	f := rolling(t, 2)
+	f.after(0, "a-old", 2)
+	f.after(5, "a-old", 2)
+	f.expectReleased(1)
+	f.serve(1, "b-new")
+	f.after(1, "a-old", 1)
+}
