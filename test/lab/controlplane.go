@@ -31,6 +31,7 @@ var stages []byte
 var managedControllers = []string{
 	"deployment", "replicaset", "statefulset", "daemonset", "job", "cronjob", "disruption", "garbagecollector", "podgc", "namespace", "serviceaccount",
 	"nodelifecycle", "taint-eviction-controller", "persistentvolume-binder", "pvc-protection", "pv-protection", "clusterrole-aggregation",
+	"endpointslice", "resourcequota",
 }
 
 func (l *Lab) spawn(name string, args ...string) (*process, error) {
