@@ -3,6 +3,7 @@ package serving
 import (
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -20,37 +21,53 @@ import (
 // instancePollInterval is how often a Recorder looks for instances that have died, since no pod changes when one does.
 const instancePollInterval = 100 * time.Millisecond
 
-// Recorder keeps a [Timeline] for each of some workloads. It counts at every change of a pod rather than at
-// intervals, so it misses no dip however short.
+// Recorder keeps a [Timeline] for each of some workloads. It counts at every change rather than at intervals, so
+// it misses no dip however short.
 type Recorder struct {
 	liveNodes func() sets.Set[string]
+	counter   counter
 
-	mu   sync.Mutex
-	pods map[cache.ObjectName]*corev1.Pod
-	// start is zero until the pods that already exist have been read.
+	mu      sync.Mutex
+	objects map[cache.ObjectName]any
+	// start is zero until the objects that already exist have been read.
 	start     time.Time
 	timelines []Timeline
+}
+
+// counter says how many of a workload's replicas serve, judging by all objects of the kind that is watched.
+type counter func(w Workload, objects iter.Seq[any], liveNodes sets.Set[string]) int
+
+func countPods(w Workload, pods iter.Seq[any], liveNodes sets.Set[string]) (serving int) {
+	for object := range pods {
+		if pod, ok := object.(*corev1.Pod); ok && w.Owns(pod) && Serves(pod, liveNodes) {
+			serving++
+		}
+	}
+	return serving
 }
 
 // Record starts to record workloads, each given with the number of replicas that it wants, until the context ends.
 // In a lab, liveNodes calls [LiveNodes].
 func Record(ctx context.Context, kube kubernetes.Interface, liveNodes func() sets.Set[string], replicas map[Workload]int) (*Recorder, error) {
-	r := &Recorder{liveNodes: liveNodes, pods: map[cache.ObjectName]*corev1.Pod{}}
+	return record(ctx, coreinformers.NewPodInformer(kube, metav1.NamespaceAll, 0, nil), countPods, liveNodes, replicas)
+}
+
+func record(ctx context.Context, informer cache.SharedInformer, count counter, liveNodes func() sets.Set[string], replicas map[Workload]int) (*Recorder, error) {
+	r := &Recorder{liveNodes: liveNodes, counter: count, objects: map[cache.ObjectName]any{}}
 	for _, workload := range slices.SortedFunc(maps.Keys(replicas), Workload.Compare) {
 		r.timelines = append(r.timelines, Timeline{Workload: workload, Replicas: replicas[workload]})
 	}
-	informer := coreinformers.NewPodInformer(kube, metav1.NamespaceAll, 0, nil)
 	handler, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    r.store,
-		UpdateFunc: func(_, pod any) { r.store(pod) },
+		UpdateFunc: func(_, object any) { r.store(object) },
 		DeleteFunc: r.forget,
 	})
 	if err != nil {
-		return nil, fmt.Errorf("watching pods: %w", err)
+		return nil, fmt.Errorf("watching the workloads: %w", err)
 	}
 	go informer.RunWithContext(ctx)
 	if !cache.WaitForCacheSync(ctx.Done(), handler.HasSynced) {
-		return nil, fmt.Errorf("listing pods: %w", context.Cause(ctx))
+		return nil, fmt.Errorf("reading the workloads: %w", context.Cause(ctx))
 	}
 	r.update(func() { r.start = time.Now() })
 	go wait.Until(func() { r.update(func() {}) }, instancePollInterval, ctx.Done())
@@ -70,14 +87,14 @@ func (r *Recorder) Timelines() []Timeline {
 }
 
 func (r *Recorder) store(object any) {
-	if pod, ok := object.(*corev1.Pod); ok {
-		r.update(func() { r.pods[cache.MetaObjectToName(pod)] = pod })
+	if name, err := cache.ObjectToName(object); err == nil {
+		r.update(func() { r.objects[name] = object })
 	}
 }
 
 func (r *Recorder) forget(object any) {
 	if name, err := cache.DeletionHandlingObjectToName(object); err == nil {
-		r.update(func() { delete(r.pods, name) })
+		r.update(func() { delete(r.objects, name) })
 	}
 }
 
@@ -94,12 +111,8 @@ func (r *Recorder) update(change func()) {
 func (r *Recorder) count() {
 	live, now := r.liveNodes(), time.Since(r.start)
 	for i := range r.timelines {
-		timeline, serving := &r.timelines[i], 0
-		for _, pod := range r.pods {
-			if timeline.Workload.Owns(pod) && Serves(pod, live) {
-				serving++
-			}
-		}
+		timeline := &r.timelines[i]
+		serving := r.counter(timeline.Workload, maps.Values(r.objects), live)
 		switch n := len(timeline.Changes); {
 		case n == 0:
 			timeline.Changes = []Change{{Serving: serving}}

@@ -5,6 +5,7 @@
 package serving
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,6 +27,9 @@ const (
 	StatefulSet Kind = "StatefulSet"
 )
 
+// releasedAnnotation marks a pod that the provider has taken from its ReplicaSet, so that a successor starts beside it.
+const releasedAnnotation = "karpenter.k8s.oci/released"
+
 // Workload names a Deployment or a StatefulSet.
 type Workload struct {
 	Kind      Kind   `json:"kind"`
@@ -39,18 +43,25 @@ func (w Workload) String() string { return fmt.Sprintf("%s %s/%s", w.Kind, w.Nam
 func (w Workload) Compare(other Workload) int { return strings.Compare(w.String(), other.String()) }
 
 // Owns reports whether the pod is one of the workload's replicas. It follows the pod's owner rather than the
-// workload's selector, because a selector may also match the pods of another workload, such as a canary.
+// workload's selector, because a selector may also match the pods of another workload, such as a canary. A released
+// pod has no owner, and still counts for the Deployment that it came from.
 func (w Workload) Owns(pod *corev1.Pod) bool {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	if owner == nil || pod.Namespace != w.Namespace {
+	switch owner := metav1.GetControllerOfNoCopy(pod); {
+	case pod.Namespace != w.Namespace:
 		return false
+	case owner == nil:
+		var origin struct{ ReplicaSet, Hash string }
+		return json.Unmarshal([]byte(pod.Annotations[releasedAnnotation]), &origin) == nil && w.hasReplicaSet(origin.ReplicaSet, origin.Hash)
+	case owner.Kind == "ReplicaSet":
+		return w.hasReplicaSet(owner.Name, pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
+	default:
+		return w.Kind == StatefulSet && owner.Kind == string(StatefulSet) && owner.Name == w.Name
 	}
-	if w.Kind == StatefulSet {
-		return owner.Kind == string(StatefulSet) && owner.Name == w.Name
-	}
-	// A Deployment names each ReplicaSet after itself and the hash of the pod template.
-	deployment, hashed := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
-	return owner.Kind == "ReplicaSet" && hashed && deployment == w.Name
+}
+
+// hasReplicaSet relies on a Deployment naming each ReplicaSet after itself and the hash of the pod template.
+func (w Workload) hasReplicaSet(name, hash string) bool {
+	return w.Kind == Deployment && name == w.Name+"-"+hash
 }
 
 // Serves reports whether the pod is Ready, is not being deleted and is on one of the live nodes.

@@ -30,6 +30,14 @@ func readyPod(name, node string) *corev1.Pod {
 	}
 }
 
+// releasedFrom leaves a pod as the provider does when it starts the pod's successor.
+func releasedFrom(replicaSet string) func(*corev1.Pod) {
+	return func(p *corev1.Pod) {
+		p.Labels, p.OwnerReferences = nil, nil
+		p.Annotations = map[string]string{"karpenter.k8s.oci/released": `{"replicaSet": "` + replicaSet + `", "hash": "5d8f"}`}
+	}
+}
+
 func TestOnlyAWorkloadsOwnReadyPodsOnLiveNodesServe(t *testing.T) {
 	for name, c := range map[string]struct {
 		edit         func(*corev1.Pod)
@@ -41,6 +49,8 @@ func TestOnlyAWorkloadsOwnReadyPodsOnLiveNodesServe(t *testing.T) {
 		"on a dead node":    {func(p *corev1.Pod) { p.Spec.NodeName = "dead" }, true, false},
 		"another namespace": {func(p *corev1.Pod) { p.Namespace = "default" }, false, true},
 		"a canary":          {func(p *corev1.Pod) { p.OwnerReferences[0].Name = "web-canary-5d8f" }, false, true},
+		"released":          {releasedFrom("web-5d8f"), true, true},
+		"a released canary": {releasedFrom("web-canary-5d8f"), false, true},
 		"no owner":          {func(p *corev1.Pod) { p.OwnerReferences = nil }, false, true},
 	} {
 		pod := readyPod("a", "live")
