@@ -18,6 +18,7 @@ const rehearseHelp = `Run your manifests through an event, and plot the serving 
   storm        Every spot node gets its preemption notice at once, and spot has no capacity left.
   shortage     Spot has no capacity when the workloads start and need nodes.
   maintenance  Every node is due for maintenance in the same window.
+  drift        Every node is out of date and is replaced, as after a new image.
 
 It uses the lab that runs in --dir. If there is none, it starts a temporary lab, which takes the flags of "up".
 Manifests without a NodePool use the lab's, or else that of ` + rehearsal.Example + `.`
@@ -33,11 +34,11 @@ type rehearseOptions struct {
 func (f *folder) rehearseCommand() *cobra.Command {
 	var o rehearseOptions
 	cmd := &cobra.Command{
-		Use:       "rehearse storm|shortage|maintenance -f FILE",
+		Use:       "rehearse storm|shortage|maintenance|drift -f FILE",
 		Short:     "Run your manifests through an event, and plot their serving replicas",
 		Long:      rehearseHelp,
 		Example:   "  ocilab rehearse storm -f app.yaml --boot 60s\n  helm template ./shop | ocilab rehearse maintenance -f - -f nodepool.yaml -o json",
-		ValidArgs: []string{string(rehearsal.Storm), string(rehearsal.Shortage), string(rehearsal.Maintenance)},
+		ValidArgs: []string{string(rehearsal.Storm), string(rehearsal.Shortage), string(rehearsal.Maintenance), string(rehearsal.Drift)},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			plan, err := o.plan(cmd, args)
 			if err != nil {
@@ -66,7 +67,7 @@ func (f *folder) rehearseCommand() *cobra.Command {
 // plan checks all of the input, so that a mistake shows before any lab starts.
 func (o *rehearseOptions) plan(cmd *cobra.Command, args []string) (plan rehearsal.Plan, err error) {
 	if len(args) != 1 {
-		return plan, errors.New("name one event (storm, shortage or maintenance) and give each file with -f, as in `ocilab rehearse storm -f app.yaml`")
+		return plan, errors.New("name one event (storm, shortage, maintenance or drift) and give each file with -f, as in `ocilab rehearse storm -f app.yaml`")
 	}
 	if plan.Event, err = rehearsal.ParseEvent(args[0]); err != nil {
 		return plan, err
@@ -78,8 +79,8 @@ func (o *rehearseOptions) plan(cmd *cobra.Command, args []string) (plan rehearsa
 	switch {
 	case len(o.files) == 0:
 		return plan, errors.New("there is nothing to rehearse: give your manifests with -f FILE")
-	case plan.Event == rehearsal.Shortage && cmd.Flags().Changed("notice"):
-		return plan, errors.New("a shortage comes without notice: leave --notice out")
+	case plan.Event.DefaultNotice() == 0 && cmd.Flags().Changed("notice"):
+		return plan, fmt.Errorf("a %s comes without notice: leave --notice out", plan.Event)
 	case plan.Notice < 0:
 		return plan, fmt.Errorf("--notice is %s: it cannot be negative", plan.Notice)
 	case plan.Timeout <= 0:

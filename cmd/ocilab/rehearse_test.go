@@ -6,6 +6,9 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/rehearsal"
 )
@@ -16,7 +19,7 @@ func TestRehearseRefusesBadInputBeforeItStartsALab(t *testing.T) {
 	t.Setenv("TMPDIR", f.path("missing"))
 	for line, want := range map[string]string{
 		"rehearse -f testdata/shop.yaml":                       "name one event",
-		"rehearse flood -f testdata/shop.yaml":                 "use storm, shortage or maintenance",
+		"rehearse flood -f testdata/shop.yaml":                 "use storm, shortage, maintenance or drift",
 		"rehearse storm":                                       "-f FILE",
 		"rehearse storm -f none.yaml":                          "none.yaml: no such file",
 		"rehearse storm -f testdata":                           "it is a folder",
@@ -26,8 +29,26 @@ func TestRehearseRefusesBadInputBeforeItStartsALab(t *testing.T) {
 		"rehearse storm -f testdata/shop.yaml --timeout 0":     "above zero",
 		"rehearse storm -f testdata/shop.yaml --no-controller": "needs the controller",
 		"rehearse shortage -f testdata/shop.yaml --notice 1m":  "leave --notice out",
+		"rehearse drift -f testdata/shop.yaml --notice 1m":     "leave --notice out",
 	} {
 		f.refuses(t, line, want)
+	}
+}
+
+// expectNoReplicaOn leaves out released pods, whose successors already serve when a rehearsal ends.
+func expectNoReplicaOn(t *testing.T, l *lab.Lab, instances []string) {
+	t.Helper()
+	var pods corev1.PodList
+	if err := l.Client.List(t.Context(), &pods); err != nil || len(instances) == 0 {
+		t.Fatalf("%d instances were affected, and listing pods gave %v", len(instances), err)
+	}
+	for _, id := range instances {
+		instance, _ := l.Sim.Instance(id)
+		for _, pod := range pods.Items {
+			if pod.Spec.NodeName == instance.Node && pod.DeletionTimestamp == nil && metav1.GetControllerOf(&pod) != nil {
+				t.Errorf("pod %s is still on the affected node %s", pod.Name, instance.Node)
+			}
+		}
 	}
 }
 
@@ -59,6 +80,12 @@ func TestRehearseAndUpgradeInARunningLab(t *testing.T) {
 		t.Errorf("want refused spot launches, and notes on the example and on the skipped object, got:\n%s", out)
 	}
 	f.refuses(t, "rehearse storm -f testdata/shop.yaml", "no replica runs on a spot node")
+
+	out, err = f.run("rehearse drift -f testdata/shop.yaml -o json")
+	if err != nil || json.Unmarshal([]byte(out), &report) != nil || report.Outcome != rehearsal.Recovered || report.Launches == 0 {
+		t.Fatalf("the drift gave %v and:\n%s", err, out)
+	}
+	expectNoReplicaOn(t, l, report.AffectedInstances)
 
 	before := l.Controller()
 	f.refuses(t, "upgrade --controller testdata/shop.yaml", "must be an executable file")

@@ -1,13 +1,18 @@
 package rehearsal
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -22,17 +27,20 @@ const (
 	Shortage Event = "shortage"
 	// Maintenance schedules maintenance for every node, all in the same window.
 	Maintenance Event = "maintenance"
+	// Drift makes every node out of date, as a new image does.
+	Drift Event = "drift"
 )
 
 // ParseEvent reads the name of an event in any letter case.
 func ParseEvent(name string) (Event, error) {
-	if event := Event(strings.ToLower(strings.TrimSpace(name))); event == Storm || event == Shortage || event == Maintenance {
+	if event := Event(strings.ToLower(strings.TrimSpace(name))); slices.Contains([]Event{Storm, Shortage, Maintenance, Drift}, event) {
 		return event, nil
 	}
-	return "", fmt.Errorf("unknown event %q: use storm, shortage or maintenance", name)
+	return "", fmt.Errorf("unknown event %q: use storm, shortage, maintenance or drift", name)
 }
 
-// DefaultNotice is how long ahead the event is announced unless the user says otherwise. A shortage has no notice.
+// DefaultNotice is how long ahead the event is announced unless the user says otherwise. It is zero for an
+// event that comes unannounced.
 func (e Event) DefaultNotice() time.Duration {
 	return map[Event]time.Duration{Storm: ocisim.DefaultNotice, Maintenance: 72 * time.Hour}[e]
 }
@@ -87,6 +95,26 @@ func (r *run) startMaintenance() error {
 	return nil
 }
 
+// startDrift changes the instance metadata of every OCINodeClass. That takes the same way as a new image, canaries
+// included, and also reaches a NodeClass that pins its image or waits for images to age.
+func (r *run) startDrift(ctx context.Context) error {
+	var classes v1alpha1.OCINodeClassList
+	if err := r.lab.Client.List(ctx, &classes); err != nil {
+		return fmt.Errorf("listing OCINodeClasses: %w", err)
+	}
+	for _, instance := range r.lab.Sim.State().Live() {
+		r.affected = append(r.affected, instance.ID)
+	}
+	edit := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"metadata": {"ocilab_drift": "%d"}}}`, time.Now().UnixNano()))
+	for _, class := range classes.Items {
+		if err := r.lab.Client.Patch(ctx, &class, edit); err != nil {
+			return fmt.Errorf("changing OCINodeClass %s: %w", class.Name, err)
+		}
+	}
+	r.progress(fmt.Sprintf("Drift: every node (%d) is out of date, and is replaced as its NodePool's budgets allow", len(r.affected)))
+	return nil
+}
+
 // threatenedNodes returns the names of the affected nodes whose event is still to come. A node that has been
 // rebooted for its maintenance is safe again.
 func (r *run) threatenedNodes() sets.Set[string] {
@@ -98,7 +126,7 @@ func (r *run) threatenedNodes() sets.Set[string] {
 	}
 	affected := sets.New(r.affected...)
 	for _, instance := range state.Live() {
-		if affected.Has(instance.ID) && (r.plan.Event == Storm || waiting.Has(instance.ID)) {
+		if affected.Has(instance.ID) && (r.plan.Event != Maintenance || waiting.Has(instance.ID)) {
 			names.Insert(instance.Node)
 		}
 	}

@@ -1,5 +1,5 @@
-// Package rehearsal runs a user's own manifests through a spot storm, a spot shortage or a wave of maintenance in a
-// lab, and reports how many replicas of each workload served meanwhile.
+// Package rehearsal runs a user's own manifests through a spot storm, a spot shortage, a wave of maintenance or drift
+// in a lab, and reports how many replicas of each workload served meanwhile.
 package rehearsal
 
 import (
@@ -61,10 +61,14 @@ func Run(ctx context.Context, l *lab.Lab, plan Plan, progress func(line string))
 	if err != nil {
 		return Report{}, err
 	}
-	if plan.Event == Storm {
+	switch plan.Event {
+	case Storm:
 		return r.record(ctx, func() error { return r.startStorm(hosts) })
+	case Drift:
+		return r.record(ctx, func() error { return r.startDrift(ctx) })
+	default:
+		return r.record(ctx, r.startMaintenance)
 	}
-	return r.record(ctx, r.startMaintenance)
 }
 
 // note tells the user something now, and keeps it for the report.

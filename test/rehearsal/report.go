@@ -23,7 +23,7 @@ type Report struct {
 	// Length is how long the workloads were watched, and RecoveredAfter is nil unless they recovered.
 	Length         Seconds  `json:"seconds"`
 	RecoveredAfter *Seconds `json:"recoveredAfterSeconds"`
-	// AffectedInstances holds the OCIDs of the instances that were preempted or due for maintenance.
+	// AffectedInstances holds the OCIDs of the instances that were preempted, due for maintenance or drifted.
 	AffectedInstances []string `json:"affectedInstances"`
 	// Launches counts the launch calls since the event began, and RefusedLaunches those of them that failed.
 	Launches        int              `json:"launches"`
