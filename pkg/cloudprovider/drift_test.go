@@ -8,11 +8,13 @@ import (
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed/expect"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
 func TestOnlyWhatChangesTheMachineDrifts(t *testing.T) {
-	f := ready(t, ocisim.Options{})
+	f := testbed.Parallel(t, ocisim.Options{})
 	lo.Must(f.Sim.AddSubnet(ocisim.Subnet{Name: "more"}))
 	f.Sim.AddTagNamespace("ops", "team")
 	claim, instance := f.Launch("1")
@@ -44,24 +46,24 @@ func TestOnlyWhatChangesTheMachineDrifts(t *testing.T) {
 		f.Ready()
 		f.Apply(edit)
 		f.Sim.ResetCounts()
-		equal(t, edit, lo.Must(f.Provider.IsDrifted(t.Context(), claim)), want)
-		equal(t, "calls to OCI", f.Sim.State().TotalCalls(), 0)
+		expect.Equal(t, edit, lo.Must(f.Provider.IsDrifted(t.Context(), claim)), want)
+		expect.Equal(t, "calls to OCI", f.Sim.State().TotalCalls(), 0)
 	}
 
 	f.Ready("kubelet: {maxPods: 50}")
 	claim.Annotations[v1alpha1.AnnotationNodeClassHashVersion] = "other"
-	equal(t, "a hash of another version", lo.Must(f.Provider.IsDrifted(t.Context(), claim)), "")
+	expect.Equal(t, "a hash of another version", lo.Must(f.Provider.IsDrifted(t.Context(), claim)), "")
 }
 
 func TestANewImageDriftsOnlyNodesThatFollowIt(t *testing.T) {
-	f := ready(t, ocisim.Options{})
+	f := testbed.Parallel(t, ocisim.Options{})
 	claim, instance := f.Launch("1")
 	newer := f.Sim.AddOKEImages("1.34.1", time.Now())[0]
 	f.Refresh()
-	equal(t, "following", lo.Must(f.Provider.IsDrifted(t.Context(), claim)), "ImageDrifted")
+	expect.Equal(t, "following", lo.Must(f.Provider.IsDrifted(t.Context(), claim)), "ImageDrifted")
 	young, _ := f.Launch("1")
 	f.Ready("image: {minAge: 24h}")
-	equal(t, "already on an image that minAge now holds back", lo.Must(f.Provider.IsDrifted(t.Context(), young)), "")
+	expect.Equal(t, "already on an image that minAge now holds back", lo.Must(f.Provider.IsDrifted(t.Context(), young)), "")
 	f.Ready("image: {selectorTerms: [{id: " + newer + "}, {id: " + instance.ImageID + "}]}")
-	equal(t, "pinned, with one more term", lo.Must(f.Provider.IsDrifted(t.Context(), claim)), "")
+	expect.Equal(t, "pinned, with one more term", lo.Must(f.Provider.IsDrifted(t.Context(), claim)), "")
 }

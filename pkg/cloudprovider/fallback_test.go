@@ -14,6 +14,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed/expect"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
@@ -29,77 +30,77 @@ var zone1 = in(corev1.LabelTopologyZone, "PHX-AD-1")
 func TestOnlyTheOfferingThatFailedIsMarked(t *testing.T) {
 	for _, console := range []bool{false, true} {
 		t.Run(fmt.Sprint("console wording ", console), func(t *testing.T) {
-			f := ready(t, ocisim.Options{Behaviours: ocisim.Behaviours{ConsoleCapacityWording: console}})
+			f := testbed.Parallel(t, ocisim.Options{Behaviours: ocisim.Behaviours{ConsoleCapacityWording: console}})
 			before := f.Types()
 			f.Must(f.Sim.SetCapacity(allSpot, 0))
-			f.Launch("1", shape(e4), zone1)
+			f.Launch("1", testbed.Shape(e4), zone1)
 			after := f.Types()
-			equal(t, "E4", blocked(after[e4+"-1-4"]), "PHX-AD-1 spot")
-			equal(t, "E5", blocked(after[e5+"-1-4"]), "")
-			equal(t, "the type that was handed out before", blocked(before[e4+"-1-4"]), "")
-			equal(t, "an untouched type is the same object", after[e5+"-1-4"], before[e5+"-1-4"])
+			expect.Equal(t, "E4", testbed.UnavailableIn(after[e4+"-1-4"]), "PHX-AD-1 spot")
+			expect.Equal(t, "E5", testbed.UnavailableIn(after[e5+"-1-4"]), "")
+			expect.Equal(t, "the type that was handed out before", testbed.UnavailableIn(before[e4+"-1-4"]), "")
+			expect.Equal(t, "an untouched type is the same object", after[e5+"-1-4"], before[e5+"-1-4"])
 		})
 	}
 }
 
 func TestTheChosenOfferingDecidesLabelsRequestAndPrice(t *testing.T) {
-	f := ready(t, ocisim.Options{})
+	f := testbed.Parallel(t, ocisim.Options{})
 	either := in(karpv1.CapacityTypeLabelKey, "spot", "on-demand")
-	claim, instance := f.Launch("3", either, shape(e4))
-	equal(t, "request", fmt.Sprint(instance.CapacityType, instance.OCPUs, instance.MemoryGB), "spot2 8")
-	equal(t, "label", claim.Labels[karpv1.CapacityTypeLabelKey], "spot")
-	equal(t, "price", claim.Annotations[v1alpha1.AnnotationHourlyPrice], "0.031")
+	claim, instance := f.Launch("3", either, testbed.Shape(e4))
+	expect.Equal(t, "request", fmt.Sprint(instance.CapacityType, instance.OCPUs, instance.MemoryGB), "spot2 8")
+	expect.Equal(t, "label", claim.Labels[karpv1.CapacityTypeLabelKey], "spot")
+	expect.Equal(t, "price", claim.Annotations[v1alpha1.AnnotationHourlyPrice], "0.031")
 
 	f.Must(f.Sim.SetCapacity(allSpot, 0))
-	f.Launch("3", either, shape(e4))
+	f.Launch("3", either, testbed.Shape(e4))
 	f.Sim.ResetCounts()
-	claim, instance = f.Launch("3", either, shape(e4))
-	equal(t, "calls once spot is known to be out", len(f.Sim.State().Launches), 1)
-	equal(t, "request", instance.CapacityType, ocisim.OnDemand)
-	equal(t, "label", claim.Labels[karpv1.CapacityTypeLabelKey], "on-demand")
-	equal(t, "price", claim.Annotations[v1alpha1.AnnotationHourlyPrice], "0.062")
-	says(t, lo.LastOrEmpty(f.Events("FellBack")), "Launched on-demand "+e4+"-2-8", "Passed over spot "+e4, "OutOfCapacity")
+	claim, instance = f.Launch("3", either, testbed.Shape(e4))
+	expect.Equal(t, "calls once spot is known to be out", len(f.Sim.State().Launches), 1)
+	expect.Equal(t, "request", instance.CapacityType, ocisim.OnDemand)
+	expect.Equal(t, "label", claim.Labels[karpv1.CapacityTypeLabelKey], "on-demand")
+	expect.Equal(t, "price", claim.Annotations[v1alpha1.AnnotationHourlyPrice], "0.062")
+	expect.Says(t, lo.LastOrEmpty(f.Events("FellBack")), "Launched on-demand "+e4+"-2-8", "Passed over spot "+e4, "OutOfCapacity")
 }
 
 func TestAfterICEEveryFailedOfferingIsUnavailable(t *testing.T) {
-	f := ready(t, ocisim.Options{})
+	f := testbed.Parallel(t, ocisim.Options{})
 	f.Must(f.Sim.SetCapacity(ocisim.Pool{}, 0))
 	err := f.Create(t.Context(), f.Claim("1"))
-	wantICE(t, err)
-	says(t, err.Error(), "Tried spot", "and 15 more", "Out of host capacity")
+	expect.NoCapacity(t, err)
+	expect.Says(t, err.Error(), "Tried spot", "and 15 more", "Out of host capacity")
 	for name, instanceType := range f.Types() {
-		equal(t, name, len(instanceType.Offerings.Available()), 0)
+		expect.Equal(t, name, len(instanceType.Offerings.Available()), 0)
 	}
-	wantICE(t, f.Create(t.Context(), f.Claim("1")))
-	equal(t, "calls for 18 pools", len(f.Sim.State().Launches), 18)
+	expect.NoCapacity(t, f.Create(t.Context(), f.Claim("1")))
+	expect.Equal(t, "calls for 18 pools", len(f.Sim.State().Launches), 18)
 }
 
 func TestAFailureBlocksOnlySizesAtLeastAsLarge(t *testing.T) {
-	f := ready(t, ocisim.Options{})
+	f := testbed.Parallel(t, ocisim.Options{})
 	f.Must(f.Sim.SetCapacity(allSpot, 3))
 	f.Launch("1", zone1, in(corev1.LabelInstanceTypeStable, e4+"-4-32"))
 	for size, want := range map[string]string{"-4-32": "PHX-AD-1 spot", "-64-256": "PHX-AD-1 spot", "-2-64": "", "-4-16": "", "-6-24": ""} {
-		equal(t, size, blocked(f.Types()[e4+size]), want)
+		expect.Equal(t, size, testbed.UnavailableIn(f.Types()[e4+size]), want)
 	}
-	_, instance := f.Launch("3", zone1, shape(e4))
-	equal(t, "a smaller size", instance.CapacityType, ocisim.Spot)
+	_, instance := f.Launch("3", zone1, testbed.Shape(e4))
+	expect.Equal(t, "a smaller size", instance.CapacityType, ocisim.Spot)
 }
 
 func TestConcurrentClaimsProbeEachEmptyPoolOnce(t *testing.T) {
-	f := ready(t, ocisim.Options{})
+	f := testbed.Parallel(t, ocisim.Options{})
 	f.Must(f.Sim.SetCapacity(allSpot, 0))
 	// Real calls are slow enough for a burst to queue behind the first.
 	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Slow, CapacityType: ocisim.Spot, Delay: 500 * time.Millisecond}))
-	f.Must(errors.Join(createAll(t, f, lo.Times(40, func(int) *karpv1.NodeClaim { return f.Claim("1") }))...))
-	equal(t, "instances", len(f.Sim.State().Live()), 40)
-	equal(t, "failed calls", len(f.Sim.State().Failed()), 9)
+	f.Must(errors.Join(f.CreateAll(lo.Times(40, func(int) *karpv1.NodeClaim { return f.Claim("1") }))...))
+	expect.Equal(t, "instances", len(f.Sim.State().Live()), 40)
+	expect.Equal(t, "failed calls", len(f.Sim.State().Failed()), 9)
 }
 
 func TestSpotThatSavesNothingComesAfterOnDemand(t *testing.T) {
-	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, "VM.GPU3.1")})
+	f := testbed.Parallel(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, "VM.GPU3.1")})
 	f.Must(f.Sim.SetCapacity(ocisim.Pool{Shape: e4, CapacityType: ocisim.Spot}, 0))
 	_, instance := f.Launch("1")
-	equal(t, "launched", instance.Shape+" "+string(instance.CapacityType), e4+" on-demand")
+	expect.Equal(t, "launched", instance.Shape+" "+string(instance.CapacityType), e4+" on-demand")
 }
 
 func TestEachRefusalIsMarkedInItsOwnScope(t *testing.T) {
@@ -127,46 +128,46 @@ func TestEachRefusalIsMarkedInItsOwnScope(t *testing.T) {
 			map[string]string{e4 + "-1-4": allOfZone1, e5 + "-2-8": ""}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, e5, a1, bareMetal)})
+			f := testbed.Parallel(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, e5, a1, bareMetal)})
 			f.Must(f.Sim.AddFault(c.fault))
-			err := f.Create(t.Context(), f.Claim("3", spot, zone1, shape(c.fault.Shape)))
-			wantICE(t, err)
-			says(t, err.Error(), c.cause)
-			equal(t, "calls", len(f.Sim.State().Launches), 1)
+			err := f.Create(t.Context(), f.Claim("3", testbed.Spot, zone1, testbed.Shape(c.fault.Shape)))
+			expect.NoCapacity(t, err)
+			expect.Says(t, err.Error(), c.cause)
+			expect.Equal(t, "calls", len(f.Sim.State().Launches), 1)
 			f.Time.Skip(c.least)
 			for name, want := range c.want {
-				equal(t, name, blocked(f.Types()[name]), want)
+				expect.Equal(t, name, testbed.UnavailableIn(f.Types()[name]), want)
 			}
 			class := f.Refresh()
-			equal(t, "ready", class.StatusConditions().Root().IsTrue(), true)
-			equal(t, "cause in the status", class.Status.UnavailableOfferings[0].Cause, c.cause)
+			expect.Equal(t, "ready", class.StatusConditions().Root().IsTrue(), true)
+			expect.Equal(t, "cause in the status", class.Status.UnavailableOfferings[0].Cause, c.cause)
 		})
 	}
 }
 
 func TestAQuotaBindsOnlyItsCompartment(t *testing.T) {
-	f := ready(t, ocisim.Options{})
+	f := testbed.Parallel(t, ocisim.Options{})
 	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Quota, Count: 1}))
-	wantICE(t, f.Create(t.Context(), f.Claim("1", zone1, shape(e4))))
+	expect.NoCapacity(t, f.Create(t.Context(), f.Claim("1", zone1, testbed.Shape(e4))))
 	f.Ready("compartmentID: " + ocisim.OtherCompartmentID)
-	_, instance := f.Launch("1", zone1, shape(e4))
-	equal(t, "compartment", instance.CompartmentID, ocisim.OtherCompartmentID)
+	_, instance := f.Launch("1", zone1, testbed.Shape(e4))
+	expect.Equal(t, "compartment", instance.CompartmentID, ocisim.OtherCompartmentID)
 }
 
 func TestAShapeIsOfferedOnlyInTheZonesThatListIt(t *testing.T) {
 	shapes := ocisim.DefaultShapes(e4)
 	shapes[0].ADs = []int{2}
-	f := ready(t, ocisim.Options{Shapes: shapes})
+	f := testbed.Parallel(t, ocisim.Options{Shapes: shapes})
 	zones := lo.UniqMap(f.Types()[e4+"-1-4"].Offerings, func(o *core.Offering, _ int) string { return o.Zone() })
-	equal(t, "zones", fmt.Sprint(zones), "[PHX-AD-2]")
+	expect.Equal(t, "zones", fmt.Sprint(zones), "[PHX-AD-2]")
 }
 
 func TestSlowSpotFailuresLeaveTimeForOnDemand(t *testing.T) {
-	f := ready(t, ocisim.Options{}, func(s *settings.Settings) { s.Timing.LaunchTimeout = 6 * time.Second })
+	f := testbed.Parallel(t, ocisim.Options{}, func(s *settings.Settings) { s.Timing.LaunchTimeout = 6 * time.Second })
 	f.Must(f.Sim.SetCapacity(allSpot, 0))
 	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Slow, CapacityType: ocisim.Spot, Delay: 800 * time.Millisecond}))
 	_, instance := f.Launch("1")
-	equal(t, "capacity type", instance.CapacityType, ocisim.OnDemand)
+	expect.Equal(t, "capacity type", instance.CapacityType, ocisim.OnDemand)
 	if failed := len(f.Sim.State().Failed()); failed >= 9 {
 		t.Errorf("all %d spot pools were tried, so the time limit was not what ended spot", failed)
 	}
@@ -181,7 +182,7 @@ func TestNinetyDeadOfferingsAreExhaustedAlthoughTheFirstComeBack(t *testing.T) {
 		dead.Name = fmt.Sprint("VM.Standard.E2.", 100+i)
 		shapes = append(shapes, dead)
 	}
-	f := ready(t, ocisim.Options{Shapes: shapes})
+	f := testbed.Parallel(t, ocisim.Options{Shapes: shapes})
 	f.Must(f.Sim.SetCapacity(ocisim.Pool{}, 0))
 	f.Must(f.Sim.SetCapacity(ocisim.Pool{Shape: e5}, ocisim.Unlimited))
 	// Each failure takes 10 s, so a pass over all takes five times as long as a first mark lasts.
@@ -194,7 +195,7 @@ func TestNinetyDeadOfferingsAreExhaustedAlthoughTheFirstComeBack(t *testing.T) {
 	}
 
 	rounds := 1
-	for ; f.Create(t.Context(), f.Claim("1", onDemand)) != nil; rounds++ {
+	for ; f.Create(t.Context(), f.Claim("1", testbed.OnDemand)) != nil; rounds++ {
 		if rounds > 200 {
 			t.Fatal("the claim never landed")
 		}
@@ -211,7 +212,7 @@ func TestNinetyDeadOfferingsAreExhaustedAlthoughTheFirstComeBack(t *testing.T) {
 }
 
 func TestFaultDomainRequirementsHoldWithEveryOperator(t *testing.T) {
-	f := ready(t, ocisim.Options{Behaviours: ocisim.Behaviours{FirstFaultDomain: true}})
+	f := testbed.Parallel(t, ocisim.Options{Behaviours: ocisim.Behaviours{FirstFaultDomain: true}})
 	require := func(operator corev1.NodeSelectorOperator, values ...string) testbed.Requirement {
 		return testbed.Requirement{Key: v1alpha1.LabelFaultDomain, Operator: operator, Values: values}
 	}
@@ -221,15 +222,15 @@ func TestFaultDomainRequirementsHoldWithEveryOperator(t *testing.T) {
 		3: require(corev1.NodeSelectorOpNotIn, "FAULT-DOMAIN-1", "FAULT-DOMAIN-2"),
 	} {
 		claim, instance := f.Launch("1", requirement)
-		equal(t, string(requirement.Operator), instance.FaultDomain, want)
-		equal(t, "label", claim.Labels[v1alpha1.LabelFaultDomain], ocisim.FaultDomainName(want))
+		expect.Equal(t, string(requirement.Operator), instance.FaultDomain, want)
+		expect.Equal(t, "label", claim.Labels[v1alpha1.LabelFaultDomain], ocisim.FaultDomainName(want))
 	}
 	for _, impossible := range []testbed.Requirement{require(corev1.NodeSelectorOpDoesNotExist), require(corev1.NodeSelectorOpGt, "1"), require(corev1.NodeSelectorOpLt, "9")} {
-		wantICE(t, f.Create(t.Context(), f.Claim("1", impossible)))
+		expect.NoCapacity(t, f.Create(t.Context(), f.Claim("1", impossible)))
 	}
 
 	f.Must(f.Sim.SetCapacity(ocisim.Pool{FaultDomain: 2}, 0))
-	_, instance := f.Launch("1", zone1, onDemand, shape(e4), require(corev1.NodeSelectorOpNotIn, "FAULT-DOMAIN-1"))
-	equal(t, "after the second failed", instance.FaultDomain, 3)
-	equal(t, "offerings unavailable", lo.CountBy(f.Types()[e4+"-1-4"].Offerings, func(o *core.Offering) bool { return !o.Available }), 1)
+	_, instance := f.Launch("1", zone1, testbed.OnDemand, testbed.Shape(e4), require(corev1.NodeSelectorOpNotIn, "FAULT-DOMAIN-1"))
+	expect.Equal(t, "after the second failed", instance.FaultDomain, 3)
+	expect.Equal(t, "offerings unavailable", lo.CountBy(f.Types()[e4+"-1-4"].Offerings, func(o *core.Offering) bool { return !o.Available }), 1)
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed/expect"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -41,7 +42,7 @@ func golden(t *testing.T, name, got string) {
 }
 
 func TestTypeNamesAreStable(t *testing.T) {
-	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e5, a1, "VM.Standard.A2.Flex", "VM.DenseIO.E4.Flex", a10, "BM.Standard.E4.128")})
+	f := testbed.Parallel(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e5, a1, "VM.Standard.A2.Flex", "VM.DenseIO.E4.Flex", a10, "BM.Standard.E4.128")})
 	names := slices.Collect(maps.Keys(f.Types()))
 	f.Ready("flex: {ocpus: [2], memoryPerVCPU: [4], baselines: [BASELINE_1_8, BASELINE_1_2]}")
 	golden(t, "type-names.txt", strings.Join(slices.Sorted(slices.Values(lo.Union(names, lo.Keys(f.Types())))), "\n")+"\n")
@@ -50,7 +51,7 @@ func TestTypeNamesAreStable(t *testing.T) {
 var launchTime = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z$`)
 
 func TestLabelsAnnotationsAndTagsAreStable(t *testing.T) {
-	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e5, "VM.DenseIO.E4.Flex", amd)})
+	f := testbed.Parallel(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e5, "VM.DenseIO.E4.Flex", amd)})
 	f.Sim.AddReservation(ocisim.Reservation{ID: "ocid1.capacityreservation.oc1.phx.base", Name: "base", AD: 1, Configs: []ocisim.ReservationConfig{{Shape: amd, Count: 1}}})
 	f.Ready("flex: {baselines: [BASELINE_1_2]}", selectReservation)
 	type stored struct{ Labels, Annotations, Tags map[string]string }
@@ -69,13 +70,13 @@ func TestLabelsAnnotationsAndTagsAreStable(t *testing.T) {
 // The retry token is a hash of the request. If either changed in an upgrade, a launch that was under way could be made twice.
 // This repeats a launch as the first releases recorded it, without the cluster's UID.
 func TestTheLaunchOfAPlainNodeClassIsStable(t *testing.T) {
-	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e5)})
-	model, _ := f.Launch("1", zone1, onDemand)
+	f := testbed.Parallel(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e5)})
+	model, _ := f.Launch("1", zone1, testbed.OnDemand)
 	record, _ := placement.RecordOf(model)
 	record.ClusterUID = ""
 	f = testbed.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e5)})
 	f.Ready()
-	claim := f.Claim("1", zone1, onDemand)
+	claim := f.Claim("1", zone1, testbed.OnDemand)
 	claim.Annotations = map[string]string{v1alpha1.AnnotationLaunch: record.Annotation()}
 	f.Must(errors.Join(f.Kube.Update(t.Context(), claim), f.Create(t.Context(), claim)))
 	instance := lo.Must(f.Sim.Instance(claim.Status.ProviderID))
@@ -96,11 +97,11 @@ func TestTheDriftHashIsStable(t *testing.T) {
 	whole.Spec.UserData = "\ufeff" + strings.ReplaceAll(whole.Spec.UserData, "\n", "\r\n")
 	slices.Reverse(whole.Spec.SSHAuthorizedKeys)
 	slices.Reverse(whole.Spec.AgentPlugins)
-	equal(t, "after saving it on Windows and reordering lists", whole.Hash(), hashes["nodeclass.yaml"])
+	expect.Equal(t, "after saving it on Windows and reordering lists", whole.Hash(), hashes["nodeclass.yaml"])
 }
 
 func TestEveryTypeDefinesEveryWellKnownLabel(t *testing.T) {
-	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes()})
+	f := testbed.Parallel(t, ocisim.Options{Shapes: ocisim.DefaultShapes()})
 	for name, instanceType := range f.Types() {
 		if missing := karpv1.WellKnownLabels.Difference(instanceType.Requirements.Keys()).Delete(karpv1.NodePoolLabelKey); len(missing) > 0 {
 			t.Fatalf("%s would match any value of %v", name, missing.UnsortedList())

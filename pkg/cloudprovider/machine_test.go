@@ -16,8 +16,8 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed/expect"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
-	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim/nodes"
 )
 
 // With OCISIM_SHAPES naming a ListShapes answer, this launches every offering of that catalog. Without it, it
@@ -59,7 +59,7 @@ func launchEveryOffering(t *testing.T, cni ocisim.CNI, fields []string) {
 	types, offered, launches := f.Types(), map[string]bool{}, 0
 	for name, instanceType := range types {
 		offered[instanceType.Requirements.Get(v1alpha1.LabelInstanceShape).Any()] = true
-		equal(t, name+" is unavailable in", blocked(instanceType), "")
+		expect.Equal(t, name+" is unavailable in", testbed.UnavailableIn(instanceType), "")
 		for _, offerings := range lo.GroupBy(instanceType.Offerings, (*core.Offering).CapacityType) {
 			places := lo.CrossJoin2(offerings, instancetype.FaultDomains)
 			if file == "" {
@@ -70,7 +70,7 @@ func launchEveryOffering(t *testing.T, cni ocisim.CNI, fields []string) {
 				launches++
 				claim, instance := f.Launch("100m", in(corev1.LabelInstanceTypeStable, name), in(corev1.LabelTopologyZone, o.Zone()),
 					in(karpv1.CapacityTypeLabelKey, o.CapacityType()), in(v1alpha1.LabelFaultDomain, faultDomain))
-				joinsAsPredicted(t, f, claim, instance)
+				expect.JoinsAsPredicted(t, f, claim, instance)
 				if record, _ := placement.RecordOf(claim); len(record.PodVNICs) > 0 {
 					f.Must(f.Sim.AttachSecondaryVNICs(instance.ID, lo.Map(record.PodVNICs, func(v placement.PodVNIC, _ int) ocisim.SecondaryVNIC {
 						return ocisim.SecondaryVNIC{SubnetID: v.SubnetID, IPCount: v.Addresses}
@@ -81,7 +81,7 @@ func launchEveryOffering(t *testing.T, cni ocisim.CNI, fields []string) {
 		}
 	}
 	t.Logf("%d launches of %d types of %d shapes", launches, len(types), len(offered))
-	equal(t, "failed calls", len(f.Sim.State().Failed()), 0)
+	expect.Equal(t, "failed calls", len(f.Sim.State().Failed()), 0)
 	reasons := class.StatusConditions().Get(v1alpha1.ConditionShapesReady).Message
 	for _, listed := range shapes {
 		if !offered[listed.Name] && !strings.Contains(reasons, listed.Name+" is not offered") {
@@ -90,25 +90,8 @@ func launchEveryOffering(t *testing.T, cni ocisim.CNI, fields []string) {
 	}
 }
 
-func joinsAsPredicted(t *testing.T, f *testbed.Fixture, claim *karpv1.NodeClaim, instance ocisim.Instance) *corev1.Node {
-	t.Helper()
-	name := claim.Labels[corev1.LabelInstanceTypeStable]
-	node, err := nodes.Boot(f.Sim, instance.ID)
-	if err != nil {
-		t.Fatalf("%s does not join: %v", name, err)
-	}
-	equal(t, name+" architecture", claim.Labels[corev1.LabelArchStable], node.Labels[corev1.LabelArchStable])
-	for resource, predicted := range claim.Status.Allocatable {
-		actual := node.Status.Allocatable[resource]
-		if ratio := predicted.AsApproximateFloat64() / actual.AsApproximateFloat64(); !(ratio <= 1 && ratio >= 0.97) {
-			t.Errorf("%s: predicted %s of %s, and the kubelet has %s", name, &predicted, resource, &actual)
-		}
-	}
-	return node
-}
-
 func TestTypesHaveTheirTrueCountsPricesAndLimits(t *testing.T) {
-	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes()})
+	f := testbed.Parallel(t, ocisim.Options{Shapes: ocisim.DefaultShapes()})
 	f.Ready("flex: {baselines: [BASELINE_1_8]}")
 	types := f.Types()
 	for name, want := range map[string]string{
@@ -133,15 +116,15 @@ func TestTypesHaveTheirTrueCountsPricesAndLimits(t *testing.T) {
 		if price, sold := it.OfferingPrice("PHX-AD-1", "spot"); sold {
 			got += fmt.Sprintf(", spot $%.4f", price)
 		}
-		equal(t, name, got, want)
+		expect.Equal(t, name, got, want)
 	}
 	for _, unsold := range []string{e4 + "-64-2048", "VM.DenseIO.E4.Flex-4-32", "VM.Standard.A1.Flex-4-32-1_8", "VM.Standard.E2.1.Micro"} {
-		equal(t, unsold+" is offered", types[unsold] != nil, false)
+		expect.Equal(t, unsold+" is offered", types[unsold] != nil, false)
 	}
 }
 
 func TestPricesAddUpExactly(t *testing.T) {
-	f := ready(t, ocisim.Options{})
+	f := testbed.Parallel(t, ocisim.Options{})
 	types := f.Types()
 	for _, shape := range []string{e4, e5} {
 		for _, capacityType := range []string{"spot", "on-demand"} {
@@ -149,17 +132,17 @@ func TestPricesAddUpExactly(t *testing.T) {
 				return lo.Must(types[fmt.Sprintf("%s-%d-%d", shape, ocpus, ocpus*8)].OfferingPrice("PHX-AD-1", capacityType))
 			}
 			for _, parts := range [][]int{{1, 2}, {3, 3}, {1, 3, 8}, {2, 6, 16}, {12, 12, 24}} {
-				equal(t, fmt.Sprint(shape, parts), lo.SumBy(parts, price), price(lo.Sum(parts)))
+				expect.Equal(t, fmt.Sprint(shape, parts), lo.SumBy(parts, price), price(lo.Sum(parts)))
 			}
 		}
 	}
 }
 
 func TestTheLaunchCarriesTheWholeNodeClass(t *testing.T) {
-	f := ready(t, ocisim.Options{})
+	f := testbed.Parallel(t, ocisim.Options{})
 	_, plain := f.Launch("1")
 	r := plain.Request
-	equal(t, "defaults", fmt.Sprint(*r.CreateVnicDetails.AssignPublicIP, r.InstanceOptions.AreLegacyImdsEndpointsDisabled,
+	expect.Equal(t, "defaults", fmt.Sprint(*r.CreateVnicDetails.AssignPublicIP, r.InstanceOptions.AreLegacyImdsEndpointsDisabled,
 		*r.SourceDetails.BootVolumeSizeInGBs, *r.SourceDetails.BootVolumeVpusPerGB, r.Metadata["oke-is-preemptible"] == ""), "false true 50 10 true")
 
 	lo.Must(f.Sim.AddSubnet(ocisim.Subnet{Name: "public", Public: true, DefinedTags: ocisim.DefinedTags{"Ops": {"tier": "edge"}}}))
@@ -182,32 +165,32 @@ func TestTheLaunchCarriesTheWholeNodeClass(t *testing.T) {
 	f.Must(f.Create(t.Context(), claim))
 	instance := lo.Must(f.Sim.Instance(claim.Status.ProviderID))
 	r = instance.Request
-	equal(t, "network", fmt.Sprint(instance.PublicIP, r.CreateVnicDetails.NSGIDs), "true ["+ocisim.WorkersNSGID+"]")
-	equal(t, "volume", fmt.Sprintln(*r.SourceDetails.BootVolumeSizeInGBs, *r.SourceDetails.BootVolumeVpusPerGB, r.SourceDetails.KMSKeyID, r.IsPvEncryptionInTransitEnabled), "187 20 ocid1.key.oc1.phx.own true\n")
-	equal(t, "keys", r.Metadata["ssh_authorized_keys"], "ssh-ed25519 AAAAC3Nza me@laptop\nssh-rsa AAAAB3Nza")
-	equal(t, "metadata", r.Metadata["role"]+" "+r.Metadata["oke-is-preemptible"], "web true")
-	equal(t, "tags", r.FreeformTags["cost-centre"]+" "+r.DefinedTags["ops"]["team"], "42 web")
-	equal(t, "plugins", fmt.Sprint(r.AgentConfig.PluginsConfig), "[{Bastion ENABLED} {Vulnerability Scanning DISABLED}]")
-	equal(t, "options", fmt.Sprint(r.LaunchOptions.NetworkType, *r.LaunchOptions.IsConsistentVolumeNamingEnabled), "VFIOtrue")
+	expect.Equal(t, "network", fmt.Sprint(instance.PublicIP, r.CreateVnicDetails.NSGIDs), "true ["+ocisim.WorkersNSGID+"]")
+	expect.Equal(t, "volume", fmt.Sprintln(*r.SourceDetails.BootVolumeSizeInGBs, *r.SourceDetails.BootVolumeVpusPerGB, r.SourceDetails.KMSKeyID, r.IsPvEncryptionInTransitEnabled), "187 20 ocid1.key.oc1.phx.own true\n")
+	expect.Equal(t, "keys", r.Metadata["ssh_authorized_keys"], "ssh-ed25519 AAAAC3Nza me@laptop\nssh-rsa AAAAB3Nza")
+	expect.Equal(t, "metadata", r.Metadata["role"]+" "+r.Metadata["oke-is-preemptible"], "web true")
+	expect.Equal(t, "tags", r.FreeformTags["cost-centre"]+" "+r.DefinedTags["ops"]["team"], "42 web")
+	expect.Equal(t, "plugins", fmt.Sprint(r.AgentConfig.PluginsConfig), "[{Bastion ENABLED} {Vulnerability Scanning DISABLED}]")
+	expect.Equal(t, "options", fmt.Sprint(r.LaunchOptions.NetworkType, *r.LaunchOptions.IsConsistentVolumeNamingEnabled), "VFIOtrue")
 
-	node := joinsAsPredicted(t, f, claim, instance)
-	equal(t, "pods", node.Status.Allocatable.Pods().Value(), 40)
-	equal(t, "label", node.Labels["team"], "web")
+	node := expect.JoinsAsPredicted(t, f, claim, instance)
+	expect.Equal(t, "pods", node.Status.Allocatable.Pods().Value(), 40)
+	expect.Equal(t, "label", node.Labels["team"], "web")
 	for _, key := range []string{"example.com/warming", karpv1.UnregisteredTaintKey} {
-		equal(t, key, slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key }), true)
+		expect.Equal(t, key, slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key }), true)
 	}
 }
 
 func TestAClaimThatCannotBeGivenToAKubeletIsRefused(t *testing.T) {
-	f := ready(t, ocisim.Options{})
+	f := testbed.Parallel(t, ocisim.Options{})
 	claim := f.Claim("1")
 	claim.Spec.Taints = []corev1.Taint{{Key: "a", Value: "b --anonymous-auth", Effect: corev1.TaintEffectNoSchedule}}
 	_, err := f.Provider.Create(t.Context(), claim)
-	wantICE(t, err)
-	equal(t, "calls", len(f.Sim.State().Launches), 0)
+	expect.NoCapacity(t, err)
+	expect.Equal(t, "calls", len(f.Sim.State().Launches), 0)
 	pool := testbed.NodePool()
 	pool.Spec.Template.Spec.StartupTaints = []corev1.Taint{{Key: "owner", Value: "team/a", Effect: corev1.TaintEffectNoSchedule}}
 	_, err = f.Provider.GetInstanceTypes(t.Context(), pool)
-	says(t, fmt.Sprint(err), `"team/a" is not valid`)
-	equal(t, "the NodeClass is ready", f.Refresh().StatusConditions().Root().IsTrue(), true)
+	expect.Says(t, fmt.Sprint(err), `"team/a" is not valid`)
+	expect.Equal(t, "the NodeClass is ready", f.Refresh().StatusConditions().Root().IsTrue(), true)
 }

@@ -9,11 +9,11 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed/expect"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim/nodes"
 )
@@ -42,7 +42,7 @@ func launchableShapes(f *testbed.Fixture) string {
 }
 
 func TestOnlyShapesThatSupportThePlatformAreOffered(t *testing.T) {
-	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, e5, a1, a10, metalE4, "VM.Standard2.1")})
+	f := testbed.Parallel(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, e5, a1, a10, metalE4, "VM.Standard2.1")})
 	f.Sim.AddOracleLinuxImages("9.7", f.Sim.Cluster().Version, f.Time.Now())
 	for fields, want := range map[string]string{
 		"platform: {secureBoot: true}":                                    metalE4 + " " + e4 + "+spot " + e5 + "+spot",
@@ -54,45 +54,45 @@ func TestOnlyShapesThatSupportThePlatformAreOffered(t *testing.T) {
 		"platform: {smt: false}\nhugepages: {1Gi: 1}\nflex: {ocpus: [2]}": metalE4 + " " + e4 + "+spot " + e5 + "+spot VM.Standard2.1+spot",
 	} {
 		f.Ready(fields)
-		equal(t, fields, launchableShapes(f), want)
+		expect.Equal(t, fields, launchableShapes(f), want)
 	}
 }
 
 func TestWithSMTOffAnOCPUIsOneVCPUAtTheSamePrice(t *testing.T) {
-	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, a1)})
+	f := testbed.Parallel(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, a1)})
 	price := lo.Must(f.Types()[e4+"-4-16"].OfferingPrice("PHX-AD-1", "on-demand"))
 	f.Ready("platform: {smt: false}", "flex: {fit: Exact, baselines: [BASELINE_1_2]}")
-	equal(t, "the price", lo.Must(f.Types(in(v1alpha1.LabelInstanceCPU, "4"))[e4+"-4-16"].OfferingPrice("PHX-AD-1", "on-demand")), price)
+	expect.Equal(t, "the price", lo.Must(f.Types(in(v1alpha1.LabelInstanceCPU, "4"))[e4+"-4-16"].OfferingPrice("PHX-AD-1", "on-demand")), price)
 
-	claim, instance := f.Launch("4500m", shape(e4))
-	equal(t, "the size", claim.Labels[v1alpha1.LabelInstanceOCPUs]+" "+claim.Labels[v1alpha1.LabelInstanceCPU], "5 5")
-	equal(t, "the kubelet's CPUs", joinsAsPredicted(t, f, claim, instance).Status.Capacity.Cpu().Value(), 5)
-	_, arm := f.Launch("1", shape(a1))
-	equal(t, "Arm's platformConfig", arm.Request.PlatformConfig, nil)
+	claim, instance := f.Launch("4500m", testbed.Shape(e4))
+	expect.Equal(t, "the size", claim.Labels[v1alpha1.LabelInstanceOCPUs]+" "+claim.Labels[v1alpha1.LabelInstanceCPU], "5 5")
+	expect.Equal(t, "the kubelet's CPUs", expect.JoinsAsPredicted(t, f, claim, instance).Status.Capacity.Cpu().Value(), 5)
+	_, arm := f.Launch("1", testbed.Shape(a1))
+	expect.Equal(t, "Arm's platformConfig", arm.Request.PlatformConfig, nil)
 }
 
 func TestBlockVolumesAreMadeMountedAndCounted(t *testing.T) {
-	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, metalE4)})
+	f := testbed.Parallel(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, metalE4)})
 	f.Ready("flex: {baselines: [BASELINE_1_8]}", `blockVolumes: [{size: 60G, vpusPerGB: 0, mountPath: " /data/inner/ "}, {size: 1Ti, vpusPerGB: 30, mountPath: /data},
   {size: 200Gi, mountPath: /var/lib/kubelet, kmsKeyID: ocid1.key.oc1.phx.own}, {size: 50Gi}, {size: 50Gi}]`)
 	types := f.Types()
-	equal(t, "volumes for pods", types[e4+"-1-4"].VolumeAttachmentLimits["blockvolume.csi.oraclecloud.com"], 11)
-	equal(t, "a size that takes four volumes is offered", types[e4+"-1-4-1_8"] != nil, false)
+	expect.Equal(t, "volumes for pods", types[e4+"-1-4"].VolumeAttachmentLimits["blockvolume.csi.oraclecloud.com"], 11)
+	expect.Equal(t, "a size that takes four volumes is offered", types[e4+"-1-4-1_8"] != nil, false)
 
 	for name, kind := range map[string]string{e4: "paravirtualized", metalE4: "iscsi"} {
-		claim, instance := f.Launch("1", shape(name))
-		equal(t, "the volumes", fmt.Sprint(lo.Map(instance.Request.LaunchVolumeAttachments, func(a ocisim.VolumeAttachment, _ int) string {
+		claim, instance := f.Launch("1", testbed.Shape(name))
+		expect.Equal(t, "the volumes", fmt.Sprint(lo.Map(instance.Request.LaunchVolumeAttachments, func(a ocisim.VolumeAttachment, _ int) string {
 			return fmt.Sprint(a.Type == kind, " ", a.Create.SizeGB, " ", *a.Create.VPUsPerGB, a.Create.KMSKeyID)
 		})), "[true 56 0 true 1024 30 true 200 10ocid1.key.oc1.phx.own true 50 10 true 50 10]")
-		equal(t, "GiB of ephemeral storage", joinsAsPredicted(t, f, claim, instance).Status.Capacity.StorageEphemeral().Value()>>30, 193)
+		expect.Equal(t, "GiB of ephemeral storage", expect.JoinsAsPredicted(t, f, claim, instance).Status.Capacity.StorageEphemeral().Value()>>30, 193)
 		mounts := lo.Must(nodes.Inspect(f.Sim, instance.ID)).Mounts
-		equal(t, "the mounts", fmt.Sprintln(len(mounts), mounts["/data/inner"].Device, mounts["/data"].Device), "3 /dev/oracleoci/oraclevdb /dev/oracleoci/oraclevdc\n")
+		expect.Equal(t, "the mounts", fmt.Sprintln(len(mounts), mounts["/data/inner"].Device, mounts["/data"].Device), "3 /dev/oracleoci/oraclevdb /dev/oracleoci/oraclevdc\n")
 	}
 }
 
 func TestStandard3TakesSixteenVolumes(t *testing.T) {
-	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes("VM.Standard3.Flex")})
-	equal(t, "volumes for pods", f.Types()["VM.Standard3.Flex-4-16"].VolumeAttachmentLimits["blockvolume.csi.oraclecloud.com"], 16)
+	f := testbed.Parallel(t, ocisim.Options{Shapes: ocisim.DefaultShapes("VM.Standard3.Flex")})
+	expect.Equal(t, "volumes for pods", f.Types()["VM.Standard3.Flex-4-16"].VolumeAttachmentLimits["blockvolume.csi.oraclecloud.com"], 16)
 }
 
 func TestANodeThatCannotReachTheSpeedOfItsVolumesSaysSo(t *testing.T) {
@@ -108,60 +108,39 @@ func TestANodeThatCannotReachTheSpeedOfItsVolumesSaysSo(t *testing.T) {
 		{"blockVolumes: [{size: 1Ti, vpusPerGB: 20}]", e4 + "-8-32", "", false},
 	} {
 		t.Run(c.instanceType, func(t *testing.T) {
-			f := ready(t, ocisim.Options{ADs: 1, Shapes: ocisim.DefaultShapes(e4, metalE4)})
+			f := testbed.Parallel(t, ocisim.Options{ADs: 1, Shapes: ocisim.DefaultShapes(e4, metalE4)})
 			f.Ready(c.fields)
 			f.Launch("1", in(corev1.LabelInstanceTypeStable, c.instanceType))
-			equal(t, "multipath", lo.LastOrEmpty(f.Sim.State().Volumes).Multipath, c.multipath)
+			expect.Equal(t, "multipath", lo.LastOrEmpty(f.Sim.State().Volumes).Multipath, c.multipath)
 			warning := strings.Join(f.Events("VolumeSpeedLimited"), "")
-			equal(t, "it warns", warning != "", c.warnsOf != "")
-			says(t, warning, c.warnsOf)
+			expect.Equal(t, "it warns", warning != "", c.warnsOf != "")
+			expect.Says(t, warning, c.warnsOf)
 		})
 	}
 }
 
 func TestLocalDisksBackTheKubeletOnlyWhereAShapeHasThem(t *testing.T) {
-	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, denseE4)})
+	f := testbed.Parallel(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, denseE4)})
 	gibibytes := func(name string) int64 {
-		claim, instance := f.Launch("1", shape(name))
-		return joinsAsPredicted(t, f, claim, instance).Status.Capacity.StorageEphemeral().Value() >> 30
+		claim, instance := f.Launch("1", testbed.Shape(name))
+		return expect.JoinsAsPredicted(t, f, claim, instance).Status.Capacity.StorageEphemeral().Value() >> 30
 	}
-	equal(t, "by default", gibibytes(denseE4), 38)
+	expect.Equal(t, "by default", gibibytes(denseE4), 38)
 	f.Ready("localNVMe: Ephemeral")
-	equal(t, "with a disk of 6.8 TB", gibibytes(denseE4), 6130)
-	equal(t, "without disks", gibibytes(e4), 38)
-}
-
-func TestAnExactSizeHasRoomForItsHugePagesAndLearnsAShortfall(t *testing.T) {
-	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4), Behaviours: ocisim.Behaviours{GuestMemoryLoss: 0.1}})
-	f.Ready(exact, "hugepages: {2Mi: 512, 1Gi: 4}")
-	pool := testbed.NodePool(onDemand)
-	launch := func(name string) *corev1.Node {
-		pod := testbed.Pod(name, "9", "12Gi")
-		pod.Spec.Containers[0].Resources.Requests["hugepages-1Gi"] = resource.MustParse("4Gi")
-		claim := f.Provision(pool, pod)
-		node := f.Join(claim)
-		node.Status = lo.Must(nodes.Boot(f.Sim, claim.Status.ProviderID)).Status
-		f.Must(f.Kube.Status().Update(t.Context(), node))
-		f.ReconcileNode(node)
-		return node
-	}
-	first, second := launch("first"), launch("second")
-	equal(t, "the first size", first.Labels[corev1.LabelInstanceTypeStable], e4+"-5-22")
-	equal(t, "the first node holds the pod", first.Status.Allocatable.Memory().Value() >= 12<<30, false)
-	equal(t, "the second node holds the pod", second.Status.Allocatable.Memory().Value() >= 12<<30, true)
-	equal(t, "the pages", fmt.Sprint(second.Status.Allocatable.Name("hugepages-2Mi", ""), second.Status.Allocatable.Name("hugepages-1Gi", "")), "1Gi 4Gi")
+	expect.Equal(t, "with a disk of 6.8 TB", gibibytes(denseE4), 6130)
+	expect.Equal(t, "without disks", gibibytes(e4), 38)
 }
 
 func TestTheCPUsMakerIsALabelThatCanBeSelected(t *testing.T) {
 	shapes := ocisim.DefaultShapes(e4, e5, a1, amd, "VM.Standard3.Flex")
 	shapes[0].Processor = "Either an Intel or an AMD processor"
-	f := ready(t, ocisim.Options{Shapes: shapes})
+	f := testbed.Parallel(t, ocisim.Options{Shapes: shapes})
 	for name, want := range map[string]string{e4: "amd", a1: "ampere", amd: "intel", "VM.Standard3.Flex": "intel", shapes[0].Name: ""} {
-		claim, _ := f.Launch("1", shape(name))
-		equal(t, name, claim.Labels[v1alpha1.LabelInstanceCPUManufacturer], want)
+		claim, _ := f.Launch("1", testbed.Shape(name))
+		expect.Equal(t, name, claim.Labels[v1alpha1.LabelInstanceCPUManufacturer], want)
 	}
 	_, instance := f.Launch("1", in(v1alpha1.LabelInstanceCPUManufacturer, "intel"))
-	equal(t, "the cheapest of Intel's", instance.Shape, "VM.Standard3.Flex")
+	expect.Equal(t, "the cheapest of Intel's", instance.Shape, "VM.Standard3.Flex")
 }
 
 func TestOptionsThatCannotWorkAreReportedWithTheirFix(t *testing.T) {
@@ -209,56 +188,56 @@ func TestOptionsThatCannotWorkAreReportedWithTheirFix(t *testing.T) {
 			t.Errorf("%s: want a NodeClass that is not ready and says %q, got %s and %q", fields, want, ready.Status, ready.Message)
 		}
 	}
-	equal(t, "launches", len(f.Sim.State().Launches), 0)
+	expect.Equal(t, "launches", len(f.Sim.State().Launches), 0)
 }
 
 // OCI may refuse a shape, or its volumes, only because of one NodeClass's options.
 func TestARefusalOfAnUncommonLaunchLeavesTheShapeToOtherNodeClasses(t *testing.T) {
 	for _, fault := range []ocisim.Fault{{Kind: ocisim.NotPreemptible}, {Kind: ocisim.ShapeNotFound}, {Kind: ocisim.Limit, LimitName: "total-storage-gb"}} {
 		t.Run(string(fault.Kind), func(t *testing.T) {
-			f := ready(t, ocisim.Options{ADs: 1, Shapes: ocisim.DefaultShapes(e4)})
+			f := testbed.Parallel(t, ocisim.Options{ADs: 1, Shapes: ocisim.DefaultShapes(e4)})
 			f.Ready("platform: {secureBoot: true}", "blockVolumes: [{size: 32Ti}]")
 			f.Must(f.Sim.AddFault(fault))
-			wantICE(t, f.Create(t.Context(), f.Claim("100m", spot)))
-			says(t, blocked(f.Types()[e4+"-1-4"]), "spot")
+			expect.NoCapacity(t, f.Create(t.Context(), f.Claim("100m", testbed.Spot)))
+			expect.Says(t, testbed.UnavailableIn(f.Types()[e4+"-1-4"]), "spot")
 			f.Ready()
-			equal(t, "unavailable after the options are gone", blocked(f.Types()[e4+"-1-4"]), "")
+			expect.Equal(t, "unavailable after the options are gone", testbed.UnavailableIn(f.Types()[e4+"-1-4"]), "")
 		})
 	}
 }
 
 // Only some of a shape's hosts run confidential instances.
 func TestAShortageOfConfidentialHostsLeavesTheShapeToOtherNodeClasses(t *testing.T) {
-	f := ready(t, ocisim.Options{ADs: 1, Shapes: ocisim.DefaultShapes(e4)})
+	f := testbed.Parallel(t, ocisim.Options{ADs: 1, Shapes: ocisim.DefaultShapes(e4)})
 	f.Ready("platform: {confidential: true}")
 	f.Must(f.Sim.SetCapacity(ocisim.Pool{Shape: e4}, 0))
-	wantICE(t, f.Create(t.Context(), f.Claim("100m")))
-	says(t, blocked(f.Types()[e4+"-1-4"]), "on-demand")
+	expect.NoCapacity(t, f.Create(t.Context(), f.Claim("100m")))
+	expect.Says(t, testbed.UnavailableIn(f.Types()[e4+"-1-4"]), "on-demand")
 	f.Ready()
-	equal(t, "unavailable to an ordinary NodeClass", blocked(f.Types()[e4+"-1-4"]), "")
+	expect.Equal(t, "unavailable to an ordinary NodeClass", testbed.UnavailableIn(f.Types()[e4+"-1-4"]), "")
 }
 
 func TestASizeNeedsSpareMemoryForPagesOfOneGiB(t *testing.T) {
-	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4)})
+	f := testbed.Parallel(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4)})
 	for pages, want := range map[string]bool{"2Mi: 2560": true, "1Gi: 4": false, "1Gi: 3": true} {
 		f.Ready("hugepages: {" + pages + "}")
-		equal(t, "8 GB is offered with "+pages, f.Types()[e4+"-1-8"] != nil, want)
+		expect.Equal(t, "8 GB is offered with "+pages, f.Types()[e4+"-1-8"] != nil, want)
 	}
 }
 
 func TestSecondaryVNICsAreRefusedWherePodsAreNotVCNNative(t *testing.T) {
-	ready := ready(t, ocisim.Options{}).Apply("podNetwork: {vnics: [{subnetSelectorTerms: [{name: pods}]}]}").StatusConditions().Root()
-	equal(t, "the NodeClass is ready", ready.IsTrue(), false)
-	says(t, ready.Message, "remove podNetwork.vnics")
+	ready := testbed.Parallel(t, ocisim.Options{}).Apply("podNetwork: {vnics: [{subnetSelectorTerms: [{name: pods}]}]}").StatusConditions().Root()
+	expect.Equal(t, "the NodeClass is ready", ready.IsTrue(), false)
+	expect.Says(t, ready.Message, "remove podNetwork.vnics")
 }
 
 func TestWritingOutTheDefaultsOfOptionsChangesNoHash(t *testing.T) {
-	f := ready(t, ocisim.Options{})
+	f := testbed.Parallel(t, ocisim.Options{})
 	for short, long := range map[string]string{
 		"": "platform: {secureBoot: false, smt: true}\nhugepages: {2Mi: 0}\nblockVolumes: []\nkubelet: {extraArgs: []}\npodNetwork: {vnics: []}",
 		"blockVolumes: [{size: 1Ti}]\npostJoinScript: \"a\\n\"": "blockVolumes: [{size: 1024Gi, vpusPerGB: 10}]\npostJoinScript: \"\\uFEFFa\\r\\n\"",
 	} {
-		equal(t, long, f.Ready(long).Hash(), f.Ready(short).Hash())
+		expect.Equal(t, long, f.Ready(long).Hash(), f.Ready(short).Hash())
 	}
 }
 
@@ -267,37 +246,37 @@ func zonesOf(t *core.InstanceType) string {
 }
 
 func TestPlacementGroupsConfineZonesAndShapes(t *testing.T) {
-	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, e5, "BM.GPU.H100.8")})
+	f := testbed.Parallel(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4, e5, "BM.GPU.H100.8")})
 	second := f.Sim.AddGroup(ocisim.Group{Name: "near", AD: 2})
 	third := f.Sim.AddGroup(ocisim.Group{Name: "near", AD: 3, Shapes: []string{e5}})
 	class := f.Ready("placementGroupSelectorTerms: [{name: near}]")
-	equal(t, "the status", fmt.Sprint(class.Status.PlacementGroups), fmt.Sprintf("[{%s near PHX-AD-2} {%s near PHX-AD-3}]", second, third))
-	equal(t, "E4's zones", zonesOf(f.Types()[e4+"-1-4"]), "PHX-AD-2")
-	equal(t, "E5's zones", zonesOf(f.Types()[e5+"-1-4"]), "PHX-AD-2 PHX-AD-3")
+	expect.Equal(t, "the status", fmt.Sprint(class.Status.PlacementGroups), fmt.Sprintf("[{%s near PHX-AD-2} {%s near PHX-AD-3}]", second, third))
+	expect.Equal(t, "E4's zones", zonesOf(f.Types()[e4+"-1-4"]), "PHX-AD-2")
+	expect.Equal(t, "E5's zones", zonesOf(f.Types()[e5+"-1-4"]), "PHX-AD-2 PHX-AD-3")
 	_, instance := f.Launch("1", in(corev1.LabelTopologyZone, "PHX-AD-3"))
-	equal(t, "the launch", instance.Request.PlacementGroupID+instance.Request.ComputeClusterID, third)
+	expect.Equal(t, "the launch", instance.Request.PlacementGroupID+instance.Request.ComputeClusterID, third)
 
 	cluster := f.Sim.AddGroup(ocisim.Group{Name: "rdma", AD: 2, ComputeCluster: true})
 	f.Ready("computeClusterSelectorTerms: [{name: rdma}]")
-	equal(t, "a compute cluster's shapes", launchableShapes(f), "BM.GPU.H100.8")
+	expect.Equal(t, "a compute cluster's shapes", launchableShapes(f), "BM.GPU.H100.8")
 	_, instance = f.Launch("1")
-	equal(t, "the launch", fmt.Sprint(instance.AD, instance.Request.ComputeClusterID), "2"+cluster)
+	expect.Equal(t, "the launch", fmt.Sprint(instance.AD, instance.Request.ComputeClusterID), "2"+cluster)
 }
 
 func TestAShortageInsideAGroupIsRememberedForItAlone(t *testing.T) {
-	f := ready(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4)})
+	f := testbed.Parallel(t, ocisim.Options{Shapes: ocisim.DefaultShapes(e4)})
 	f.Sim.AddGroup(ocisim.Group{Name: "full", Full: true})
 	f.Sim.AddGroup(ocisim.Group{Name: "other"})
 	f.Ready("placementGroupSelectorTerms: [{name: full}]")
 	for _, cpu := range []string{"8", "4", "100m"} {
-		wantICE(t, f.Create(t.Context(), f.Claim(cpu)))
+		expect.NoCapacity(t, f.Create(t.Context(), f.Claim(cpu)))
 	}
 	for fields, want := range map[string]string{
 		"placementGroupSelectorTerms: [{name: full}]": "PHX-AD-1 on-demand, PHX-AD-1 spot", "placementGroupSelectorTerms: [{name: other}]": "", "": "",
 	} {
 		class := f.Ready(fields)
-		equal(t, fields, blocked(f.Types()[e4+"-8-32"]), want)
-		equal(t, fields+" has entries in its status", len(class.Status.UnavailableOfferings) > 0, want != "")
+		expect.Equal(t, fields, testbed.UnavailableIn(f.Types()[e4+"-8-32"]), want)
+		expect.Equal(t, fields+" has entries in its status", len(class.Status.UnavailableOfferings) > 0, want != "")
 	}
 }
 
@@ -322,6 +301,6 @@ func TestANodeDriftsWhenItsGroupOrAVNICsNetworkIsNoLongerSelected(t *testing.T) 
 		{"{name: a}", pods + ", ipCount: 8", "NodeClassDrifted"},
 	} {
 		apply(c.groups, c.vnic)
-		equal(t, c.groups+" "+c.vnic, string(lo.Must(f.Provider.IsDrifted(t.Context(), claim))), c.want)
+		expect.Equal(t, c.groups+" "+c.vnic, string(lo.Must(f.Provider.IsDrifted(t.Context(), claim))), c.want)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed/expect"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim/nodes"
 )
@@ -16,7 +17,7 @@ import (
 const inComputeCluster = "computeClusterSelectorTerms: [{name: rdma}]"
 
 func withComputeCluster(t *testing.T) *testbed.Fixture {
-	f := ready(t, ocisim.Options{ADs: 1, Shapes: ocisim.DefaultShapes("BM.GPU.H100.8"), Behaviours: ocisim.Behaviours{ListLag: time.Hour}})
+	f := testbed.Parallel(t, ocisim.Options{ADs: 1, Shapes: ocisim.DefaultShapes("BM.GPU.H100.8"), Behaviours: ocisim.Behaviours{ListLag: time.Hour}})
 	f.Sim.AddGroup(ocisim.Group{Name: "rdma", ComputeCluster: true})
 	return f
 }
@@ -32,7 +33,7 @@ func TestNodesOfAComputeClusterGetTheirRDMANetworkUnlessTheUserTurnsItOff(t *tes
 	} {
 		f.Ready(fields)
 		_, instance := f.Launch("1")
-		equal(t, fields, fmt.Sprintf("RDMA %t, %d plugins", lo.Must(nodes.Inspect(f.Sim, instance.ID)).RDMA, len(instance.Request.AgentConfig.PluginsConfig)), want)
+		expect.Equal(t, fields, fmt.Sprintf("RDMA %t, %d plugins", lo.Must(nodes.Inspect(f.Sim, instance.ID)).RDMA, len(instance.Request.AgentConfig.PluginsConfig)), want)
 	}
 }
 
@@ -43,7 +44,7 @@ func TestALaunchIntoAComputeClusterIsReplayedAsItWasFirstSent(t *testing.T) {
 	claim := f.Claim("1")
 	first := crash(t, f, claim)
 	f.Must(f.Create(t.Context(), claim))
-	equal(t, "the instance", claim.Status.ProviderID, first.ID)
+	expect.Equal(t, "the instance", claim.Status.ProviderID, first.ID)
 
 	// A release that turned on no plugins left this record.
 	older := f.Claim("1")
@@ -52,6 +53,6 @@ func TestALaunchIntoAComputeClusterIsReplayedAsItWasFirstSent(t *testing.T) {
 		f.Time.Now().Format(time.RFC3339), first.Shape, first.CompartmentID, claim.Status.ImageID, class.Hash(), first.SubnetID, first.Request.ComputeClusterID)}
 	f.Must(f.Kube.Update(t.Context(), older))
 	f.Must(f.Create(t.Context(), older))
-	equal(t, "plugins", len(lo.Must(f.Sim.Instance(older.Status.ProviderID)).Request.AgentConfig.PluginsConfig), 0)
-	equal(t, "drift", lo.Must(f.Provider.IsDrifted(t.Context(), older)), "")
+	expect.Equal(t, "plugins", len(lo.Must(f.Sim.Instance(older.Status.ProviderID)).Request.AgentConfig.PluginsConfig), 0)
+	expect.Equal(t, "drift", lo.Must(f.Provider.IsDrifted(t.Context(), older)), "")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -17,7 +18,7 @@ func TestEverySpellingOfAMarkedPoolAndNoOtherIsUnavailable(t *testing.T) {
 	// Some of these names begin with others, and one has a dash of its own.
 	shapes := ocisim.DefaultShapes(e4, e5, "VM.Standard2.1", "VM.Standard2.16", "BM.GPU4.8")
 	shapes[len(shapes)-1].Name = "BM.GPU.A100-v2.8"
-	f := ready(t, ocisim.Options{Shapes: append(ocisim.DefaultShapes("BM.GPU4.8"), shapes...)})
+	f := testbed.Parallel(t, ocisim.Options{Shapes: append(ocisim.DefaultShapes("BM.GPU4.8"), shapes...)})
 	f.Ready("flex: {ocpus: [1, 4], baselines: [BASELINE_1_8]}")
 	class := f.Classes.Get("default")
 

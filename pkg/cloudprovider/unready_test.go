@@ -11,11 +11,12 @@ import (
 	nodeclaimdisruption "sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/disruption"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed/expect"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
 func TestANodeClassThatIsNotReadyDoesNotDelayConsolidateAfter(t *testing.T) {
-	f := ready(t, ocisim.Options{})
+	f := testbed.Parallel(t, ocisim.Options{})
 	pool := testbed.NodePool()
 	pool.Spec.Disruption.ConsolidateAfter = karpv1.MustParseNillableDuration("1m")
 	f.Must(f.Kube.Create(t.Context(), pool))
@@ -24,7 +25,7 @@ func TestANodeClassThatIsNotReadyDoesNotDelayConsolidateAfter(t *testing.T) {
 	f.Apply("subnetSelectorTerms: [{name: deleted}]")
 	f.Restart()
 	_, err := f.Provider.GetInstanceTypes(t.Context(), pool)
-	equal(t, "the disruption loop can tell why there are no types", core.IsNodeClassNotReadyError(err), true)
+	expect.Equal(t, "the disruption loop can tell why there are no types", core.IsNodeClassNotReadyError(err), true)
 
 	// Core asks for the instance types only once a claim is an hour old.
 	for _, age := range []time.Duration{0, 2 * time.Hour} {

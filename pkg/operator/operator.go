@@ -23,7 +23,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/hooks"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/exactfit"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/wiring"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
@@ -65,7 +65,7 @@ func Attach(ctx context.Context, core *coreoperator.Operator, o Options) (*Opera
 		return nil, err
 	}
 	if err := errors.Join(
-		core.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, placement.SelectsSizeIndex, placement.IndexSelectsSize),
+		core.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, exactfit.SelectsSizeIndex, exactfit.IndexSelectsSize),
 		core.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, drain.ReleasedIndex, drain.IndexReleased),
 	); err != nil {
 		return nil, fmt.Errorf("indexing pods: %w", err)

@@ -31,13 +31,13 @@ type Catalog struct {
 	Class   *resolve.Class
 	Prices  *catalog.Prices
 	Entries []*Entry
+	// Largest is the most of each resource that any size of a resizable shape has.
+	Largest corev1.ResourceList
 
 	// indexes finds the entries of the grid by name, and shapes has what the sizes of each shape share.
 	indexes     map[string]int
 	shapes      map[*catalog.Shape]*shapeEntries
 	corrections corrections
-	// largest is the most of each resource that any size of a resizable shape has.
-	largest corev1.ResourceList
 	// offGrid has the entries that EntryFor made last, by their machines.
 	offGrid *lru.Cache
 }

@@ -5,8 +5,6 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
-	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
@@ -29,7 +27,7 @@ func (c *Catalog) chooseStandIns() {
 		if !e.Machine.Shape.Resizable() {
 			continue
 		}
-		c.largest = resources.MaxResources(c.largest, e.capacity)
+		c.Largest = resources.MaxResources(c.Largest, e.capacity)
 		if e.Machine.Baseline != "" || onCoarseGrid(e.Machine) {
 			continue
 		}
@@ -49,22 +47,8 @@ func (s *Snapshot) hasStandIn(index int) bool {
 		})
 }
 
-// CoarseGridServes reports whether core would schedule the same pods in the NodePool with the coarse grid as with the whole.
-func (s *Snapshot) CoarseGridServes(pool *karpv1.NodePool) bool {
-	if s.served.coarse == nil || pool.Spec.Replicas != nil || ConstraintsOf(pool).SelectSizes() {
-		return false
-	}
-	// Core passes over a type that would exceed the NodePool's limits, although the exact size might not.
-	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-		if limit, limited := pool.Spec.Limits[name]; limited {
-			left := limit.DeepCopy()
-			if left.Sub(pool.Status.Resources[name]); left.Cmp(s.largest[name]) < 0 {
-				return false
-			}
-		}
-	}
-	return true
-}
+// HasCoarseGrid reports whether CoarseFor may be called.
+func (s *Snapshot) HasCoarseGrid() bool { return s.served.coarse != nil }
 
 // CoarseFor is For without the sizes that have a stand-in and no node.
 func (s *Snapshot) CoarseFor(w Constraints, inUse InUse) []*cloudprovider.InstanceType {

@@ -3,7 +3,6 @@ package instancetype
 import (
 	"slices"
 
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
@@ -39,12 +38,6 @@ func (c Constraints) Allows(capacityType string) bool {
 		return r.Key == karpv1.CapacityTypeLabelKey &&
 			(r.Operator == corev1.NodeSelectorOpIn && !listed || r.Operator == corev1.NodeSelectorOpNotIn && listed)
 	})
-}
-
-// SelectSizes reports whether the constraints tell the sizes of a shape apart.
-func (c Constraints) SelectSizes() bool {
-	return slices.ContainsFunc(c.Requirements, func(r karpv1.NodeSelectorRequirementWithMinValues) bool { return IsSizeLabel(r.Key) }) ||
-		slices.ContainsFunc(lo.Keys(c.Labels), IsSizeLabel)
 }
 
 // Admits reports whether the type may be offered. One without a price must be asked for by name, or by its shape's.

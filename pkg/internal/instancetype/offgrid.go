@@ -33,32 +33,17 @@ func (c *Catalog) EntryFor(m catalog.Machine) *Entry {
 	return e
 }
 
+// OnGrid reports whether an instance type is one of the grid's.
+func (c *Catalog) OnGrid(name string) bool { return lo.HasKey(c.indexes, name) }
+
+// Room returns what pods can use of any size, less what nodes like it have been seen to lack.
+func (c *Catalog) Room(m catalog.Machine) corev1.ResourceList {
+	return resources.Subtract(c.Class.NodeFor(m).Allocatable(m), c.corrections.expectedShortfall(m))
+}
+
 // Containing returns the indexes of the grid's sizes that contain the machine, the smallest first.
 func (c *Catalog) Containing(m catalog.Machine) []int {
 	return lo.Filter(c.shapes[m.Shape].bySize, func(i, _ int) bool { return c.Entries[i].Machine.Contains(m) })
-}
-
-// SmallestWithin returns the smallest size that has room for the requests, that the test allows, and that is no larger
-// than the given one. It reports false if there is none.
-func (c *Catalog) SmallestWithin(largest catalog.Machine, requests corev1.ResourceList, allowed func(catalog.Machine) bool) (catalog.Machine, bool) {
-	shape := largest.Shape
-	for ocpus := max(1, int(requests.Cpu().Value())/shape.VCPUsPerOCPU); ocpus <= largest.OCPUs; ocpus++ {
-		for memoryGB := max(1, int(requests.Memory().Value()>>30)); memoryGB <= largest.MemoryGB; memoryGB++ {
-			m, sold := shape.SizedWithBaseline(ocpus, memoryGB, largest.Baseline)
-			if !sold || !allowed(m) || c.Class.ImageFor(m) == nil {
-				continue
-			}
-			room := resources.Subtract(c.Class.NodeFor(m).Allocatable(m), c.corrections.expectedShortfall(m))
-			if resources.Fits(requests, room) {
-				return m, true
-			}
-			if room.Memory().Cmp(*requests.Memory()) >= 0 {
-				// It is short of CPU or of room for pods, and more memory would give neither.
-				break
-			}
-		}
-	}
-	return catalog.Machine{}, false
 }
 
 // With returns the snapshot with entries that are off the grid after its own.

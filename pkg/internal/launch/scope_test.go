@@ -87,7 +87,7 @@ func TestRefusalsEverywhereAreBlamedOnTheNodeClassUntilItIsFixed(t *testing.T) {
 	}
 }
 
-// neverJoins does what the poller does when a claim's instance has not joined in time.
+// neverJoins does what the liveness controller does when a claim's instance has not joined in time.
 func neverJoins(f *testbed.Fixture, claim *karpv1.NodeClaim) {
 	record, _ := placement.RecordOf(claim)
 	f.Joins.Failed(f.Classes.Get("default"), record, "It did not join.")
@@ -117,7 +117,7 @@ func TestTwoLateFailuresLeaveTheOtherShapesAndZones(t *testing.T) {
 		_, instance := f.Launch("1", shape(e4), zone(ad))
 		f.Must(f.Sim.Kill(instance.ID))
 		f.Eventually("the failure", func() bool {
-			f.Must(f.Poller.Poll(t.Context()))
+			f.Must(f.Liveness.Poll(t.Context()))
 			return len(f.Events("LaunchFailed")) == ad
 		})
 	}

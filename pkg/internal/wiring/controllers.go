@@ -5,13 +5,14 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/consolidationtrigger"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/garbagecollection"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/gauges"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/limits"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/liveness"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/maxprice"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/node"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/nodeclass"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/nodepool"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/poller"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/preemption"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/prices"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/volumes"
@@ -21,13 +22,13 @@ import (
 func (p *Parts) ownControllers(cluster *state.Cluster) []controller.Controller {
 	p.Chooser.UseDaemonPods(cluster)
 	return []controller.Controller{
-		p.NewNodeClassController(), p.NewPoller(), p.NewNodeController(), p.NewPriceController(),
+		p.NewNodeClassController(), p.NewLivenessController(), p.NewNodeController(), p.NewPriceController(),
 		nodepool.NewController(p.Kube, p.Recorder), p.NewMaxPriceController(), p.NewLimitsController(), p.NewVolumesController(),
 		preemption.NewController(preemption.Dependencies{
 			Kube: p.Kube, Clock: p.Clock, Timing: p.Timing, Cloud: p.Cloud, Reclaimer: p.Reclaimer,
 			StreamID: p.StreamID, ClusterID: p.Cluster.ID,
 		}),
-		consolidationtrigger.NewController(consolidationtrigger.Dependencies{Clock: p.Clock, Timing: p.Timing, Unavailable: p.Unavailable}, cluster),
+		&consolidationtrigger.Controller{Clock: p.Clock, Timing: p.Timing, Unavailable: p.Unavailable, Cluster: cluster},
 		gauges.NewController(gauges.Dependencies{Kube: p.Kube, Timing: p.Timing}),
 	}
 }
@@ -40,12 +41,15 @@ func (p *Parts) NewNodeClassController() *nodeclass.Controller {
 	})
 }
 
-// NewPoller returns the controller that follows the instances.
-func (p *Parts) NewPoller() *poller.Controller {
-	return poller.NewController(poller.Dependencies{
+// NewLivenessController returns the controller that follows the instances, and collects those that have no claim.
+func (p *Parts) NewLivenessController() *liveness.Controller {
+	return liveness.NewController(liveness.Dependencies{
 		Kube: p.Kube, Live: p.Live, Recorder: p.Recorder, Clock: p.Clock, Timing: p.Timing,
 		Cloud: p.Cloud, Classes: p.Classes, Unavailable: p.Unavailable, Marker: p.Marker, Joins: p.Joins,
-		Inventory: p.Inventory, Reclaimer: p.Reclaimer, Adopter: p.Adopter, Watchdog: p.Watchdog,
+		Inventory: p.Inventory, Reclaimer: p.Reclaimer, Watchdog: p.Watchdog,
+		Collector: &garbagecollection.Collector{
+			Kube: p.Kube, Live: p.Live, Recorder: p.Recorder, Clock: p.Clock, Timing: p.Timing, Inventory: p.Inventory, Adopter: p.Adopter,
+		},
 	})
 }
 

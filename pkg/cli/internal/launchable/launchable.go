@@ -14,6 +14,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/exactfit"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 )
@@ -37,7 +38,7 @@ func Requirements(pool *karpv1.NodePool) scheduling.Requirements {
 func Snapshot(builder *instancetype.Builder, class *resolve.Class, pool *karpv1.NodePool) *instancetype.Snapshot {
 	constraints := instancetype.ConstraintsOf(pool)
 	snapshot := builder.Snapshot(class, constraints)
-	return snapshot.With(snapshot.Named(constraints.All())...)
+	return snapshot.With(exactfit.Named(snapshot.Catalog, constraints.All())...)
 }
 
 // Options returns what the NodePool's requirements allow, by the test that core's scheduler applies.

@@ -103,7 +103,7 @@ func (c *Controller) handle(ctx context.Context, notices []notice.Preemption) er
 		preemption.Sent = deadline.Add(-c.Timing.PreemptionNotice)
 		claim, adoptable, err := c.claimOf(ctx, preemption.InstanceID)
 		switch {
-		// A notice whose time has passed is left to the poller, which sees whether the instance really ended.
+		// A notice whose time has passed is left to the liveness controller, which sees whether the instance really ended.
 		case !deadline.After(now):
 			metrics.StreamMessages.WithLabelValues("ignored").Inc()
 		case err != nil || adoptable:

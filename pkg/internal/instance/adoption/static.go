@@ -30,7 +30,7 @@ func (a Adopter) refuseSurplus(ctx context.Context, claim *karpv1.NodeClaim) err
 	if err != nil {
 		return err
 	}
-	// A node whose adoption fails must not hold up the NodePool. The poller tries it again, and reports why.
+	// A node whose adoption fails must not hold up the NodePool. Garbage collection tries it again, and reports why.
 	adopting := false
 	for _, node := range unclaimed {
 		adopting = a.Adopt(ctx, node) == nil || adopting

@@ -12,6 +12,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/servicelimits"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/exactfit"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 )
 
@@ -21,8 +22,7 @@ type Chooser struct {
 	builder  *instancetype.Builder
 	overlays Overlays
 	limits   *servicelimits.Tracker
-	// daemonPods is nil until core's cluster state exists.
-	daemonPods DaemonPods
+	sizer    *exactfit.Sizer
 
 	// listings counts the lists of NodeClaims that have been begun.
 	listings atomic.Uint64
@@ -37,8 +37,13 @@ type Chooser struct {
 
 // NewChooser returns a Chooser. It expects kube to read from a cache.
 func NewChooser(kube client.Reader, builder *instancetype.Builder, overlays Overlays, limits *servicelimits.Tracker) *Chooser {
-	return &Chooser{kube: kube, builder: builder, overlays: overlays, limits: limits, tally: newTally(), overShare: map[string]fleetSize{}}
+	c := &Chooser{kube: kube, builder: builder, overlays: overlays, limits: limits, tally: newTally(), overShare: map[string]fleetSize{}}
+	c.sizer = &exactfit.Sizer{Kube: kube, Overlay: c.overlayEntry}
+	return c
 }
+
+// UseDaemonPods has the Chooser reckon with the same pods as core does. It must be called before the Chooser is in use.
+func (c *Chooser) UseDaemonPods(pods exactfit.DaemonPods) { c.sizer.DaemonPods = pods }
 
 // Plan starts choosing for one claim.
 func (c *Chooser) Plan(ctx context.Context, claim *karpv1.NodeClaim, class *resolve.Class) (*Plan, error) {
@@ -47,12 +52,7 @@ func (c *Chooser) Plan(ctx context.Context, claim *karpv1.NodeClaim, class *reso
 	if err != nil || !class.FitsExactly() || len(p.requests) == 0 {
 		return p, err
 	}
-	pods, err := c.podsThatSelectSizes(ctx)
-	if err != nil {
-		return nil, err
-	}
-	p.exact, err = p.readExactFit(ctx, claim, pods)
-	return p, err
+	return p, p.fitExactly(ctx, claim)
 }
 
 func (c *Chooser) newPlan(ctx context.Context, claim *karpv1.NodeClaim, class *resolve.Class) (*Plan, error) {
@@ -79,7 +79,7 @@ func (c *Chooser) newPlan(ctx context.Context, claim *karpv1.NodeClaim, class *r
 func (c *Chooser) Offered(ctx context.Context, pool *karpv1.NodePool, class *resolve.Class) ([]*cloudprovider.InstanceType, error) {
 	constraints := instancetype.ConstraintsOf(pool)
 	snapshot := c.builder.Snapshot(class, constraints)
-	offered, err := c.sizesFor(ctx, pool, snapshot)
+	offered, err := c.sizer.Listed(ctx, pool, snapshot, c.builder.InUse(snapshot), consolidating(ctx))
 	if err != nil {
 		return nil, err
 	}

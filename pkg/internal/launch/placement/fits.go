@@ -1,15 +1,19 @@
 package placement
 
 import (
+	"context"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/catalog"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/exactfit"
 )
 
 // fit is a type that meets the claim's requirements and has room for its pods.
@@ -28,14 +32,29 @@ func (p *Plan) snapshot() *instancetype.Snapshot {
 	}
 	snapshot := p.findListed(grid)
 	for _, size := range p.exactSizes(snapshot) {
-		if size.entry.OffGrid {
-			p.offGrid, snapshot = append(p.offGrid, size.entry), snapshot.With(size.entry)
+		if size.Entry.OffGrid {
+			p.offGrid, snapshot = append(p.offGrid, size.Entry), snapshot.With(size.Entry)
 		}
-		i := slices.Index(snapshot.Entries, size.entry)
-		p.fits = append(p.fits, fit{index: i, overlaid: p.chooser.overlayEntry(p.nodePool, snapshot, size.entry, snapshot.Types[i])})
+		i := slices.Index(snapshot.Entries, size.Entry)
+		p.fits = append(p.fits, fit{index: i, overlaid: p.chooser.overlayEntry(p.nodePool, snapshot, size.Entry, snapshot.Types[i])})
 	}
 	p.withhold(snapshot)
 	return snapshot
+}
+
+// fitExactly lets the plan launch smaller sizes than the claim lists, if its pods allow that.
+func (p *Plan) fitExactly(ctx context.Context, claim *karpv1.NodeClaim, pods ...*corev1.Pod) (err error) {
+	p.exact, err = p.chooser.sizer.Fit(ctx, exactfit.Claim{NodeClaim: claim, NodePool: p.pool, Requirements: p.requirements, Wanted: p.wanted()}, pods...)
+	return err
+}
+
+func (p *Plan) exactSizes(snapshot *instancetype.Snapshot) []exactfit.Size {
+	if p.exact == nil {
+		return nil
+	}
+	return p.exact.Sizes(snapshot, lo.Map(p.fits, func(f fit, _ int) exactfit.Chosen {
+		return exactfit.Chosen{Entry: snapshot.Entries[f.index], CapacityOverlaid: f.overlaid.IsCapacityOverlayApplied()}
+	}))
 }
 
 // SmallestSize returns the smallest size of the grid that the NodePool can launch in the placement's location.
@@ -55,7 +74,7 @@ func (p *Plan) SmallestSize(chosen Placement) unavailable.Size {
 
 // findListed starts the claim's fits afresh, with the types that its requirements allow as they stand.
 func (p *Plan) findListed(grid *instancetype.Snapshot) *instancetype.Snapshot {
-	p.catalog, p.offGrid, p.fits, p.allowed = grid.Catalog, grid.Named(p.requirements), nil, map[*instancetype.Location]bool{}
+	p.catalog, p.offGrid, p.fits, p.allowed = grid.Catalog, exactfit.Named(grid.Catalog, p.requirements), nil, map[*instancetype.Location]bool{}
 	snapshot := grid.With(p.offGrid...)
 	names := p.requirements.Get(corev1.LabelInstanceTypeStable)
 	for i, t := range snapshot.Types {

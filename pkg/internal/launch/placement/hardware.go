@@ -10,6 +10,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/podrules"
 )
 
 // hardware orders the kinds of machine from the plainest. The two special kinds come in large, dear sizes only.
@@ -108,7 +109,7 @@ func podAsksFor(pod *corev1.Pod, e *instancetype.Entry) bool {
 	if len(pod.Spec.NodeSelector) > 0 && asksFor(scheduling.NewLabelRequirements(pod.Spec.NodeSelector), e) {
 		return true
 	}
-	terms := slices.Concat(requiredTerms(pod.Spec.Affinity), preferredTerms(pod.Spec.Affinity))
+	terms := slices.Concat(podrules.RequiredTerms(pod.Spec.Affinity), podrules.PreferredTerms(pod.Spec.Affinity))
 	return slices.ContainsFunc(terms, func(term corev1.NodeSelectorTerm) bool {
 		return asksFor(scheduling.NewNodeSelectorRequirements(term.MatchExpressions...), e)
 	})

@@ -11,6 +11,8 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/exactfit"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/podrules"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 )
 
@@ -34,24 +36,24 @@ type PricedOffering struct {
 func (c *Chooser) ProspectOf(ctx context.Context, pod *corev1.Pod, pool *karpv1.NodePool, class *resolve.Class) (Prospect, error) {
 	var prospect Prospect
 	template, constraints := pscheduling.NewNodeClaimTemplate(pool), instancetype.ConstraintsOf(pool)
-	if !tolerates(pod, template.Spec.Taints) {
+	if !podrules.Tolerates(pod, template.Spec.Taints) {
 		return prospect, nil
 	}
-	all, err := c.daemonsOf(ctx, template.Requirements, template.Spec.Taints)
+	all, err := c.sizer.DaemonsOf(ctx, template.Requirements, template.Spec.Taints)
 	if err != nil {
 		return prospect, err
 	}
 	grid, requests := c.builder.Snapshot(class, constraints), resources.RequestsForPods(pod)
-	for _, choice := range alternatives(pod.Spec.NodeSelector, requiredTerms(pod.Spec.Affinity)) {
+	for _, choice := range podrules.Alternatives(pod.Spec.NodeSelector, podrules.RequiredTerms(pod.Spec.Affinity)) {
 		if !template.Requirements.IsCompatible(choice, scheduling.AllowUndefinedWellKnownLabels) {
 			continue
 		}
 		choice.Add(template.Requirements.Values()...)
-		snapshot := grid.With(grid.Named(choice)...)
+		snapshot := grid.With(exactfit.Named(grid.Catalog, choice)...)
 		for i, e := range snapshot.Entries {
 			t := snapshot.Types[i]
 			if constraints.Admits(e) && t.Requirements.Intersects(choice) == nil &&
-				resources.Fits(resources.Merge(requests, all.overheadOn(t.Requirements)), c.overlay(pool.Name, t).Allocatable()) {
+				resources.Fits(resources.Merge(requests, all.OverheadOn(t.Requirements)), c.overlay(pool.Name, t).Allocatable()) {
 				prospect.add(snapshot, e, choice)
 			}
 		}

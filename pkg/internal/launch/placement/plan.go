@@ -17,6 +17,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/exactfit"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 )
@@ -44,7 +45,7 @@ type Plan struct {
 	rankHook     RankFunc
 	restrictedTo map[string]*cloudprovider.InstanceType
 	// exact is nil unless the claim may be launched in a smaller size than those that it lists.
-	exact *exactFit
+	exact *exactfit.Fit
 
 	// offGrid, fits and allowed were worked out for this catalog. They do not depend on what is available.
 	catalog *instancetype.Catalog

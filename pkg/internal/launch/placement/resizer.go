@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/exactfit"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 )
 
@@ -50,19 +51,14 @@ func (r Resizer) ExactTypes(ctx context.Context, planned *pscheduling.NodeClaim)
 	if err != nil {
 		return nil, err
 	}
-	// Create cannot tell which pods a claim is for, and goes by all that select sizes. This must give the same answer.
-	pods, err := r.Chooser.podsThatSelectSizes(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if p.exact, err = p.readExactFit(ctx, claim, append(pods, planned.Pods...)); err != nil {
+	if err := p.fitExactly(ctx, claim, planned.Pods...); err != nil {
 		return nil, err
 	}
 	snapshot := p.findListed(r.Chooser.builder.Snapshot(class, p.pool))
-	return lo.FlatMap(p.exactSizes(snapshot), func(size exactSize, _ int) []*cloudprovider.InstanceType {
-		exact := r.Chooser.overlayEntry(p.nodePool, snapshot, size.entry, snapshot.Served(size.entry))
+	return lo.FlatMap(p.exactSizes(snapshot), func(size exactfit.Size, _ int) []*cloudprovider.InstanceType {
+		exact := r.Chooser.overlayEntry(p.nodePool, snapshot, size.Entry, snapshot.Served(size.Entry))
 		// Whatever was hidden from the simulation, such as a later shape in the NodeClass's order, must stay hidden.
-		shown := options[size.chosen.Name].Offerings.Available()
+		shown := options[size.Replaces.Name].Offerings.Available()
 		return instancetype.Without([]*cloudprovider.InstanceType{exact}, func(_ *cloudprovider.InstanceType, o *cloudprovider.Offering) bool {
 			return !shown.HasCompatible(o.Requirements)
 		})

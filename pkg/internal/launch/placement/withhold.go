@@ -10,7 +10,6 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -22,6 +21,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/podrules"
 )
 
 // withhold flags the claim's fitting types that are special hardware which nobody needs or asks for.
@@ -60,7 +60,7 @@ func (p *Plan) releaseNamedTypes(ctx context.Context, snapshot *instancetype.Sna
 	if err := p.chooser.kube.List(ctx, &pods, client.UnsafeDisableDeepCopy); err != nil {
 		return fmt.Errorf("listing pods: %w", err)
 	}
-	for _, pod := range distinct(pods.Items, p.mayBeFor) {
+	for _, pod := range podrules.Distinct(pods.Items, p.mayBeFor) {
 		named := podRequirements(pod).Get(corev1.LabelInstanceTypeStable)
 		// If the claim lists a type that the pod rules out, it is not for this pod.
 		if !lo.EveryBy(p.fits, func(f fit) bool { return named.Has(snapshot.Entries[f.index].Name) }) {
@@ -144,7 +144,7 @@ func (c *Chooser) podsThatMayNeedANode(ctx context.Context) ([]*corev1.Pod, erro
 		}
 		all = append(all, pods.Items...)
 	}
-	return distinct(all, func(pod *corev1.Pod) bool {
+	return podrules.Distinct(all, func(pod *corev1.Pod) bool {
 		return podutils.IsProvisionable(pod) || podutils.IsScheduled(pod) && podutils.IsReschedulable(pod)
 	}), nil
 }
@@ -152,22 +152,4 @@ func (c *Chooser) podsThatMayNeedANode(ctx context.Context) ([]*corev1.Pod, erro
 // podRequirements are those that core first tries to meet. It works on a copy, since core sorts the pod's preferences.
 func podRequirements(pod *corev1.Pod) scheduling.Requirements {
 	return scheduling.NewPodRequirements(&corev1.Pod{Spec: corev1.PodSpec{NodeSelector: pod.Spec.NodeSelector, Affinity: pod.Spec.Affinity.DeepCopy()}})
-}
-
-// distinct returns the pods to keep, with one standing for all the replicas of a ReplicaSet or a Job.
-func distinct(pods []corev1.Pod, keep func(*corev1.Pod) bool) []*corev1.Pod {
-	var kept []*corev1.Pod
-	seen := sets.New[types.UID]()
-	for i := range pods {
-		pod, owner := &pods[i], metav1.GetControllerOfNoCopy(&pods[i])
-		replica := owner != nil && (owner.Kind == "ReplicaSet" || owner.Kind == "Job")
-		if replica && seen.Has(owner.UID) || !keep(pod) {
-			continue
-		}
-		if replica {
-			seen.Insert(owner.UID)
-		}
-		kept = append(kept, pod)
-	}
-	return kept
 }

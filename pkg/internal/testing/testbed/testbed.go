@@ -35,8 +35,9 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/hooks"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/liveness"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/nodeclass"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/poller"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/exactfit"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/wiring"
@@ -73,9 +74,9 @@ func (c *Clock) Skip(d time.Duration) { c.skipped.Add(int64(d)) }
 // Fixture is one provider with one NodeClass, "default".
 type Fixture struct {
 	*wiring.Parts
-	Poller *poller.Controller
-	Sim    *ocisim.Sim
-	Time   *Clock
+	Liveness *liveness.Controller
+	Sim      *ocisim.Sim
+	Time     *Clock
 
 	// Decorated, if set, is what Create calls in place of Provider.
 	Decorated core.CloudProvider
@@ -117,7 +118,7 @@ func NewWithHooks(t T, cloud ocisim.Options, custom hooks.Hooks, edits ...func(*
 		WithIndex(&corev1.Node{}, "spec.providerID", func(o client.Object) []string { return []string{o.(*corev1.Node).Spec.ProviderID} }).
 		WithIndex(&corev1.Pod{}, "spec.nodeName", func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }).
 		WithIndex(&corev1.Event{}, "involvedObject.name", func(o client.Object) []string { return []string{o.(*corev1.Event).InvolvedObject.Name} }).
-		WithIndex(&corev1.Pod{}, placement.SelectsSizeIndex, placement.IndexSelectsSize).
+		WithIndex(&corev1.Pod{}, exactfit.SelectsSizeIndex, exactfit.IndexSelectsSize).
 		Build()
 	f.wire(config, kube)
 	return f
@@ -140,7 +141,7 @@ func (f *Fixture) wire(config settings.Settings, kube client.Client) {
 		Kube: kube, Live: kube, Recorder: f, Overlays: nodeoverlay.NewInstanceTypeStore(), Clock: f.Time,
 		Config: &rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: f.Sim.Cluster().CA}},
 	})
-	f.classes, f.Poller = f.NewNodeClassController(), f.NewPoller()
+	f.classes, f.Liveness = f.NewNodeClassController(), f.NewLivenessController()
 }
 
 // Restart replaces the provider with one that remembers nothing.
