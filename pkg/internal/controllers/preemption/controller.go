@@ -41,17 +41,15 @@ type Dependencies struct {
 // Controller consumes the stream.
 type Controller struct {
 	Dependencies
+	// reader is nil until the first poll.
 	reader *oci.StreamReader
 	// waiting has the notices to try again: those whose claim could not be written, and those for nodes that have lost
 	// their claims and may be adopted in time.
 	waiting []notice.Preemption
 }
 
-// NewController returns a Controller. Each cluster reads as a group of its own, so several can share a stream.
-func NewController(d Dependencies) *Controller {
-	group := fmt.Sprintf("karpenter-%.8x", sha256.Sum256([]byte(d.ClusterID)))
-	return &Controller{Dependencies: d, reader: d.Cloud.StreamReader(d.StreamID, group, d.Timing.PreemptionNotice)}
-}
+// NewController returns a Controller.
+func NewController(d Dependencies) *Controller { return &Controller{Dependencies: d} }
 
 // Register implements controller.Controller. Without a stream it does nothing.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
@@ -64,6 +62,15 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 // Poll handles messages until the stream has no more, and then the notices that were left over from earlier polls.
 // Reading commits the batch before, so each batch is handled before the next is read.
 func (c *Controller) Poll(ctx context.Context) error {
+	if c.reader == nil {
+		system, err := instance.SystemNamespace(ctx, c.Kube)
+		if err != nil {
+			return err
+		}
+		// Each cluster reads as a group of its own, so several can share a stream, even if they were given one ID.
+		group := fmt.Sprintf("karpenter-%.8x", sha256.Sum256([]byte(c.ClusterID+"/"+string(system.UID))))
+		c.reader = c.Cloud.StreamReader(c.StreamID, group, c.Timing.PreemptionNotice)
+	}
 	earlier := c.waiting
 	c.waiting = nil
 	var errs []error

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -85,5 +87,27 @@ func TestClaimThatCannotBeWrittenDelaysNoOtherNotice(t *testing.T) {
 	f.Must(controller.Poll(t.Context()))
 	if !evacuated(stuck) {
 		t.Error("the notice was dropped, although its claim can be written now")
+	}
+}
+
+func TestTwoClustersWithOneIDAndOneStreamBothGetANotice(t *testing.T) {
+	f := testbed.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes("VM.Standard.E4.Flex")})
+	f.Ready()
+	reading := func(kube client.Client) *preemption.Controller {
+		return preemption.NewController(preemption.Dependencies{
+			Kube: kube, Clock: f.Time, Timing: f.Timing, Cloud: f.Cloud, Reclaimer: f.Reclaimer, StreamID: ocisim.StreamID, ClusterID: ocisim.ClusterID,
+		})
+	}
+	twin := testbed.New(t, ocisim.Options{})
+	system := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceSystem}}
+	twin.Edit(system, func() { system.UID = "another" })
+
+	claim, instance := f.Launch("1", testbed.Spot)
+	lo.Must(f.Sim.Preempt(ocisim.Preemption{InstanceID: instance.ID, Notice: ocisim.DefaultNotice}))
+	f.Must(reading(twin.Kube).Poll(t.Context()))
+	f.Must(reading(f.Kube).Poll(t.Context()))
+	f.Must(f.Kube.Get(t.Context(), client.ObjectKeyFromObject(claim), claim))
+	if _, evacuated := drain.Of(claim); !evacuated {
+		t.Error("the other cluster has consumed the notice")
 	}
 }
