@@ -14,6 +14,7 @@ import (
 	"github.com/awslabs/operatorpkg/object"
 	"github.com/samber/lo"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	coreapis "sigs.k8s.io/karpenter/pkg/apis"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/internal/manifest"
@@ -69,6 +70,22 @@ func Read(r io.Reader) ([]manifest.Object, error) {
 		return nil, errors.Join(errs...)
 	}
 	return objects, nil
+}
+
+// Decode is o.Decode with the defaults that the API server would add.
+func Decode(o manifest.Object, into any) error {
+	content, err := o.Unstructured()
+	if err != nil {
+		return err
+	}
+	// Decoding what the user wrote first gives an error its line.
+	if err := o.Decode(into); err != nil {
+		return err
+	}
+	if k, ours := lo.Find(kinds(), func(k kind) bool { return k.apiVersion == o.APIVersion && k.name == o.Kind }); ours {
+		k.validator().setDefaults(content.Object)
+	}
+	return runtime.DefaultUnstructuredConverter.FromUnstructured(content.Object, into)
 }
 
 func check(o manifest.Object) []error {

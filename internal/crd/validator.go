@@ -41,6 +41,11 @@ func newValidator(versioned *apiextensionsv1.JSONSchemaProps, scope apiextension
 	return &validator{structural, openAPI, cel.NewValidator(structural, true, celconfig.PerCallLimit), scope == apiextensionsv1.NamespaceScoped}
 }
 
+func (v *validator) setDefaults(content map[string]any) {
+	defaulting.PruneNonNullableNullsWithoutDefaults(content, v.schema)
+	defaulting.Default(content, v.schema)
+}
+
 // validate prunes the object and gives it its defaults.
 func (v *validator) validate(object *unstructured.Unstructured) field.ErrorList {
 	content, metaPath := object.Object, field.NewPath("metadata")
@@ -52,8 +57,7 @@ func (v *validator) validate(object *unstructured.Unstructured) field.ErrorList 
 		return field.ErrorList{field.Required(metaPath.Child("name"), "")}
 	}
 	unknown = append(unknown, pruning.PruneWithOptions(content, v.schema, true, schema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
-	defaulting.PruneNonNullableNullsWithoutDefaults(content, v.schema)
-	defaulting.Default(content, v.schema)
+	v.setDefaults(content)
 	// An export from a cluster has a status, and may have a namespace that its kind does not take. Both are ignored.
 	delete(content, "status")
 	meta.Namespace = lo.Ternary(v.namespaced, lo.CoalesceOrEmpty(meta.Namespace, "default"), "")

@@ -39,7 +39,7 @@ func put[T any, P interface {
 	GetName() string
 }](list *[]T, o manifest.Object) error {
 	var decoded T
-	err := o.Decode(&decoded)
+	err := crd.Decode(o, &decoded)
 	*list = append(slices.DeleteFunc(*list, func(earlier T) bool { return P(&earlier).GetName() == o.Name }), decoded)
 	return err
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,5 +39,14 @@ func TestTheLastObjectOfANameCountsAsItDoesForKubectl(t *testing.T) {
 	planned := lo.Must(readPlanned([]string{"-"}, strings.NewReader(classOf("{subnetSelectorTerms: [{name: old}]}")+"---\n"+classOf("{subnetSelectorTerms: [{name: new}]}"))))
 	if len(planned.Classes) != 1 || planned.Classes[0].Spec.SubnetSelectorTerms[0].Name != "new" {
 		t.Errorf("got %d NodeClasses, and the first selects %v", len(planned.Classes), planned.Classes[0].Spec.SubnetSelectorTerms)
+	}
+}
+
+func TestFilesGetTheDefaultsThatTheAPIServerWouldGiveThem(t *testing.T) {
+	for image, want := range map[string]string{"": "72h0m0s", ", image: {osVersion: '9'}": "72h0m0s", ", image: {minAge: 1h}": "1h0m0s"} {
+		planned := lo.Must(readPlanned([]string{"-"}, strings.NewReader(classOf("{subnetSelectorTerms: [{name: workers}]"+image+"}"))))
+		if got := string(lo.Must(json.Marshal(planned.Classes[0].Spec.Image))); !strings.Contains(got, `"minAge":"`+want) {
+			t.Errorf("with %q the image is %s, want a minAge of %s", image, got, want)
+		}
 	}
 }
