@@ -1,12 +1,16 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 )
+
+// askedMemory is how long the Store remembers a NodeClass that does not exist, once nobody asks for it.
+const askedMemory = time.Hour
 
 // Store holds the last good Class of each NodeClass. The zero value is not usable: call NewStore.
 type Store struct {
@@ -16,15 +20,17 @@ type Store struct {
 	classes map[string]*Class
 	// tried has the generation that was last looked up, with or without success.
 	tried map[string]int64
-	// asked has when each NodeClass that has not been tried was first wanted.
-	asked map[string]time.Time
+	// asked has when each NodeClass that has not been tried was wanted.
+	asked map[string]wanted
 	// wake is closed and replaced on each change.
 	wake chan struct{}
 }
 
+type wanted struct{ first, last time.Time }
+
 // NewStore returns an empty Store. Await waits for at most patience.
 func NewStore(patience time.Duration) *Store {
-	return &Store{patience: patience, classes: map[string]*Class{}, tried: map[string]int64{}, asked: map[string]time.Time{}, wake: make(chan struct{})}
+	return &Store{patience: patience, classes: map[string]*Class{}, tried: map[string]int64{}, asked: map[string]wanted{}, wake: make(chan struct{})}
 }
 
 // Get returns the last good Class, or nil.
@@ -53,10 +59,10 @@ func (s *Store) Await(ctx context.Context, name string, generation int64) *Class
 			s.mu.Unlock()
 			return class
 		}
-		if s.asked[name].IsZero() {
-			s.asked[name] = time.Now()
-		}
-		left := s.patience - time.Since(s.asked[name])
+		now := time.Now()
+		maps.DeleteFunc(s.asked, func(_ string, w wanted) bool { return now.Sub(w.last) > askedMemory })
+		s.asked[name] = wanted{first: cmp.Or(s.asked[name].first, now), last: now}
+		left := s.patience - now.Sub(s.asked[name].first)
 		s.mu.Unlock()
 		select {
 		case <-wake:
