@@ -71,7 +71,8 @@ func offeringReports(cmd *cobra.Command, connection *connection, names []string)
 		return nil, errors.Join(err, installation.DeploymentErr)
 	}
 	if cloud.PriceListURL != "" {
-		if err := prices.NewController(prices.Dependencies{Clock: clock.RealClock{}, Timing: cloud.Timing, Offerings: cloud.Offerings, PriceListURL: cloud.PriceListURL}).Refresh(ctx); err != nil {
+		refresher := &prices.Controller{Clock: clock.RealClock{}, Timing: cloud.Timing, Offerings: cloud.Offerings, PriceListURL: cloud.PriceListURL}
+		if err := refresher.Refresh(ctx); err != nil {
 			cmd.PrintErrln("The prices are the built-in ones:", errors.Unwrap(err))
 		}
 	}

@@ -78,7 +78,7 @@ func (f tenancy) live(spec string) (works bool, status string) {
 		_, outcomeErr := f.Cloud.LaunchOutcome(ctx, instance, "")
 		errs := []error{
 			outcomeErr, f.Liveness.Poll(ctx), second(f.Cloud.MaintenanceEvents(ctx, instance.CompartmentID)), second(f.Cloud.MaintenanceEvents(ctx, ocisim.CompartmentID)),
-			preemption.NewController(preemption.Dependencies{Kube: f.Kube, Clock: f.Time, Timing: f.Timing, Cloud: f.Cloud, Reclaimer: f.Reclaimer, StreamID: ocisim.StreamID}).Poll(ctx),
+			(&preemption.Controller{Kube: f.Kube, Clock: f.Time, Timing: f.Timing, Cloud: f.Cloud, Reclaimer: f.Reclaimer, StreamID: ocisim.StreamID}).Poll(ctx),
 		}
 		class := f.Classes.Get("default")
 		if class.Spec.Disruption.PostponeMaintenance {

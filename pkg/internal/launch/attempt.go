@@ -51,7 +51,7 @@ func (r *run) attempt(ctx context.Context, p placement.Placement, record placeme
 		}
 		// The whole cluster is waiting. Giving up the claim is safe: an instance that turns up later has no
 		// claim, and is collected. Trying another offering for this claim would not be.
-		r.mark(p, record, a.failure)
+		r.report(p, record, a.failure)
 		return ended(NoCapacity, fmt.Errorf("%w: OCI did not answer", errNoOffering))
 	}
 	// OCI checks credentials and permissions before it looks at the retry token, so such a refusal says nothing about
@@ -66,7 +66,7 @@ func (r *run) attempt(ctx context.Context, p placement.Placement, record placeme
 		return r.refused(p, record, a.failure, unsure)
 	case a.poolThrottled:
 		defer permit.Refused()
-		r.mark(p, record, a.failure)
+		r.report(p, record, a.failure)
 		// The capacity pool is now unavailable, so the shape's other pools need not be slowed.
 		r.oci.ResetLaunchRate(record.Shape)
 		return Result{Outcome: tryNext}
@@ -139,18 +139,18 @@ func (r *run) alreadyEnded(ctx context.Context, launched oci.Launched) *oci.Erro
 	return &oci.Error{Op: "LaunchInstance", Class: oci.TokenSpent, Message: "an earlier launch for this NodeClaim has ended"}
 }
 
-// refused marks a refusal. The claim goes on to another placement, unless it may have an instance already.
+// refused reports a refusal. The claim goes on to another placement, unless it may have an instance already.
 func (r *run) refused(p placement.Placement, record placement.Record, failure *oci.Error, unsure bool) Result {
-	r.mark(p, record, failure)
+	r.report(p, record, failure)
 	if unsure {
 		return ended(NoCapacity, fmt.Errorf("%w: an earlier call may have made an instance", errNoOffering))
 	}
 	return Result{Outcome: tryNext}
 }
 
-func (r *run) mark(p placement.Placement, record placement.Record, failure *oci.Error) {
+func (r *run) report(p placement.Placement, record placement.Record, failure *oci.Error) {
 	r.plan.Failed(p)
-	reason := r.marker.Mark(p.Snapshot.Class, record, failure)
+	reason := ReportFailure(r.cache, p.Snapshot.Class, record, failure)
 	if reason.Cause == unavailable.OutOfCapacity {
 		r.cache.KeepToSmallest(record.Request(), r.plan.SmallestSize(p))
 	}

@@ -34,7 +34,7 @@ func NewJoins(cache *unavailable.Cache) *Joins {
 	return &Joins{cache: cache, streaks: map[string]streak{}}
 }
 
-// Failed sets the launch's shape and zone aside for this class, whose fault it may be, and the whole class once the
+// Failed rules out the launch's shape and zone for this class, whose fault it may be, and the whole class once the
 // failures show that it is. A launch from before the class was edited says nothing about it now.
 func (j *Joins) Failed(class *resolve.Class, record placement.Record, why string) {
 	if record.ClassHash != class.Hash || !slices.Contains(resolve.IDs(class.Nodes.Subnets), record.SubnetID) {

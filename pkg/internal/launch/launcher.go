@@ -42,7 +42,6 @@ type Launcher struct {
 	oci       *oci.Client
 	journal   *Journal
 	cache     *unavailable.Cache
-	marker    *Marker
 	gate      unavailable.Gate
 	throttles *throttles
 	clock     clock.PassiveClock
@@ -51,7 +50,7 @@ type Launcher struct {
 
 // NewLauncher returns a Launcher.
 func NewLauncher(client *oci.Client, journal *Journal, cache *unavailable.Cache, clk clock.PassiveClock, timing settings.Timing) *Launcher {
-	return &Launcher{oci: client, journal: journal, cache: cache, marker: NewMarker(cache), throttles: newThrottles(timing), clock: clk, timing: timing}
+	return &Launcher{oci: client, journal: journal, cache: cache, throttles: newThrottles(timing), clock: clk, timing: timing}
 }
 
 // run is one call of Launch.

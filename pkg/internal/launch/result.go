@@ -14,7 +14,7 @@ type Outcome string
 const (
 	// Launched means that OCI accepted a launch. The instance may yet fail to boot.
 	Launched Outcome = "Launched"
-	// NoCapacity means that the claim must be given up. All that was tried for it is marked.
+	// NoCapacity means that the claim must be given up. All that was tried for it is now unavailable.
 	NoCapacity Outcome = "NoCapacity"
 	// ClassRejected means that no launch of the NodeClass can work until someone fixes it.
 	ClassRejected Outcome = "ClassRejected"

@@ -24,12 +24,12 @@ func (p *Parts) ownControllers(cluster *state.Cluster) []controller.Controller {
 	return []controller.Controller{
 		p.NewNodeClassController(), p.NewLivenessController(), p.NewNodeController(), p.NewPriceController(),
 		nodepool.NewController(p.Kube, p.Recorder), p.NewMaxPriceController(), p.NewLimitsController(), p.NewVolumesController(),
-		preemption.NewController(preemption.Dependencies{
+		&preemption.Controller{
 			Kube: p.Kube, Clock: p.Clock, Timing: p.Timing, Cloud: p.Cloud, Reclaimer: p.Reclaimer,
 			StreamID: p.StreamID, ClusterID: p.Cluster.ID,
-		}),
+		},
 		&consolidationtrigger.Controller{Clock: p.Clock, Timing: p.Timing, Unavailable: p.Unavailable, Cluster: cluster},
-		gauges.NewController(gauges.Dependencies{Kube: p.Kube, Timing: p.Timing}),
+		&gauges.Controller{Kube: p.Kube, Timing: p.Timing},
 	}
 }
 
@@ -43,14 +43,14 @@ func (p *Parts) NewNodeClassController() *nodeclass.Controller {
 
 // NewLivenessController returns the controller that follows the instances, and collects those that have no claim.
 func (p *Parts) NewLivenessController() *liveness.Controller {
-	return liveness.NewController(liveness.Dependencies{
+	return &liveness.Controller{
 		Kube: p.Kube, Live: p.Live, Recorder: p.Recorder, Clock: p.Clock, Timing: p.Timing,
-		Cloud: p.Cloud, Classes: p.Classes, Unavailable: p.Unavailable, Marker: p.Marker, Joins: p.Joins,
+		Cloud: p.Cloud, Classes: p.Classes, Unavailable: p.Unavailable, Joins: p.Joins,
 		Inventory: p.Inventory, Reclaimer: p.Reclaimer, Watchdog: p.Watchdog,
 		Collector: &garbagecollection.Collector{
 			Kube: p.Kube, Live: p.Live, Recorder: p.Recorder, Clock: p.Clock, Timing: p.Timing, Inventory: p.Inventory, Adopter: p.Adopter,
 		},
-	})
+	}
 }
 
 // NewNodeController returns the controller that prepares each new Node.
@@ -60,7 +60,7 @@ func (p *Parts) NewNodeController() *node.Controller {
 
 // NewPriceController returns the controller that refreshes prices.
 func (p *Parts) NewPriceController() *prices.Controller {
-	return prices.NewController(prices.Dependencies{Clock: p.Clock, Timing: p.Timing, Offerings: p.Offerings, PriceListURL: p.PriceListURL})
+	return &prices.Controller{Clock: p.Clock, Timing: p.Timing, Offerings: p.Offerings, PriceListURL: p.PriceListURL}
 }
 
 // NewMaxPriceController returns the controller that tells pods when maxHourlyPrice leaves them pending.

@@ -54,7 +54,6 @@ type Parts struct {
 	Offerings     *instancetype.Builder
 	Chooser       *placement.Chooser
 	Launcher      *launch.Launcher
-	Marker        *launch.Marker
 	Joins         *launch.Joins
 	Inventory     *instance.Inventory
 	Reclaimer     instance.Reclaimer
@@ -81,7 +80,7 @@ func New(config settings.Settings, custom hooks.Hooks, cloud *oci.Client, k Kube
 	p.Offerings.SetPrices(p.Offerings.Prices().Adjusted(hookcall.Price(custom.Price)))
 	p.Chooser = placement.NewChooser(k.Kube, p.Offerings, k.Overlays, p.ServiceLimits)
 	p.Launcher = launch.NewLauncher(cloud, launch.NewJournal(k.Kube), p.Unavailable, k.Clock, t)
-	p.Marker, p.Joins = launch.NewMarker(p.Unavailable), launch.NewJoins(p.Unavailable)
+	p.Joins = launch.NewJoins(p.Unavailable)
 	p.Inventory = instance.NewInventory(cloud, k.Kube, source, p.Classes, k.Clock, t)
 	p.Reclaimer = instance.Reclaimer{Kube: k.Kube, Live: k.Live, Cache: p.Unavailable, Recorder: k.Recorder, Clock: k.Clock}
 	p.Adopter = adoption.Adopter{Kube: k.Kube, Live: k.Live, Inventory: p.Inventory, Recorder: k.Recorder, Clock: k.Clock}

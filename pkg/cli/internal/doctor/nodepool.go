@@ -96,7 +96,7 @@ func checkValues(t topic, pool *karpv1.NodePool, snapshot *instancetype.Snapshot
 		v1alpha1.LabelFaultDomain:      "use " + strings.Join(instancetype.FaultDomains, ", "),
 		corev1.LabelArchStable:         "use amd64 or arm64",
 	}
-	requirements := launchable.Requirements(pool)
+	requirements := instancetype.ConstraintsOf(pool).All()
 	for _, key := range slices.Sorted(maps.Keys(fixes)) {
 		if !requirements.Has(key) || requirements[key].Operator() != corev1.NodeSelectorOpIn {
 			continue
@@ -113,7 +113,7 @@ func checkValues(t topic, pool *karpv1.NodePool, snapshot *instancetype.Snapshot
 func checkSpot(t topic, pool *karpv1.NodePool, options []launchable.Option) {
 	spot := lo.Filter(options, func(o launchable.Option, _ int) bool { return o.CapacityType == karpv1.CapacityTypeSpot })
 	pools := lo.UniqBy(spot, func(o launchable.Option) unavailable.Key { return o.Allowed[0].Key })
-	capacityTypes := launchable.Requirements(pool).Get(karpv1.CapacityTypeLabelKey)
+	capacityTypes := instancetype.ConstraintsOf(pool).All().Get(karpv1.CapacityTypeLabelKey)
 	switch {
 	case len(pools) == 1:
 		t.say(Warning, "spot is confined to one capacity pool, %s in %s, so one reclaim can take every node: allow more shapes or zones", pools[0].Machine.Shape.Name, pools[0].Zone)

@@ -27,13 +27,6 @@ type Option struct {
 	Allowed []*instancetype.Location
 }
 
-// Requirements returns all that a NodePool demands of its nodes.
-func Requirements(pool *karpv1.NodePool) scheduling.Requirements {
-	all := scheduling.NewNodeSelectorRequirementsWithMinValues(pool.Spec.Template.Spec.Requirements...)
-	all.Add(scheduling.NewLabelRequirements(pool.Spec.Template.Labels).Values()...)
-	return all
-}
-
 // Snapshot returns the instance types that a NodePool is offered: the grid, and under exact fit the sizes that it names.
 func Snapshot(builder *instancetype.Builder, class *resolve.Class, pool *karpv1.NodePool) *instancetype.Snapshot {
 	constraints := instancetype.ConstraintsOf(pool)
@@ -43,7 +36,8 @@ func Snapshot(builder *instancetype.Builder, class *resolve.Class, pool *karpv1.
 
 // Options returns what the NodePool's requirements allow, by the test that core's scheduler applies.
 func Options(snapshot *instancetype.Snapshot, pool *karpv1.NodePool) []Option {
-	constraints, requirements := instancetype.ConstraintsOf(pool), Requirements(pool)
+	constraints := instancetype.ConstraintsOf(pool)
+	requirements := constraints.All()
 	var options []Option
 	for i, entry := range snapshot.Entries {
 		if !constraints.Admits(entry) || snapshot.Types[i].Requirements.Intersects(requirements) != nil {

@@ -37,7 +37,7 @@ func TestStatusAloneGivesTheControllersAvailability(t *testing.T) {
 			blank := instancetype.NewBuilder(unavailable.NewCache(f.Time, f.Timing), false).Snapshot(f.Classes.Get("default"), instancetype.ConstraintsOf(pool))
 			listed := launchable.Offerings(blank, pool, class, f.Time.Now())
 			for _, o := range listed {
-				available := lo.SomeBy(types[o.InstanceType].Offerings.Available().Compatible(launchable.Requirements(pool)), func(have *core.Offering) bool {
+				available := lo.SomeBy(types[o.InstanceType].Offerings.Available().Compatible(instancetype.ConstraintsOf(pool).All()), func(have *core.Offering) bool {
 					return have.Zone() == o.Zone && have.CapacityType() == o.CapacityType
 				})
 				if available != (o.Blocked == nil) {

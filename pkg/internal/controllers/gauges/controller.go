@@ -32,20 +32,13 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc(metrics.Prefix+name, help, labels, nil)
 }
 
-// Dependencies is what a Controller is built from.
-type Dependencies struct {
-	Kube   client.Client
-	Timing settings.Timing
-}
-
 // Controller computes its gauges from the informers' cache at each scrape, so none outlives its object.
 type Controller struct {
-	Dependencies
+	Kube   client.Client
+	Timing settings.Timing
+
 	elected <-chan struct{}
 }
-
-// NewController returns a Controller.
-func NewController(d Dependencies) *Controller { return &Controller{Dependencies: d} }
 
 // Register implements controller.Controller.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {

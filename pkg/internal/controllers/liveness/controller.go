@@ -29,8 +29,8 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
-// Dependencies is what a Controller is built from.
-type Dependencies struct {
+// Controller polls. It is not safe for concurrent use.
+type Controller struct {
 	Kube        client.Client
 	Live        client.Reader
 	Recorder    events.Recorder
@@ -39,17 +39,12 @@ type Dependencies struct {
 	Cloud       *oci.Client
 	Classes     *resolve.Store
 	Unavailable *unavailable.Cache
-	Marker      *launch.Marker
 	Joins       *launch.Joins
 	Inventory   *instance.Inventory
 	Reclaimer   instance.Reclaimer
 	Collector   *garbagecollection.Collector
 	Watchdog    *watchdog.Watchdog
-}
 
-// Controller polls. It is not safe for concurrent use.
-type Controller struct {
-	Dependencies
 	progress map[types.UID]*progress
 }
 
@@ -58,11 +53,6 @@ type progress struct {
 	seen, running, joined time.Time
 	proven                bool
 	podNetwork            podNetworkFailure
-}
-
-// NewController returns a Controller.
-func NewController(d Dependencies) *Controller {
-	return &Controller{Dependencies: d, progress: map[types.UID]*progress{}}
 }
 
 // Register implements controller.Controller.

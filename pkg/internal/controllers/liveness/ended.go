@@ -15,6 +15,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
@@ -44,7 +45,7 @@ func (c *Controller) loss(ctx context.Context, claim *karpv1.NodeClaim, ended oc
 		}
 		record, recorded := placement.RecordOf(claim)
 		if class := c.Classes.Await(ctx, claim.Spec.NodeClassRef.Name, 0); outcome.Failure != nil && recorded && class != nil {
-			reason := c.Marker.Mark(class, record, outcome.Failure)
+			reason := launch.ReportFailure(c.Unavailable, class, record, outcome.Failure)
 			loss.Reason, loss.Message = "LaunchFailed", fmt.Sprintf("OCI accepted %s, and then failed it: %s (%s)", record, reason.Cause, reason.Message)
 			if outcome.Failure.Class == oci.Failed {
 				c.Joins.Failed(class, record, "OCI failed the launch: "+reason.Message)

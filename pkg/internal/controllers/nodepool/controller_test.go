@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -17,7 +18,7 @@ import (
 
 func TestAMistakeInTheTemplateIsReportedUntilItIsCorrected(t *testing.T) {
 	pool := testbed.NodePool()
-	pool.Spec.Template.Labels = map[string]string{"team": "not a label value"}
+	pool.Spec.Template.Spec.Taints = []corev1.Taint{{Key: "team", Value: "not a valid value", Effect: corev1.TaintEffectNoSchedule}}
 	kube := fake.NewClientBuilder().WithObjects(pool).WithStatusSubresource(pool).Build()
 	controller := nodepool.NewController(kube, events.NewRecorder(&record.FakeRecorder{}))
 	reported := func() bool {
@@ -26,7 +27,7 @@ func TestAMistakeInTheTemplateIsReportedUntilItIsCorrected(t *testing.T) {
 		return pool.StatusConditions().Get(v1alpha1.ConditionTemplateValid).IsFalse()
 	}
 	expect.Equal(t, "reported", reported(), true)
-	pool.Spec.Template.Labels = nil
+	pool.Spec.Template.Spec.Taints = nil
 	lo.Must0(kube.Update(t.Context(), pool))
 	expect.Equal(t, "reported after the correction", reported(), false)
 }

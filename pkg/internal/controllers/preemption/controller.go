@@ -27,8 +27,8 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
 )
 
-// Dependencies is what a Controller is built from.
-type Dependencies struct {
+// Controller consumes the stream.
+type Controller struct {
 	Kube      client.Client
 	Clock     clock.Clock
 	Timing    settings.Timing
@@ -36,20 +36,13 @@ type Dependencies struct {
 	Reclaimer instance.Reclaimer
 	StreamID  string
 	ClusterID string
-}
 
-// Controller consumes the stream.
-type Controller struct {
-	Dependencies
 	// reader is nil until the first poll.
 	reader *oci.StreamReader
 	// waiting has the notices to try again: those whose claim could not be written, and those for nodes that have lost
 	// their claims and may be adopted in time.
 	waiting []notice.Preemption
 }
-
-// NewController returns a Controller.
-func NewController(d Dependencies) *Controller { return &Controller{Dependencies: d} }
 
 // Register implements controller.Controller. Without a stream it does nothing.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {

@@ -27,9 +27,9 @@ func TestNoticeWaitsForANodeToGetItsClaimBack(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := testbed.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes("VM.Standard.E4.Flex")})
 			f.Ready()
-			controller := preemption.NewController(preemption.Dependencies{
+			controller := &preemption.Controller{
 				Kube: f.Kube, Clock: f.Time, Timing: f.Timing, Cloud: f.Cloud, Reclaimer: f.Reclaimer, StreamID: ocisim.StreamID, ClusterID: ocisim.ClusterID,
-			})
+			}
 			claim, instance := f.Launch("1", testbed.In(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeSpot))
 			f.Join(claim)
 			f.Must(f.Kube.Delete(t.Context(), claim))
@@ -65,9 +65,9 @@ func TestClaimThatCannotBeWrittenDelaysNoOtherNotice(t *testing.T) {
 			return kube.Patch(ctx, object, patch, opts...)
 		},
 	})
-	controller := preemption.NewController(preemption.Dependencies{
+	controller := &preemption.Controller{
 		Kube: f.Kube, Clock: f.Time, Timing: f.Timing, Cloud: f.Cloud, Reclaimer: reclaimer, StreamID: ocisim.StreamID, ClusterID: ocisim.ClusterID,
-	})
+	}
 	evacuated := func(claim *karpv1.NodeClaim) bool {
 		f.Must(f.Kube.Get(t.Context(), client.ObjectKeyFromObject(claim), claim))
 		_, evacuated := drain.Of(claim)
@@ -94,9 +94,9 @@ func TestTwoClustersWithOneIDAndOneStreamBothGetANotice(t *testing.T) {
 	f := testbed.New(t, ocisim.Options{Shapes: ocisim.DefaultShapes("VM.Standard.E4.Flex")})
 	f.Ready()
 	reading := func(kube client.Client) *preemption.Controller {
-		return preemption.NewController(preemption.Dependencies{
+		return &preemption.Controller{
 			Kube: kube, Clock: f.Time, Timing: f.Timing, Cloud: f.Cloud, Reclaimer: f.Reclaimer, StreamID: ocisim.StreamID, ClusterID: ocisim.ClusterID,
-		})
+		}
 	}
 	twin := testbed.New(t, ocisim.Options{})
 	system := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceSystem}}

@@ -21,22 +21,15 @@ import (
 // fetchTimeout allows for a slow public server.
 const fetchTimeout = time.Minute
 
-// Dependencies is what a Controller is built from.
-type Dependencies struct {
+// Controller refreshes prices.
+type Controller struct {
 	Clock        clock.Clock
 	Timing       settings.Timing
 	Offerings    *instancetype.Builder
 	PriceListURL string
-}
 
-// Controller refreshes prices.
-type Controller struct {
-	Dependencies
 	refreshed time.Time
 }
-
-// NewController returns a Controller.
-func NewController(d Dependencies) *Controller { return &Controller{Dependencies: d} }
 
 // Register implements controller.Controller. Without a URL it does nothing.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {

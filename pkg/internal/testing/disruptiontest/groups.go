@@ -19,6 +19,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 )
 
+// Tier returns the group "tier".
 func (l *Loop) Tier() *v1alpha1.DrainGroup {
 	group := &v1alpha1.DrainGroup{}
 	lo.Must0(l.Kube.Get(l.Ctx, client.ObjectKey{Name: "tier"}, group))
@@ -40,6 +41,7 @@ func (l *Loop) Report(after time.Duration) v1alpha1.DrainGroupStatus {
 	return l.Tier().Status
 }
 
+// ExpectWaitingFor checks what the group says that it waits for.
 func (l *Loop) ExpectWaitingFor(want string) {
 	l.T.Helper()
 	if got := l.Report(0).WaitingFor; got != want {
@@ -67,6 +69,7 @@ func (l *Loop) Enforce(after time.Duration) {
 	}
 }
 
+// EditClaim changes a stored claim, and returns it.
 func (l *Loop) EditClaim(name string, edit func(*karpv1.NodeClaim)) *karpv1.NodeClaim {
 	claim := &karpv1.NodeClaim{}
 	lo.Must0(l.Kube.Get(l.Ctx, client.ObjectKey{Name: name}, claim))
@@ -76,6 +79,7 @@ func (l *Loop) EditClaim(name string, edit func(*karpv1.NodeClaim)) *karpv1.Node
 	return claim
 }
 
+// EvacuationOf returns a node's evacuation, which is zero if it has none.
 func (l *Loop) EvacuationOf(name string) drain.Record {
 	record, _ := drain.Of(l.EditClaim(name, func(*karpv1.NodeClaim) {}))
 	return record
@@ -107,6 +111,7 @@ func (l *Loop) Replace(name string) {
 	l.Report(0)
 }
 
+// SetPodReady sets a pod's Ready condition as of now.
 func (l *Loop) SetPodReady(name string, ready corev1.ConditionStatus) {
 	pod := &corev1.Pod{}
 	lo.Must0(l.Kube.Get(l.Ctx, client.ObjectKey{Namespace: "default", Name: name}, pod))
@@ -114,6 +119,7 @@ func (l *Loop) SetPodReady(name string, ready corev1.ConditionStatus) {
 	lo.Must0(l.Kube.Status().Update(l.Ctx, pod))
 }
 
+// OfAReplicaSet gives a pod a ReplicaSet of its own name as its owner.
 func OfAReplicaSet(pod *corev1.Pod) {
 	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: pod.Name, UID: types.UID(pod.Name), Controller: new(true)}}
 }

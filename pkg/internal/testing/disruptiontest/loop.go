@@ -55,6 +55,7 @@ type Clock struct {
 	DuringSleep func()
 }
 
+// After calls DuringSleep, and then moves the clock on without waiting.
 func (c *Clock) After(d time.Duration) <-chan time.Time {
 	if c.DuringSleep != nil {
 		c.DuringSleep()
@@ -72,6 +73,7 @@ type Provider struct {
 	TypesErr   error
 }
 
+// GetInstanceTypes implements cloudprovider.CloudProvider.
 func (p *Provider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodePool) ([]*cloudprovider.InstanceType, error) {
 	if p.CloudProvider != nil {
 		return p.CloudProvider.GetInstanceTypes(ctx, pool)
@@ -97,16 +99,19 @@ func (p *Provider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodePool) 
 	}), nil
 }
 
+// GetSupportedNodeClasses implements cloudprovider.CloudProvider.
 func (*Provider) GetSupportedNodeClasses() []status.Object {
 	return []status.Object{&v1alpha1.OCINodeClass{}}
 }
 
+// RepairPolicies has core replace a node that is not Ready.
 func (*Provider) RepairPolicies() []cloudprovider.RepairPolicy {
 	return []cloudprovider.RepairPolicy{{ConditionType: corev1.NodeReady, ConditionStatus: corev1.ConditionFalse, Action: cloudprovider.ReplaceNode}}
 }
 
 func loopCPUs(instanceType string) string { return lo.Ternary(instanceType == "large", "8", "1") }
 
+// Capacity returns the resources of one of the Provider's types.
 func Capacity(instanceType string) corev1.ResourceList {
 	return corev1.ResourceList{
 		corev1.ResourceCPU:  resource.MustParse(loopCPUs(instanceType)),
@@ -127,6 +132,7 @@ type Loop struct {
 	GroupsErr error
 }
 
+// New returns a Loop with no nodes.
 func New(t *testing.T) *Loop {
 	t.Helper()
 	l := &Loop{T: t, Provider: &Provider{}, Clock: &Clock{FakeClock: clocktesting.NewFakeClock(time.Now().Truncate(time.Second))}}
@@ -160,6 +166,7 @@ func New(t *testing.T) *Loop {
 	return l
 }
 
+// Create stores objects, each with its name as its UID.
 func (l *Loop) Create(objects ...client.Object) {
 	for _, object := range objects {
 		object.SetUID(types.UID(object.GetName()))
@@ -174,6 +181,7 @@ func (l *Loop) Group(limit int32, groupBy ...v1alpha1.LabelKey) {
 	}})
 }
 
+// Policy makes the NodeClass "default" with a disruption policy.
 func (l *Loop) Policy(policy v1alpha1.Disruption) {
 	l.Create(&v1alpha1.OCINodeClass{ObjectMeta: metav1.ObjectMeta{Name: "default"}, Spec: v1alpha1.OCINodeClassSpec{Disruption: policy}})
 }
@@ -191,6 +199,7 @@ type Node struct {
 	EditPod                     func(*corev1.Pod)
 }
 
+// Add makes each node, with its claim, its pod and, unless it names one, its NodePool.
 func (l *Loop) Add(nodes ...Node) {
 	for _, n := range nodes {
 		classRef := &karpv1.NodeClassReference{Group: v1alpha1.Group, Kind: "OCINodeClass", Name: "default"}
@@ -230,6 +239,7 @@ func (l *Loop) Add(nodes ...Node) {
 	}
 }
 
+// AddPool makes a node's own NodePool.
 func (l *Loop) AddPool(n Node, classRef *karpv1.NodeClassReference) {
 	pool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: n.Name}}
 	pool.Spec.Template.Spec.NodeClassRef = classRef
@@ -247,6 +257,7 @@ func (l *Loop) AddPool(n Node, classRef *karpv1.NodeClassReference) {
 	l.Create(pool)
 }
 
+// AddPod makes a node's pod.
 func (l *Loop) AddPod(n Node) {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Namespace: "default"},
@@ -263,6 +274,7 @@ func (l *Loop) AddPod(n Node) {
 	l.Create(pod)
 }
 
+// SetReady sets a node's Ready condition.
 func (l *Loop) SetReady(name string, ready bool) {
 	node := &corev1.Node{}
 	lo.Must0(l.Kube.Get(l.Ctx, client.ObjectKey{Name: name}, node))
@@ -273,6 +285,7 @@ func (l *Loop) SetReady(name string, ready bool) {
 	lo.Must0(l.Deps.Cluster.UpdateNode(l.Ctx, node))
 }
 
+// Find returns the controller of a type, which must exist.
 func Find[T controller.Controller](all []controller.Controller) T {
 	return lo.Must(coreadapter.Find[T](all))
 }
@@ -312,6 +325,7 @@ func (l *Loop) Run() []string {
 	return l.Going()
 }
 
+// ExpectGoing runs the loop, and ends the test unless exactly these nodes are going.
 func (l *Loop) ExpectGoing(want ...string) {
 	l.T.Helper()
 	if got := l.Run(); !slices.Equal(got, want) {
@@ -319,6 +333,7 @@ func (l *Loop) ExpectGoing(want ...string) {
 	}
 }
 
+// Replacements returns the claims that were made to replace nodes.
 func (l *Loop) Replacements() []karpv1.NodeClaim {
 	var claims karpv1.NodeClaimList
 	lo.Must0(l.Kube.List(l.Ctx, &claims))
@@ -343,6 +358,7 @@ func (l *Loop) Finish(name string) {
 	l.Deps.Cluster.DeleteNode(name)
 }
 
+// MaintenanceIn returns the annotations of a claim whose maintenance window opens after d.
 func (l *Loop) MaintenanceIn(d time.Duration) map[string]string {
 	return map[string]string{
 		v1alpha1.AnnotationMaintenanceEvent: "event", v1alpha1.AnnotationMaintenanceWindow: l.Clock.Now().Add(d).Format(time.RFC3339),

@@ -15,6 +15,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 )
 
+// AddLike adds a copy of the node under each name.
 func (l *Loop) AddLike(node Node, names ...string) {
 	for _, node.Name = range names {
 		l.Add(node)
@@ -31,15 +32,19 @@ func (l *Loop) ExpectCount(want int) []string {
 	return going
 }
 
+// DueIn returns a node whose maintenance window opens after d.
 // The fixture's nodes show no boot, so 37.5 s is allowed for a replacement. Their pods must have moved 33 s before the window.
 func (l *Loop) DueIn(d time.Duration) Node {
 	return Node{Drifted: "MaintenanceDue", Annotations: l.MaintenanceIn(d)}
 }
 
+// ClosedBudget sets a NodePool's disruption budget to zero.
 func ClosedBudget(pool *karpv1.NodePool) { pool.Spec.Disruption.Budgets[0].Nodes = "0" }
 
+// AnyPool lets a pod run in any NodePool.
 func AnyPool(pod *corev1.Pod) { pod.Spec.NodeSelector = nil }
 
+// ExpectReplacement checks the capacity type and the instance types of the first replacement.
 func (l *Loop) ExpectReplacement(capacityType string, instanceTypes ...string) {
 	l.T.Helper()
 	requirements := scheduling.NewNodeSelectorRequirementsWithMinValues(l.Replacements()[0].Spec.Requirements...)

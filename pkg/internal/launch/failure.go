@@ -12,16 +12,10 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/metrics"
 )
 
-// Marker reports failed launches to the cache of what is unavailable. It serves failures in the answer to a launch
-// and those that come later alike.
-type Marker struct{ cache *unavailable.Cache }
-
-// NewMarker returns a Marker.
-func NewMarker(cache *unavailable.Cache) *Marker { return &Marker{cache: cache} }
-
-// Mark notes that the recorded launch failed, and returns the reason that users will see.
-func (m *Marker) Mark(class *resolve.Class, record placement.Record, answer *oci.Error) unavailable.Reason {
-	reason := m.cache.Report(failureOf(class, record, causeOf(record, answer), answer))
+// ReportFailure makes unavailable what a failed launch shows to be so, and returns the reason that users will see. It
+// serves failures in the answer to a launch and those that come later alike.
+func ReportFailure(cache *unavailable.Cache, class *resolve.Class, record placement.Record, answer *oci.Error) unavailable.Reason {
+	reason := cache.Report(failureOf(class, record, causeOf(record, answer), answer))
 	metrics.Launches.WithLabelValues(string(reason.Cause), record.Shape, record.CapacityType).Inc()
 	return reason
 }
