@@ -12,6 +12,8 @@ const (
 	AnnotationExpiresAt = Group + "/expires-at"
 	// AnnotationEvacuation records, as JSON, why the node's pods are being moved off it, and by when.
 	AnnotationEvacuation = Group + "/evacuation"
+	// AnnotationRetryAfter is when drift or consolidation may try again to move a node whose pods could not be moved.
+	AnnotationRetryAfter = Group + "/retry-after"
 	// AnnotationReplacementFor is on a NodeClaim that was made for an evacuation, and holds that evacuation's ID.
 	AnnotationReplacementFor = Group + "/replacement-for"
 	// AnnotationTrialFor is on a NodeClaim that only tries out a changed OCINodeClass. It belongs to no NodePool, and

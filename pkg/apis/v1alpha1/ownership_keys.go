@@ -2,6 +2,8 @@ package v1alpha1
 
 // Annotations with which the provider keeps track of its nodes and instances. Times are in RFC 3339.
 const (
+	// AnnotationClusterUID is the UID of kube-system in the cluster that the Node joined.
+	AnnotationClusterUID = Group + "/cluster-uid"
 	// AnnotationNodeClaimName is on a Node, and holds the name of its NodeClaim.
 	AnnotationNodeClaimName = Group + "/nodeclaim-name"
 	// AnnotationNodeClaimBackup is on a Node. It holds, as JSON, what is needed to make its NodeClaim again.

@@ -65,7 +65,7 @@ func (v *Inventory) gatherEvidence(ctx context.Context, instances ...oci.Instanc
 		e.claims[id] = claim.UID
 	}
 	for i := range nodes.Items {
-		if node := &nodes.Items[i]; !copiedFromAnotherCluster(node, system.UID) {
+		if node := &nodes.Items[i]; !CopiedFromAnotherCluster(node, system.UID) {
 			id, _ := ID(node.Spec.ProviderID)
 			e.nodes[id] = node
 		}
@@ -78,9 +78,12 @@ func (v *Inventory) gatherEvidence(ctx context.Context, instances ...oci.Instanc
 	return e, nil
 }
 
-// copiedFromAnotherCluster recognises a Node that was restored from a backup. Each cluster makes its own kube-system
-// an owner of its Nodes.
-func copiedFromAnotherCluster(node *corev1.Node, cluster types.UID) bool {
+// CopiedFromAnotherCluster recognises a Node that was restored from a backup. Each cluster makes its own kube-system
+// an owner of its Nodes, and names it in an annotation too, since a restore may drop owners.
+func CopiedFromAnotherCluster(node *corev1.Node, cluster types.UID) bool {
+	if first := node.Annotations[v1alpha1.AnnotationClusterUID]; first != "" {
+		return first != string(cluster)
+	}
 	return slices.ContainsFunc(node.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "Namespace" && owner.UID != cluster })
 }
 

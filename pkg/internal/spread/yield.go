@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -32,7 +33,7 @@ type Yielding struct {
 	Consolidating func(context.Context) bool
 }
 
-// Exempts reports whether the pods with a selector are not to be spread. It judges by one of the selected pods,
+// Exempts reports whether the pods with a selector are not to be spread. It judges by one pod of each owner,
 // which has what admission added to its template. What the user wrote wins, so a workload that cannot be judged is not spread.
 func (y Yielding) Exempts(ctx context.Context, namespace string, selector *metav1.LabelSelector) bool {
 	selects, err := metav1.LabelSelectorAsSelector(selector)
@@ -40,14 +41,17 @@ func (y Yielding) Exempts(ctx context.Context, namespace string, selector *metav
 		return false
 	}
 	var pods corev1.PodList
-	if err := y.Kube.List(ctx, &pods, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: selects}, client.Limit(1)); err != nil || len(pods.Items) == 0 {
-		return err != nil
+	if err := y.Kube.List(ctx, &pods, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: selects}, client.UnsafeDisableDeepCopy); err != nil {
+		return true
 	}
-	conflicts, err := y.conflicts(log.IntoContext(ctx, logging.NopLogger), &pods.Items[0])
-	if err != nil {
-		log.FromContext(ctx).Error(err, "not spreading a workload", "Pod", client.ObjectKeyFromObject(&pods.Items[0]))
-	}
-	return conflicts || err != nil
+	samples := lo.UniqBy(lo.ToSlicePtr(pods.Items), func(pod *corev1.Pod) types.UID { return lo.FromPtr(metav1.GetControllerOfNoCopy(pod)).UID })
+	return slices.ContainsFunc(samples, func(pod *corev1.Pod) bool {
+		conflicts, err := y.conflicts(log.IntoContext(ctx, logging.NopLogger), pod.DeepCopy())
+		if err != nil {
+			log.FromContext(ctx).Error(err, "not spreading a workload", "Pod", client.ObjectKeyFromObject(pod))
+		}
+		return conflicts || err != nil
+	})
 }
 
 // conflicts goes through the pod's choices in core's order, and finds the first that it could have. Spreading

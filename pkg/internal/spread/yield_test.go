@@ -135,3 +135,15 @@ func TestWhatTheUserWroteWinsOverSpreading(t *testing.T) {
 		})
 	}
 }
+
+func TestServiceIsExemptIfAnyWorkloadBehindItIs(t *testing.T) {
+	pod := func(name string, affinity *corev1.Affinity) client.Object {
+		return &corev1.Pod{Spec: corev1.PodSpec{Affinity: affinity}, ObjectMeta: metav1.ObjectMeta{
+			Name: name, Namespace: "default", OwnerReferences: []metav1.OwnerReference{{UID: types.UID(name), Controller: new(true)}},
+		}}
+	}
+	kube := fake.NewClientBuilder().WithObjects(pod("canary", nil), pod("stable", &corev1.Affinity{PodAffinity: &corev1.PodAffinity{}})).Build()
+	if !(Yielding{Kube: kube}).Exempts(ByDefault(options.ToContext(t.Context(), &options.Options{})), "default", &metav1.LabelSelector{}) {
+		t.Error("core would spread the second workload by the Service's selector")
+	}
+}

@@ -114,7 +114,7 @@ func (c *Controller) begin(ctx context.Context, due deadline.NodeWithDeadline) e
 }
 
 func (c *Controller) cancel(ctx context.Context, claim *karpv1.NodeClaim) error {
-	if err := drain.Forget(ctx, c.Kube, claim); err != nil {
+	if err := drain.Forget(ctx, c.Kube, claim, time.Time{}); err != nil {
 		return unlessOutOfDate(fmt.Errorf("cancelling the evacuation of NodeClaim %s: %w", claim.Name, err))
 	}
 	c.publish(ctx, claim, corev1.EventTypeNormal, "EvacuationCalledOff", "The node stays, because its maintenance was cancelled, put off or is now ignored")

@@ -93,7 +93,9 @@ func (m *consolidator) ComputeCommands(ctx context.Context, budgets map[string]i
 
 func (m *consolidator) show(v *view, budgets map[string]int, candidates []*disruption.Candidate) []*disruption.Candidate {
 	maps.DeleteFunc(m.declined, func(_ string, at time.Time) bool { return m.planner.Clock.Since(at) > declineFor })
-	shown := methods.Keep(candidates, func(c *disruption.Candidate) bool { return !v.Cordoned(c) && m.declined[c.ProviderID()].IsZero() })
+	shown := methods.Keep(candidates, func(c *disruption.Candidate) bool {
+		return !v.Cordoned(c) && !m.planner.Rests(c) && m.declined[c.ProviderID()].IsZero()
+	})
 	if m.kind != coreadapter.Emptiness {
 		shown = v.keepingShares(shown, m.kind == coreadapter.MultiNodeConsolidation)
 	}

@@ -84,7 +84,7 @@ func (m *merger) ComputeCommands(ctx context.Context, budgets map[string]int, ca
 func (m *merger) batches(v *view, budgets map[string]int, candidates []*disruption.Candidate) [][]*disruption.Candidate {
 	candidates = methods.Keep(candidates, func(c *disruption.Candidate) bool {
 		leftByCore := instancetype.ConstraintsOf(c.NodePool).Allows(karpv1.CapacityTypeSpot) || v.orders.shapeRank(c).Rank() > 0 || m.planner.fitsExactly(c)
-		return leftByCore && c.Labels()[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeOnDemand && !v.Cordoned(c) && !untouchedSinceUpgrade(v.Claim(c))
+		return leftByCore && c.Labels()[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeOnDemand && !v.Cordoned(c) && !m.planner.Rests(c) && !untouchedSinceUpgrade(v.Claim(c))
 	})
 	slices.SortFunc(candidates, func(a, b *disruption.Candidate) int {
 		return cmp.Or(cmp.Compare(b.SavingsRatio(), a.SavingsRatio()), cmp.Compare(a.Name(), b.Name()))

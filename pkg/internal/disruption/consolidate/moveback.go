@@ -98,7 +98,7 @@ func (m *moveBack) due(v *view, budgets map[string]int, candidates []*disruption
 		last := m.examined[c.ProviderID()]
 		unchanged := last.consolidationState.Equal(now) && slices.Equal(last.order, v.orders[classNameOf(c.NodePool)])
 		waiting := m.planner.Clock.Now().Before(attemptsOf(v.Claim(c)).next(m.planner.Timing))
-		return budgets[c.NodePool.Name] > 0 && !v.Cordoned(c) && !unchanged && !waiting
+		return budgets[c.NodePool.Name] > 0 && !v.Cordoned(c) && !m.planner.Rests(c) && !unchanged && !waiting
 	})
 	slices.SortFunc(candidates, func(a, b *disruption.Candidate) int {
 		lastA, lastB := m.examined[a.ProviderID()], m.examined[b.ProviderID()]

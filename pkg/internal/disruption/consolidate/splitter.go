@@ -67,7 +67,7 @@ func (m *splitter) ComputeCommands(ctx context.Context, budgets map[string]int, 
 	maps.DeleteFunc(m.examined, func(id string, _ time.Time) bool { return v.Claims[id] == nil })
 	now, began := m.planner.Cluster.ConsolidationState(), m.planner.Clock.Now()
 	candidates = methods.Keep(v.WithRoom(candidates, false), func(c *disruption.Candidate) bool {
-		return budgets[c.NodePool.Name] > 0 && !v.Cordoned(c) && !m.examined[c.ProviderID()].Equal(now)
+		return budgets[c.NodePool.Name] > 0 && !v.Cordoned(c) && !m.planner.Rests(c) && !m.examined[c.ProviderID()].Equal(now)
 	})
 	// Those that a pass had no time for come first in the next.
 	slices.SortFunc(candidates, func(a, b *disruption.Candidate) int {

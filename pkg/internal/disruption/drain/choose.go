@@ -91,6 +91,12 @@ func (e *Mover) choose(ctx context.Context, w workload, moves []move, owners *wo
 				return nil, err
 			}
 			m.serving = lo.CountBy(siblings, isReady)
+			// A released pod and its successor may both be Ready for a moment, and are one replica.
+			for _, sibling := range siblings {
+				if r, released := releaseOf(sibling); released {
+					m.serving = min(m.serving, r.Serving)
+				}
+			}
 		}
 		chosen = append(chosen, m)
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,8 +33,8 @@ type progress struct {
 	begun bool
 	// mostPods is the most pods that it was seen to have. It stands in for the replicas of an owner of an unknown kind.
 	mostPods int
-	// policies are the NetworkPolicies of its namespace, once they have been read.
-	policies *networkingv1.NetworkPolicyList
+	// releaseRefused is the answer with which the API server refused to release one of its pods, if it did.
+	releaseRefused error
 	// releasing has the resource versions at which its pods were released lately. The cache may still show those.
 	releasing map[types.UID]string
 }
@@ -55,6 +54,7 @@ func (e *Mover) underWay(m move) bool {
 func (e *Mover) movePods(ctx context.Context, moves []move, owners *workloads) error {
 	byWorkload := lo.GroupBy(moves, func(m move) workload { return m.workload })
 	maps.DeleteFunc(e.moving, func(w workload, _ *progress) bool { return byWorkload[w] == nil })
+	e.policies = lo.PickByKeys(e.policies, lo.Map(lo.Keys(byWorkload), func(w workload, _ int) string { return w.namespace }))
 
 	// The simulation is run only if some pod could otherwise go.
 	var room sets.Set[types.UID]
@@ -110,6 +110,9 @@ func (e *Mover) note(m move, others []move, err error) error {
 	if client.IgnoreNotFound(err) != nil {
 		if e.refused[m.pod.UID] = now; uncertain && !surged {
 			e.unanswered[m.pod.UID] = now
+		}
+		if surged && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)) {
+			seen.releaseRefused = err
 		}
 		// The first is a PodDisruptionBudget's refusal. The second means that the pod has changed since it was read.
 		if apierrors.IsTooManyRequests(err) || apierrors.IsConflict(err) {

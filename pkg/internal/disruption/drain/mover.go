@@ -8,6 +8,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -58,6 +59,8 @@ type Mover struct {
 	noRoom repetition
 	// moving has the workloads that have pods to move.
 	moving map[workload]*progress
+	// policies has the NetworkPolicies of their namespaces.
+	policies map[string][]networkingv1.NetworkPolicy
 	// evicted has the pods that were evicted lately, which the cache may still show as serving.
 	evicted map[types.UID]time.Time
 	// refused has the pods whose eviction failed lately, and unanswered those of them that may have been evicted even so.
@@ -68,7 +71,8 @@ type Mover struct {
 func New(core Core) *Mover {
 	return &Mover{
 		Core: core, sources: map[string]*source{}, skews: map[skewKey]*skew{}, moving: map[workload]*progress{},
-		evicted: map[types.UID]time.Time{}, refused: map[types.UID]time.Time{}, unanswered: map[types.UID]time.Time{},
+		policies: map[string][]networkingv1.NetworkPolicy{},
+		evicted:  map[types.UID]time.Time{}, refused: map[types.UID]time.Time{}, unanswered: map[types.UID]time.Time{},
 	}
 }
 

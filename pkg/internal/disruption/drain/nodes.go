@@ -72,7 +72,7 @@ func (e *Mover) tend(ctx context.Context, s *source, claims []*karpv1.NodeClaim)
 	if s.cancellable() {
 		ready, obstacle := e.reviewVoluntary(s, node, claims)
 		if obstacle != "" {
-			s.moves = nil
+			defer func() { s.moves = nil }()
 			return e.cancel(ctx, s, obstacle)
 		}
 		// A replacement is empty until the pods arrive, and core does not remove a node that is nominated.

@@ -15,6 +15,8 @@ const (
 	// handover is allowed for each wave of evictions beyond the pods' own start: for the owner to make the new pods,
 	// and for the scheduler to place them.
 	handover = 2 * time.Second
+	// A pod that seems to have taken longer than longestStart to become Ready is taken to need assumedStart.
+	longestStart, assumedStart = 10 * time.Minute, 30 * time.Second
 )
 
 func gracePeriod(pod *corev1.Pod) time.Duration {
@@ -70,13 +72,14 @@ func (p pace) pressed(atOnce int) bool {
 }
 
 // startTime estimates how long a workload's pods take from being scheduled to being Ready. It is the median of those
-// that are Ready now, since a pod whose probe has failed and recovered shows a much longer time.
+// that are Ready now, since a pod whose probe has failed and recovered shows a much longer time. Such a time is
+// replaced if it is too long to be true.
 func startTime(pods []*corev1.Pod) time.Duration {
 	var took []time.Duration
 	for _, pod := range pods {
 		scheduled, ready := since(pod, corev1.PodScheduled), since(pod, corev1.PodReady)
 		if !scheduled.IsZero() && !ready.IsZero() {
-			took = append(took, max(0, ready.Sub(scheduled)))
+			took = append(took, lo.Ternary(ready.Sub(scheduled) > longestStart, assumedStart, max(0, ready.Sub(scheduled))))
 		}
 	}
 	if len(took) == 0 {

@@ -70,9 +70,19 @@ func Begin(ctx context.Context, kube client.Writer, claim *karpv1.NodeClaim, r R
 	return kube.Patch(ctx, claim, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
 }
 
-// Forget removes the record. The lock keeps it from removing a deadline that has arrived since the claim was read.
-func Forget(ctx context.Context, kube client.Writer, stored *karpv1.NodeClaim) error {
+// Forget removes the record, and notes until when the claim rests, unless that time is zero.
+// The lock keeps it from removing a deadline that has arrived since the claim was read.
+func Forget(ctx context.Context, kube client.Writer, stored *karpv1.NodeClaim, retryAfter time.Time) error {
 	claim := stored.DeepCopy()
 	delete(claim.Annotations, v1alpha1.AnnotationEvacuation)
+	if !retryAfter.IsZero() {
+		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha1.AnnotationRetryAfter, retryAfter.UTC().Format(time.RFC3339))
+	}
 	return kube.Patch(ctx, claim, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
+}
+
+// IsResting reports whether the claim's pods could not be moved a short while ago, so that no voluntary move should begin.
+func IsResting(claim *karpv1.NodeClaim, now time.Time) bool {
+	until, _ := time.Parse(time.RFC3339, claim.Annotations[v1alpha1.AnnotationRetryAfter])
+	return now.Before(until)
 }

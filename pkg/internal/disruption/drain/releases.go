@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -99,7 +100,9 @@ func (e *Releases) review(ctx context.Context, released []*corev1.Pod, owners *w
 	if err != nil {
 		return nil, err
 	}
-	own = lo.Reject(own, func(pod *corev1.Pod, _ int) bool { return isReleased(pod) })
+	// The cache may have seen one of the released pods put back since it listed them.
+	uids := sets.New(lo.Map(released, uidOf)...)
+	own = lo.Reject(own, func(pod *corev1.Pod, _ int) bool { return isReleased(pod) || uids.Has(pod.UID) })
 	available := lo.CountBy(own, func(pod *corev1.Pod) bool {
 		return isReady(pod) && (set.Spec.MinReadySeconds == 0 || e.Clock.Since(ReadySince(pod)) >= time.Duration(set.Spec.MinReadySeconds)*time.Second)
 	})
@@ -114,11 +117,11 @@ func (e *Releases) review(ctx context.Context, released []*corev1.Pod, owners *w
 	})
 	needed := lo.Clamp(min(replicas, servedBefore)-available, 0, len(released))
 	refusal, _ := lo.Find(set.Status.Conditions, func(c appsv1.ReplicaSetCondition) bool {
-		return c.Type == appsv1.ReplicaSetReplicaFailure && c.Status == corev1.ConditionTrue
+		return c.Type == appsv1.ReplicaSetReplicaFailure && c.Status == corev1.ConditionTrue && strings.Contains(c.Message, "exceeded quota")
 	})
 	var errs []error
 	for i, pod := range released[:needed] {
-		// A quota, for example, has refused this pod's successor.
+		// Evicting the pod frees its part of a quota. After any other refusal, there would be no successor either way.
 		errs = append(errs, e.putBackIfOver(ctx, pod, lo.Ternary(i < replicas-len(own), refusal.Message, "")))
 	}
 	return released[needed:], errors.Join(errs...)

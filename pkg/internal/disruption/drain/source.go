@@ -135,7 +135,7 @@ func (s *source) moveOf(pod *corev1.Pod, clk clock.Clock) (move, bool) {
 	return m, true
 }
 
-// podsOn returns the claim's node and all of its pods. The node is nil if there is none.
+// podsOn returns the claim's node and all of its pods, which are the cache's own. The node is nil if there is none.
 func podsOn(ctx context.Context, kube client.Client, claim *karpv1.NodeClaim) (*corev1.Node, []*corev1.Pod, error) {
 	node := &corev1.Node{}
 	if claim.Status.NodeName == "" {
@@ -145,6 +145,7 @@ func podsOn(ctx context.Context, kube client.Client, claim *karpv1.NodeClaim) (*
 	if err := kube.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, node); err != nil || node.Spec.ProviderID != claim.Status.ProviderID {
 		return nil, nil, client.IgnoreNotFound(err)
 	}
-	pods, err := nodeutils.GetPods(ctx, kube, node.Name)
-	return node, pods, err
+	var pods corev1.PodList
+	err := kube.List(ctx, &pods, client.MatchingFields{"spec.nodeName": node.Name}, client.UnsafeDisableDeepCopy)
+	return node, lo.ToSlicePtr(pods.Items), err
 }

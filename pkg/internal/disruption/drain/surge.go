@@ -32,6 +32,9 @@ func (e *Mover) surgeOf(ctx context.Context, w workload, pod *corev1.Pod, seen *
 	if w.kind != "Deployment" {
 		return 0, "it does not belong to a Deployment"
 	}
+	if seen.releaseRefused != nil {
+		return 0, "its release was refused: " + seen.releaseRefused.Error()
+	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	deployment, services := &appsv1.Deployment{}, &corev1.ServiceList{}
@@ -47,18 +50,27 @@ func (e *Mover) surgeOf(ctx context.Context, w workload, pod *corev1.Pod, seen *
 	if maxSurge <= 0 {
 		return 0, "its Deployment's strategy allows no extra pod"
 	}
-	// Policies are read once for a move and not cached, since the right to list them may be missing.
-	if seen.policies == nil {
-		policies := &networkingv1.NetworkPolicyList{}
-		if err := e.Live.List(ctx, policies, client.InNamespace(w.namespace)); err != nil {
-			return 0, "its NetworkPolicies cannot be listed: " + err.Error()
-		}
-		seen.policies = policies
+	policies, err := e.networkPolicies(ctx, w.namespace)
+	if err != nil {
+		return 0, "its NetworkPolicies cannot be listed: " + err.Error()
 	}
-	if user := selectsByHash(deployment, services.Items, seen.policies.Items, pod); user != "" {
+	if user := selectsByHash(deployment, services.Items, policies, pod); user != "" {
 		return 0, fmt.Sprintf("%s selects it by %s", user, hashLabel)
 	}
 	return maxSurge, ""
+}
+
+// networkPolicies reads a namespace's policies once, for as long as it has pods to move. An informer would wait for ever if
+// the right to list them was missing.
+func (e *Mover) networkPolicies(ctx context.Context, namespace string) ([]networkingv1.NetworkPolicy, error) {
+	if _, known := e.policies[namespace]; !known {
+		var list networkingv1.NetworkPolicyList
+		if err := e.Live.List(ctx, &list, client.InNamespace(namespace)); err != nil {
+			return nil, err
+		}
+		e.policies[namespace] = list.Items
+	}
+	return e.policies[namespace], nil
 }
 
 // selectsByHash names an object that would see the pod otherwise once it was released, or returns "".

@@ -2,12 +2,15 @@ package drain
 
 import (
 	"context"
+	"errors"
 	"testing"
+	"time"
 
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -147,16 +150,14 @@ func TestSuccessorThatIsNeverReadyCancelsTheMoveAndThePodIsPutBack(t *testing.T)
 	f.expectReleased(0)
 	f.expectEvent("EvacuationCalledOff", "not Ready after 10m")
 	f.check(!f.marked("a-old"), "core still takes the node for going")
+	f.check(IsResting(f.claim("a-old"), f.clock.Now()) && !IsResting(f.claim("a-old"), f.clock.Now().Add(time.Hour)), "the next attempt should wait, for a while")
 }
 
 func TestPodWhoseSuccessorAQuotaRefusesIsPutBackAndEvicted(t *testing.T) {
 	f := rolling(t, 1)
 	f.drift()
 	f.after(0, "a-old", 1)
-	set := &appsv1.ReplicaSet{}
-	edit(f, set, func(*appsv1.ReplicaSet) {})
-	set.Status.Conditions = []appsv1.ReplicaSetCondition{{Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, Message: "exceeded quota"}}
-	f.must(f.Kube.Status().Update(f.ctx, set))
+	f.refuseSuccessors("exceeded quota")
 	f.after(1, "a-old", 0)
 	f.expectEvent("Evicting", "exceeded quota")
 }
@@ -232,4 +233,83 @@ func TestSpreadingSurgesToo(t *testing.T) {
 	f.expectReleased(1)
 	f.serve(1, "b-new")
 	f.after(1, "a-old", 1)
+}
+
+// refuseSuccessors gives the ReplicaSet the condition that it gets when the API server refuses its new pods.
+func (f *fixture) refuseSuccessors(message string) {
+	set := &appsv1.ReplicaSet{}
+	edit(f, set, func(*appsv1.ReplicaSet) {})
+	set.Status.Conditions = []appsv1.ReplicaSetCondition{{Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, Message: message}}
+	f.must(f.Kube.Status().Update(f.ctx, set))
+}
+
+func TestPodKeepsServingIfEvictingItWouldNotLetItsSuccessorBeMade(t *testing.T) {
+	f := rolling(t, 1)
+	f.drift()
+	f.after(0, "a-old", 1)
+	f.refuseSuccessors("failed calling webhook")
+	f.after(1, "a-old", 1)
+	f.after(1, "a-old", 1)
+}
+
+func TestPodWhoseProbeOnceFlappedIsNotHurriedPastItsBudget(t *testing.T) {
+	f := rolling(t, 1, func(pod *corev1.Pod) {
+		pod.Status.Conditions = []corev1.PodCondition{
+			{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Unix(1, 0)},
+			{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Unix(5*24*3600, 0)},
+		}
+	})
+	f.budget(0)
+	f.begin("a-old", Record{Reason: "MaintenanceDue", Deadline: f.clock.Now().Add(30 * time.Minute)})
+	f.after(0, "a-old", 1)
+	f.expectReleased(0)
+}
+
+func TestPodIsEvictedIfAdmissionRefusesItsRelease(t *testing.T) {
+	f := rolling(t, 1)
+	f.drift()
+	f.Kube = interceptor.NewClient(f.Kube.(client.WithWatch), interceptor.Funcs{
+		Patch: func(ctx context.Context, kube client.WithWatch, object client.Object, patch client.Patch, opts ...client.PatchOption) error {
+			if _, isPod := object.(*corev1.Pod); isPod {
+				return apierrors.NewForbidden(corev1.Resource("pods"), object.GetName(), errors.New("labels are fixed"))
+			}
+			return kube.Patch(ctx, object, patch, opts...)
+		},
+	})
+	f.check(f.Round(f.ctx) != nil, "the refusal is not reported")
+	f.after(1, "a-old", 0)
+	f.expectEvent("Evicting", "labels are fixed")
+}
+
+func TestPodUnderTwoBudgetsIsNotReleased(t *testing.T) {
+	f := rolling(t, 1)
+	f.budget(1)
+	f.create(&policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: "other", Namespace: "default"}, Spec: policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}}})
+	f.drift()
+	f.after(0, "a-old", 1)
+	f.expectReleased(0)
+}
+
+func TestSuccessorIsNotCountedTwiceBesideItsReleasedPod(t *testing.T) {
+	f := rolling(t, 2)
+	edit(f, &appsv1.ReplicaSet{}, func(set *appsv1.ReplicaSet) { set.Spec.Replicas = new(int32(3)) })
+	f.drift()
+	f.after(0, "a-old", 2)
+	f.serve(1, "a-new")
+	edit(f, &appsv1.Deployment{}, func(d *appsv1.Deployment) { d.Spec.Strategy.RollingUpdate.MaxSurge = new(intstr.FromInt(2)) })
+	f.must(f.Round(f.ctx))
+	f.expectReleased(2)
+	f.serve(1, "b-new")
+	f.after(1, "a-old", 0)
+}
+
+func TestPodThatWasJustPutBackIsNotTakenForItsOwnSuccessor(t *testing.T) {
+	f := rolling(t, 1)
+	f.drift()
+	f.after(0, "a-old", 1)
+	stale := &corev1.Pod{}
+	f.must(f.Kube.Get(f.ctx, client.ObjectKey{Namespace: "default", Name: "app-1"}, stale))
+	f.must(putBack(f.ctx, f.Kube, stale, ""))
+	unneeded, err := f.releases.review(f.ctx, []*corev1.Pod{stale}, newWorkloads(f.Kube))
+	f.check(err == nil && len(unneeded) == 0, "the only replica would be evicted")
 }

@@ -31,6 +31,8 @@ const (
 	// stallTimeout is how long an evacuation may get no further. A voluntary one first waits for its replacements to
 	// join. One that never does is deleted after a time that depends on its shape, and that cancels the evacuation too.
 	stallTimeout = 15 * time.Minute
+	// restFactor times PodReadyTimeout is how long a node is left alone after its pods could not be moved.
+	restFactor = 3
 )
 
 // Replace begins the voluntary evacuation of the claims' nodes, and launches the replacements for them. Those must be
@@ -98,9 +100,18 @@ func (e *Mover) reviewVoluntary(s *source, node *corev1.Node, claims []*karpv1.N
 	return ready, ""
 }
 
+func (e *Mover) isStuck(s *source) bool {
+	return slices.ContainsFunc(s.moves, e.successorIsLate) || e.Clock.Since(s.progressed) > stallTimeout
+}
+
 // cancel leaves the node as it is, and Releases then puts its released pods back. Replacements that did come up are removed by core once it finds them empty.
 func (e *Mover) cancel(ctx context.Context, s *source, obstacle string) error {
-	if err := Forget(ctx, e.Kube, s.claim); err != nil {
+	// Whatever kept the pods from moving would most likely do so again.
+	var retryAfter time.Time
+	if e.isStuck(s) {
+		retryAfter = e.Clock.Now().Add(restFactor * e.PodReadyTimeout)
+	}
+	if err := Forget(ctx, e.Kube, s.claim, retryAfter); err != nil {
 		return fmt.Errorf("cancelling it: %w", err)
 	}
 	log.FromContext(ctx).Info("cancelled an evacuation", "NodeClaim", s.claim.Name, "cause", obstacle)

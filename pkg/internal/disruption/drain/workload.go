@@ -35,9 +35,10 @@ type owner struct {
 // workloads answers questions about pods' owners and budgets for one round, and reads each object once. It reads from
 // the informers' cache, and the pods that it returns must not be changed.
 type workloads struct {
-	kube    client.Reader
-	owners  map[types.UID]owner
-	pods    map[string][]*corev1.Pod
+	kube   client.Reader
+	owners map[types.UID]owner
+	// pods has, by namespace, the pods of each workload that have not finished.
+	pods    map[string]map[workload][]*corev1.Pod
 	budgets map[string][]*budget
 }
 
@@ -53,7 +54,7 @@ type budget struct {
 }
 
 func newWorkloads(kube client.Reader) *workloads {
-	return &workloads{kube: kube, owners: map[types.UID]owner{}, pods: map[string][]*corev1.Pod{}, budgets: map[string][]*budget{}}
+	return &workloads{kube: kube, owners: map[types.UID]owner{}, pods: map[string]map[workload][]*corev1.Pod{}, budgets: map[string][]*budget{}}
 }
 
 // RunsOnce reports whether evicting the pod loses its work: nothing replaces a bare pod, and a Job's starts again.
@@ -101,18 +102,11 @@ func (w *workloads) members(ctx context.Context, of workload) (pods []*corev1.Po
 		if err := w.kube.List(ctx, &list, client.InNamespace(of.namespace), client.UnsafeDisableDeepCopy); err != nil {
 			return nil, 0, fmt.Errorf("listing the pods of namespace %s: %w", of.namespace, err)
 		}
-		w.pods[of.namespace] = lo.ToSlicePtr(list.Items)
+		owned := lo.Filter(lo.ToSlicePtr(list.Items), func(pod *corev1.Pod, _ int) bool { return controllerOf(pod) != nil && !podutils.IsTerminal(pod) })
+		w.pods[of.namespace] = lo.GroupBy(owned, func(pod *corev1.Pod) workload { return w.ownerOf(ctx, pod).workload })
 	}
-	controllers := map[types.UID]int{}
-	for _, pod := range w.pods[of.namespace] {
-		ref := controllerOf(pod)
-		if ref == nil || podutils.IsTerminal(pod) {
-			continue
-		}
-		if o := w.ownerOf(ctx, pod); o.workload == of {
-			pods, controllers[ref.UID] = append(pods, pod), o.replicas
-		}
-	}
+	pods = w.pods[of.namespace][of]
+	controllers := lo.SliceToMap(pods, func(pod *corev1.Pod) (types.UID, int) { return controllerOf(pod).UID, w.ownerOf(ctx, pod).replicas })
 	return pods, lo.Sum(lo.Values(controllers)), nil
 }
 
@@ -150,6 +144,10 @@ func (w *workloads) budgetOf(ctx context.Context, pod *corev1.Pod) (*budget, err
 			}, true
 		})
 	}
-	found, _ := lo.Find(w.budgets[pod.Namespace], func(b *budget) bool { return b.selector.Matches(labels.Set(pod.Labels)) })
-	return found, nil
+	found := lo.Filter(w.budgets[pod.Namespace], func(b *budget, _ int) bool { return b.selector.Matches(labels.Set(pod.Labels)) })
+	if len(found) > 1 {
+		// Kubernetes evicts no pod that has two budgets.
+		return &budget{name: found[0].name + " together with " + found[1].name, closed: true}, nil
+	}
+	return lo.FirstOrEmpty(found), nil
 }

@@ -72,7 +72,7 @@ func (r *replacer) due(ctx context.Context, v *View, candidates []*disruption.Ca
 		// The condition outlives its cause until core next asks the Advisor.
 		reason := advisory.DriftReason(c.NodeClaim)
 		stale := reason == advisory.MaintenanceDue && !v.policies.ReplacesForMaintenance(v.Claim(c)) || reason == advisory.ExpiryDue && !v.Member(c)
-		if stale || v.Cordoned(c) {
+		if stale || v.Cordoned(c) || r.wrapper.Rests(c) {
 			continue
 		}
 		if reason != advisory.MaintenanceDue && reason != advisory.ExpiryDue {

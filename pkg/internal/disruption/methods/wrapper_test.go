@@ -15,7 +15,6 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/disruptiontest"
 )
 
-
 func TestEveryMethodOfTheRealLoopKeepsToTheGroup(t *testing.T) {
 	for name, node := range disruptiontest.NodeForEachMethod {
 		t.Run(name, func(t *testing.T) {
@@ -208,4 +207,16 @@ func TestBalancedPolicyStillRejectsSmallSavings(t *testing.T) {
 		pool.Spec.Disruption.ConsolidationPolicy = karpv1.ConsolidationPolicyBalanced
 	}})
 	l.ExpectGoing("eager")
+}
+
+func TestNodeWhosePodsCouldNotMoveIsLeftAloneForAWhile(t *testing.T) {
+	for _, method := range []string{"drift", "consolidation"} {
+		l := disruptiontest.New(t)
+		node := disruptiontest.NodeForEachMethod[method]
+		node.Annotations = map[string]string{v1alpha1.AnnotationRetryAfter: l.Clock.Now().Add(time.Hour).Format(time.RFC3339)}
+		l.AddLike(node, "a")
+		l.ExpectGoing()
+		l.Clock.Step(time.Hour)
+		l.ExpectGoing("a")
+	}
 }

@@ -9,11 +9,12 @@ import (
 	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 )
 
 // Protect changes a registered Node so that it can outlive its claim and be adopted. The caller stores the change.
 func Protect(node *corev1.Node, claim *karpv1.NodeClaim, system *corev1.Namespace) {
-	if claim.Status.NodeName != node.Name || !claim.DeletionTimestamp.IsZero() {
+	if claim.Status.NodeName != node.Name || !claim.DeletionTimestamp.IsZero() || instance.CopiedFromAnotherCluster(node, system.UID) {
 		return
 	}
 	// Core does not register a claim that was restored with its status, and so never makes that one an owner.
@@ -23,6 +24,7 @@ func Protect(node *corev1.Node, claim *karpv1.NodeClaim, system *corev1.Namespac
 		node.OwnerReferences = append(node.OwnerReferences, metav1.OwnerReference{APIVersion: "v1", Kind: "Namespace", Name: system.Name, UID: system.UID})
 	}
 	keepTaints(node)
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1alpha1.AnnotationClusterUID, string(system.UID))
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1alpha1.AnnotationNodeClaimName, claim.Name)
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1alpha1.AnnotationNodeClaimBackup, backUp(claim))
 	if launch := claim.Annotations[v1alpha1.AnnotationLaunch]; launch != "" {
