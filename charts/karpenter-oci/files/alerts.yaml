@@ -74,6 +74,13 @@ groups:
         annotations:
           summary: Losing one spot node or capacity pool would take down every replica of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.workload }}.
           description: Spread its pods over nodes, allow more shapes or zones, or keep some replicas on on-demand. karpenter-oci doctor says which applies.
+      - alert: KarpenterOCIReleasedPodLingers
+        expr: max(karpenter_oci_released_pod_age_seconds) > 900
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A pod has been out of its ReplicaSet for {{ $value | humanizeDuration }}, so no rollout would replace it.
+          description: kubectl get events -A --field-selector reason=Surging names recent ones. Find out why the successor of the pod with the annotation karpenter.k8s.oci/released is not Ready.
       - alert: KarpenterOCIDrainGroupStuck
         expr: max by (draingroup) (karpenter_oci_draingroup_waiting > 0 and changes(karpenter_oci_draingroup_waiting[1h]) == 0 unless karpenter_oci_draingroup_held == 1)
         for: 2h

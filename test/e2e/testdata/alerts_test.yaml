@@ -27,6 +27,9 @@ tests:
       - {series: 'karpenter_oci_api_calls_total{operation="GetResourceAvailability",result="refused"}', values: 1+1x100}
       - {series: 'karpenter_oci_terminations_denied_total', values: 3x100}
       - {series: 'karpenter_oci_exposed_workload_replicas{namespace="shop",kind="Deployment",workload="admin",cause="SingleReplica"}', values: 1x100}
+      # In a long rollout there is always a released pod, but never the same one.
+      - {series: 'karpenter_oci_released_pods', values: 4x100}
+      - {series: 'karpenter_oci_released_pod_age_seconds', values: 120x100}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 7h, exp_samples: []}
   - name: every alert can fire
@@ -52,10 +55,11 @@ tests:
       - {series: 'karpenter_oci_service_limit_used_ratio{limit="standard-e4-core-count",zone="PHX-AD-1"}', values: 0.9x100}
       - {series: 'karpenter_oci_terminations_denied_total', values: 0+5x100}
       - {series: 'karpenter_oci_exposed_workload_replicas{namespace="shop",kind="Deployment",workload="web",cause="OneNode"}', values: 14x100}
+      - {series: 'karpenter_oci_released_pod_age_seconds', values: 0+300x100}
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 7h
-        exp_samples: [{labels: "{}", value: 18}]
+        exp_samples: [{labels: "{}", value: 19}]
   - name: an exposed workload is named after half an hour, also if it moves from one node to one pool meanwhile
     interval: 5m
     input_series:
