@@ -23,16 +23,17 @@ const (
 )
 
 // demoWorkload is what a new user would write. It has no PodDisruptionBudget and no spread constraint.
-const demoWorkload = `
+// It takes a name and a number of replicas.
+const demoWorkload = `---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: demo}
+metadata: {name: %[1]s}
 spec:
-  replicas: 14
-  selector: {matchLabels: {app: demo}}
+  replicas: %[2]d
+  selector: {matchLabels: {app: %[1]s}}
   template:
     metadata:
-      labels: {app: demo}
+      labels: {app: %[1]s}
       annotations: {ocilab/start-after: 2s}
     spec:
       containers: [{name: app, image: app, resources: {requests: {cpu: 500m, memory: 512Mi}}}]
@@ -41,7 +42,7 @@ spec:
 func demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
-		Short: "Watch a Deployment lose all its spot nodes and move to on-demand, in a temporary lab",
+		Short: "Watch Deployments lose all their spot nodes and keep every replica, in a temporary lab",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config := lab.Config{ADs: 3, Boot: demoBoot}
@@ -54,11 +55,12 @@ func demoCommand() *cobra.Command {
 }
 
 func demo(cmd *cobra.Command, l *lab.Lab) error {
-	manifests, err := rehearsal.ReadManifests(strings.NewReader(demoWorkload))
+	workloads := fmt.Sprintf(demoWorkload, "admin", 1) + fmt.Sprintf(demoWorkload, "api", 2) + fmt.Sprintf(demoWorkload, "web", 14)
+	manifests, err := rehearsal.ReadManifests(strings.NewReader(workloads))
 	if err != nil {
 		return err
 	}
-	say(cmd, "Rehearsing a spot storm with an ordinary Deployment: 14 replicas of 500m, and no PodDisruptionBudget")
+	say(cmd, "Rehearsing a spot storm with ordinary Deployments: 1, 2 and 14 replicas of 500m, and no PodDisruptionBudget")
 	plan := rehearsal.Plan{Event: rehearsal.Storm, Manifests: manifests, Notice: rehearsal.Storm.DefaultNotice(), Timeout: demoTimeout}
 	report, err := rehearsal.Run(cmd.Context(), l, plan, func(line string) { say(cmd, "%s", line) })
 	if err != nil {
@@ -77,17 +79,18 @@ func demo(cmd *cobra.Command, l *lab.Lab) error {
 	return err
 }
 
-// demoVerdict returns the demo's closing words, or an error if the Deployment did not survive.
+// demoVerdict returns the demo's closing words, or an error if a Deployment was ever short of a replica.
 func demoVerdict(report rehearsal.Report) (string, error) {
 	if err := report.Err(); err != nil {
 		return "", err
 	}
-	w := report.Workloads[0]
-	if w.FewestServing == 0 {
-		return "", fmt.Errorf("the Deployment went down in the storm: none of its %d replicas served for %.1fs", w.Replicas, w.Downtime)
+	for _, w := range report.Workloads {
+		if w.FewestServing < w.Replicas {
+			return "", fmt.Errorf("%s lost replicas in the storm: only %d of its %d served throughout", w.Workload, w.FewestServing, w.Replicas)
+		}
 	}
-	return fmt.Sprintf("The Deployment survived the loss of every spot node: at least %d of its %d replicas served throughout.\n"+
-		"Try your own manifests: bin/ocilab rehearse storm -f FILE --boot 60s", w.FewestServing, w.Replicas), nil
+	return "Every spot node was lost, and every Deployment kept all of its replicas serving throughout.\n" +
+		"Try your own manifests: bin/ocilab rehearse storm -f FILE --boot 60s", nil
 }
 
 // printReplacements lists the nodes other than the preempted instances, which may not have ended yet.
