@@ -63,6 +63,7 @@ conformance: ## Run Karpenter core's own suites; takes FOCUS=regexp and SHARD=2/
 
 test-spot: ## Run the tests of spot with large fleets, every size of workload and real boot times
 	OCILAB_POOL_SIZE=$${OCILAB_POOL_SIZE:-8} go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^(TestOrdinaryWorkload|TestSpreadingAHundred)'
+	go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^TestDeploymentsKeepEveryEndpoint'
 	OCILAB_POOL_SIZE=1 go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^(TestThreeQuarters|TestPodsAreEvictedByTheirDeadline|TestWhenTheBootOutlasts|TestHundredClaims|TestConcurrentSpot|TestGroupWithTooLittle)'
 
 test-real-node: ## Boot a VM with a real kubelet from the provider's user data; installs Debian packages
@@ -81,7 +82,7 @@ bench: ## Run the benchmarks, with profiles in profiles/; takes BENCH=regexp
 		-cpuprofile cpu.prof -memprofile memory.prof ./pkg/internal/testing/bench
 	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 -artifacts -outputdir "$(PROFILES)" ./test/e2e
 
-demo: build ## Watch a Deployment go through a spot storm in the lab
+demo: build ## Watch Deployments keep every replica through a spot storm in the lab
 	@exec bin/ocilab demo
 
 dist: ## Build a release into dist/: static binaries, the chart and image archives

@@ -45,7 +45,7 @@ func TestSixMembersWithMaintenanceIn29MinutesGoOneAtATime(t *testing.T) {
 	d.hosts("tier", 6)
 
 	t.Logf("at most %d going, at least %d serving, in %s", going().most, serving().fewest, time.Since(began).Round(time.Second))
-	d.check(going().most == 1 && serving().fewest == 5, "want one going at a time, and five serving")
+	d.check(going().most == 1 && serving().fewest == 6, "want one going at a time, and all six serving")
 	d.check(working().fewest == 6, "a node was drained before its replacement was ready")
 	d.check(!groups.ever(underPressure), "the group warned although there was time")
 }

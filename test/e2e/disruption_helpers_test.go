@@ -139,6 +139,11 @@ func (d *drainLab) deleted(claim karpv1.NodeClaim) bool {
 	return now == nil || !now.DeletionTimestamp.IsZero()
 }
 
+// evacuating reports whether the claim's pods have been told to move.
+func (d *drainLab) evacuating(claim karpv1.NodeClaim) bool {
+	return lo.FromPtr(d.fresh(claim)).Annotations[v1alpha1.AnnotationEvacuation] != ""
+}
+
 // untouched reports whether no disruption of the claim has started.
 func (d *drainLab) untouched(claim karpv1.NodeClaim) bool {
 	now := d.fresh(claim)

@@ -123,7 +123,7 @@ func TestBucketsRunInParallelAndOnlyDeadlinesJumpTheQueue(t *testing.T) {
 	d.roll("stuck")
 	d.await("the stuck node is first in the queue", func() bool { return d.driftReason(stuck) != "" })
 	d.roll("east", "west", "cache")
-	d.await("both buckets and the other group drain at once", func() bool { return lo.EveryBy(draining, d.deleted) })
+	d.await("both buckets and the other group drain at once", func() bool { return lo.EveryBy(draining, d.evacuating) })
 	d.roll("queued", "reclaimed")
 	d.expectReport(queued, draining[0])
 	d.throughout(loopPass, "the others of the bucket wait", func() bool { return d.untouched(stuck) && d.untouched(queued) && d.untouched(reclaimed) })

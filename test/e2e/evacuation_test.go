@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -51,9 +52,12 @@ func whileShort(t serving.Timeline) (from, until time.Duration) {
 	return first.At, t.Changes[len(t.Changes)-1].At
 }
 
-func TestThreeQuartersServeThroughAStormUnlessABudgetSaysOtherwise(t *testing.T) {
+func TestThreeQuartersServeThroughAStormWithSurgeOffUnlessABudgetSaysOtherwise(t *testing.T) {
 	notice, setting := stormNotice()
-	s := start(t, lab.Config{Env: []string{setting}})
+	s := start(t, lab.Config{Set: []string{"settings.surge=false"}, Env: []string{setting}})
+	rights, err := s.Kubectl(s.ctx, "auth", "can-i", "--list", "--as", "system:serviceaccount:"+lab.Namespace+":"+lab.Release)
+	s.must(err)
+	s.check(strings.Contains(rights, "nodeclaims") && !strings.Contains(rights, "networkpolicies"), "only a surge needs NetworkPolicies, but the rights are:\n%s", rights)
 	s.example("spot-with-fallback.yaml")
 	s.consolidateAfter("Never")
 	workloads := []ordinary{
@@ -83,6 +87,8 @@ func TestThreeQuartersServeThroughAStormUnlessABudgetSaysOtherwise(t *testing.T)
 	}
 	s.check(got["bold"].Fewest() < 6, "a budget that allows half should have set a faster pace than a quarter")
 	s.check(len(s.events("EvictedAtDeadline")) == 0, "pods were forced off although there was time")
+	s.check(len(s.events("Surging")) == 0, "a pod was released although surge is off")
+	s.awaitEvent("Evicting", "settings.surge")
 }
 
 func TestWhenTheBootOutlastsTheNoticePodsServeUntilTheirLastMoment(t *testing.T) {
@@ -146,6 +152,6 @@ func TestStaticNodePoolIsRefilledBeforeItsPodsMove(t *testing.T) {
 
 	timelines := s.record(o)
 	s.awaitMoved("app", o.replicas, s.storm(notice, 20*time.Second)...)
-	s.check(timelines()["app"].Fewest() >= 6, "only %d replicas served", timelines()["app"].Fewest())
+	s.check(timelines()["app"].Fewest() == o.replicas, "only %d replicas served", timelines()["app"].Fewest())
 	s.eventually(func() error { return expect(len(s.claims()) == 2, "the NodePool has %d claims", len(s.claims())) })
 }

@@ -55,8 +55,8 @@ type pool struct {
 	weight                int32
 	limits                karpv1.Limits
 	consolidateAfter      string
-	// budget defaults to 100%.
-	budget string
+	// budget defaults to 100%, and expireAfter to 720h.
+	budget, expireAfter string
 }
 
 func in(key string, values ...string) karpv1.NodeSelectorRequirementWithMinValues {
@@ -95,7 +95,7 @@ func (s *scenario) createNodePool(p pool) *karpv1.NodePool {
 			Weight: lo.EmptyableToPtr(p.weight), Limits: p.limits,
 			Template: karpv1.NodeClaimTemplate{Spec: karpv1.NodeClaimTemplateSpec{
 				NodeClassRef: &karpv1.NodeClassReference{Group: v1alpha1.Group, Kind: "OCINodeClass", Name: cmp.Or(p.class, "default")},
-				Requirements: requirements, Taints: p.taints, ExpireAfter: karpv1.MustParseNillableDuration("720h"),
+				Requirements: requirements, Taints: p.taints, ExpireAfter: karpv1.MustParseNillableDuration(cmp.Or(p.expireAfter, "720h")),
 			}},
 			Disruption: karpv1.Disruption{
 				ConsolidateAfter: karpv1.MustParseNillableDuration(cmp.Or(p.consolidateAfter, "Never")),
@@ -164,9 +164,19 @@ func (s *scenario) runInOneBatch(w workload) []corev1.Node {
 	return s.awaitPods(cmp.Or(w.name, "app"), int(w.replicas))
 }
 
+func deploymentNamed(name string) *appsv1.Deployment {
+	return &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name}}
+}
+
+// rollOut gives a Deployment's pods a new template.
+func (s *scenario) rollOut(name, version string) {
+	s.t.Helper()
+	s.patch(deploymentNamed(name), `{"spec": {"template": {"metadata": {"labels": {"version": "`+version+`"}}}}}`)
+}
+
 func (s *scenario) scale(name string, replicas int) {
 	s.t.Helper()
-	s.patch(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: metav1.NamespaceDefault}}, fmt.Sprintf(`{"spec":{"replicas":%d}}`, replicas))
+	s.patch(deploymentNamed(name), fmt.Sprintf(`{"spec":{"replicas":%d}}`, replicas))
 }
 
 func (s *scenario) patch(object client.Object, merge string) {

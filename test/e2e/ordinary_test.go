@@ -41,6 +41,8 @@ type ordinary struct {
 	cpu      string
 	// annotations and spec are entries of YAML flow mappings, without the braces, that are added to the pod's.
 	annotations, spec string
+	// strategy has, in the same way, the entries of a Deployment's strategy.
+	strategy string
 }
 
 func (o ordinary) withDefaults() ordinary {
@@ -53,10 +55,10 @@ func (s *scenario) deployOrdinary(workloads ...ordinary) {
 	for _, o := range workloads {
 		o = o.withDefaults()
 		s.apply(fmt.Sprintf(`---
-{apiVersion: apps/v1, kind: %[2]s, metadata: {name: %[1]s}, spec: {replicas: %[3]d, selector: {matchLabels: {app: %[1]s}},
+{apiVersion: apps/v1, kind: %[2]s, metadata: {name: %[1]s}, spec: {replicas: %[3]d, selector: {matchLabels: {app: %[1]s}}, %[7]s
   template: {metadata: {labels: {app: %[1]s}, annotations: {%[5]s}}, spec: {
     containers: [{name: app, image: app, resources: {requests: {cpu: %[4]s, memory: 128Mi}}}], %[6]s}}}}`,
-			o.name, o.kind, o.replicas, o.cpu, o.annotations, o.spec))
+			o.name, o.kind, o.replicas, o.cpu, o.annotations, o.spec, lo.Ternary(o.strategy == "", "", "strategy: {"+o.strategy+"},")))
 	}
 }
 
@@ -120,15 +122,18 @@ func (s *scenario) awaitQuiet(period time.Duration) {
 // spreadingPass outlasts the time that the controller takes to see that a workload is crowded onto a node.
 const spreadingPass = 6 * time.Second
 
-// record counts the workloads' serving replicas from now on, at every change. The result gives them by name.
-func (s *scenario) record(workloads ...ordinary) func() map[string]serving.Timeline {
-	s.t.Helper()
-	replicas := lo.SliceToMap(workloads, func(o ordinary) (serving.Workload, int) {
+func replicasOf(workloads []ordinary) map[serving.Workload]int {
+	return lo.SliceToMap(workloads, func(o ordinary) (serving.Workload, int) {
 		o = o.withDefaults()
 		return serving.Workload{Kind: o.kind, Namespace: metav1.NamespaceDefault, Name: o.name}, o.replicas
 	})
+}
+
+// record counts the workloads' serving replicas from now on, at every change. The result gives them by name.
+func (s *scenario) record(workloads ...ordinary) func() map[string]serving.Timeline {
+	s.t.Helper()
 	sim := s.Sim
-	recorder, err := serving.Record(s.ctx, s.Kube, func() sets.Set[string] { return serving.LiveNodes(sim) }, replicas)
+	recorder, err := serving.Record(s.ctx, s.Kube, func() sets.Set[string] { return serving.LiveNodes(sim) }, replicasOf(workloads))
 	s.must(err)
 	return func() map[string]serving.Timeline {
 		return lo.KeyBy(recorder.Timelines(), func(t serving.Timeline) string { return t.Workload.Name })

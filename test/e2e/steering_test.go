@@ -82,7 +82,7 @@ func TestDatabaseIsReplacedZoneByZoneInItsWindowThroughCrashes(t *testing.T) {
 func TestRolloutToNodesWhosePodsNeverStartHaltsThroughACrash(t *testing.T) {
 	d := newDrainLab(t, "POD_READY_TIMEOUT=5s")
 	d.addGroup("web", "nodeSelector: {matchLabels: {tier: web}}, haltAfterFailures: 2")
-	d.addTenants(tenant{name: "web", labels: "tier: web", apart: true, replicas: 5})
+	d.addTenants(tenant{name: "web", labels: "tier: web", apart: true, replicas: 5, podAnnotations: noSurge})
 	old, serving := d.hosts("web", 5), d.tallyServing("web")
 	halted := func() string {
 		return lo.FromPtr(meta.FindStatusCondition(d.groupStatus("web").Conditions, v1alpha1.ConditionHalted)).Message
@@ -105,4 +105,19 @@ func TestRolloutToNodesWhosePodsNeverStartHaltsThroughACrash(t *testing.T) {
 	d.Sim.ClearFaults()
 	d.patch(groupNamed("web"), fmt.Sprintf(`{"metadata": {"annotations": {%q: "1"}}}`, v1alpha1.AnnotationResume))
 	d.await("the rollout goes on", func() bool { return lo.CountBy(old, d.untouched) < 3 })
+}
+
+func TestRolloutWhoseSurgesNeverStartHaltsWithEveryPodServing(t *testing.T) {
+	d := newDrainLab(t, "POD_READY_TIMEOUT=5s")
+	d.addGroup("web", "nodeSelector: {matchLabels: {tier: web}}, haltAfterFailures: 1")
+	d.addTenants(tenant{name: "web", labels: "tier: web", apart: true, replicas: 2})
+	old, serving := d.hosts("web", 2), d.tallyServing("web")
+
+	d.fault(ocisim.Fault{Kind: ocisim.StuckPods})
+	d.roll("web")
+	d.awaitEvent("EvacuationCalledOff", "is not Ready")
+	d.awaitEventOn("web", "RolloutHalted", "resume with")
+	d.await("the old nodes stay", func() bool { return lo.EveryBy(old, d.untouched) })
+	d.eventually(d.noStrayPod)
+	d.check(serving().fewest == 2, "%d pods served, want 2", serving().fewest)
 }
