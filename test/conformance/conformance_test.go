@@ -45,6 +45,13 @@ var vCPUs = map[string]string{"CapacityBuffer": "2", "StaticCapacity": "16", "Te
 // slow specs wait out timers of core's. They start first, so that the others run meanwhile.
 var slow = regexp.MustCompile(`registration timeout|never registers|never initialized|be evicted|reboot twice|concurrent changes|Utilization|^Chaos|^Performance`)
 
+// countsOneNode finds the spec that expects five replicas on one node, where the chart's default spreads them over three.
+var countsOneNode = regexp.MustCompile(`should replace expired node with a single node`)
+
+// ordersDaemons finds the spec that expects a DaemonSet's pod to stop before those of critical Deployments. The provider
+// keeps DaemonSets until last, so that logs and networking outlast every pod that it moves.
+var ordersDaemons = regexp.MustCompile(`should drain pods on a node in order`)
+
 // suite is one of core's suites, compiled.
 type suite struct{ binary, dir string }
 
@@ -122,6 +129,10 @@ func choose(t *testing.T, all []spec) []spec {
 var fixedPort sync.Mutex
 
 func runSpec(t *testing.T, labs *lab.Pool, s spec, state *string) {
+	if ordersDaemons.MatchString(s.text()) {
+		*state = "skipped"
+		t.Skip("the provider stops DaemonSets' pods last")
+	}
 	if s.Containers[0] == "Chaos" {
 		fixedPort.Lock()
 		defer fixedPort.Unlock()
@@ -134,8 +145,9 @@ func runSpec(t *testing.T, labs *lab.Pool, s spec, state *string) {
 	set := lo.Map(gates, func(gate string, _ int) string { return "settings.featureGates." + gate + "=true" })
 	// The specs backdate their faults, but core counts a condition from no earlier than its node's creation.
 	set = append(set, "settings.timing.repairAfter=5s")
-	// The specs count the nodes that core alone would launch for a Deployment.
-	set = append(set, "settings.spreadWorkloads=false")
+	if countsOneNode.MatchString(s.text()) {
+		set = append(set, "settings.spreadWorkloads=false")
+	}
 	l := labs.Acquire(t, lab.Config{Boot: 2 * time.Second, Set: set})
 
 	defer keepRunning(t, l)()

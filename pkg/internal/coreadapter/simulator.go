@@ -60,6 +60,8 @@ func (s Simulator) Fit(ctx context.Context, pods []*corev1.Pod, nodes []*state.S
 	ctx = quiet(ctx)
 	volumes, volumeTopology := map[types.UID][]corescheduling.Requirements{}, scheduling.NewVolumeTopology(s.Kube)
 	pods = lo.Filter(pods, func(pod *corev1.Pod, _ int) bool {
+		// Core gives way on such a taint only if one of its NodePools has one.
+		pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectPreferNoSchedule})
 		// A pod whose volumes cannot be looked up has no room that we know of, and must not hold up the others.
 		var err error
 		volumes[pod.UID], err = volumeTopology.GetRequirements(ctx, pod)

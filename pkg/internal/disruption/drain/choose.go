@@ -69,7 +69,7 @@ func (e *Mover) choose(ctx context.Context, w workload, moves []move, owners *wo
 			}
 		case b != nil:
 			allowances, urgent = []*int{&b.allowed}, p.pressed(b.atOnce)
-		case RunsOnce(m.pod):
+		case RunsOnce(m.pod) || staysWithItsKind(m.pod):
 			urgent = p.pressed(p.quarter())
 		default:
 			allowances, urgent = []*int{&spare}, p.pressed(p.quarter())

@@ -84,7 +84,7 @@ type move struct {
 	source *source
 	// evictBy is zero unless the node has a deadline.
 	evictBy time.Time
-	// stays says that the pod is not evicted before its eviction deadline, although room is made for it.
+	// stays says that the pod is not to be moved yet, although room is made for it. Its eviction deadline still applies.
 	stays bool
 	// whyNoSurge is set once the pod is chosen, if it is to be evicted before its successor has started.
 	whyNoSurge string

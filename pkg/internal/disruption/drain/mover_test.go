@@ -357,3 +357,28 @@ func TestPodsAreForcedOffInTimeWhileASimulationHangs(t *testing.T) {
 	close(release)
 	f.must(<-done)
 }
+
+func TestNodeThatPodsWouldRatherAvoidHasRoomForThem(t *testing.T) {
+	f := newFixture(t)
+	f.nodes("a-old", "a-new")
+	node := f.node("a-new")
+	node.Spec.Taints = []corev1.Taint{{Key: "example.com/busy", Effect: corev1.TaintEffectPreferNoSchedule}}
+	f.must(f.Cluster.UpdateNode(f.ctx, node))
+	f.deploy(1, "a-old")
+	f.drift()
+	f.after(0, "a-old", 0)
+}
+
+func TestCriticalPodsGoAfterTheOthersUnlessTheNodesEndIsAnnounced(t *testing.T) {
+	for left, begin := range []func(*fixture){func(f *fixture) { f.notice("a-old") }, (*fixture).drift} {
+		f := newFixture(t)
+		f.nodes("a-old", "a-new")
+		f.deploy(1, "a-old")
+		f.serve(1, "a-old", func(pod *corev1.Pod) {
+			pod.Spec.PriorityClassName, pod.OwnerReferences[0].Name, pod.OwnerReferences[0].UID = "system-cluster-critical", "dns", "dns"
+		})
+		begin(f)
+		f.after(0, "a-old", left)
+		f.after(1, "a-old", 0)
+	}
+}

@@ -104,12 +104,27 @@ func (s *source) inspect(ctx context.Context, kube client.Client, clk clock.Cloc
 		return node, false, err
 	}
 	s.moves = lo.FilterMap(pods, func(pod *corev1.Pod, _ int) (move, bool) { return s.moveOf(pod, clk) })
+	// As in core's drain, pods such as the cluster's DNS go once the others have stopped.
+	if !s.announced() && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return goesBeforeCritical(pod, clk) }) {
+		for i, m := range s.moves {
+			s.moves[i].stays = m.stays || isCritical(m.pod)
+		}
+	}
 	// Core's drain overlooks these pods, and would end the instance during their grace period.
 	stopping := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
 		unwatched := isReleased(pod) && !podutils.IsStuckTerminating(pod, clk) || s.announced() && podutils.ToleratesDisruptedNoScheduleTaint(pod)
 		return unwatched && podutils.IsTerminating(pod) && !podutils.IsTerminal(pod)
 	})
 	return node, len(s.moves) > 0 || stopping && !pastDeadline, nil
+}
+
+func isCritical(pod *corev1.Pod) bool {
+	return pod.Spec.PriorityClassName == "system-cluster-critical" || pod.Spec.PriorityClassName == "system-node-critical"
+}
+
+func goesBeforeCritical(pod *corev1.Pod, clk clock.Clock) bool {
+	running := podutils.IsWaitingEviction(pod, clk) || isReleased(pod) && !podutils.IsTerminal(pod) && !podutils.IsStuckTerminating(pod, clk)
+	return running && !isCritical(pod) && !podutils.IsOwnedByDaemonSet(pod)
 }
 
 // isBroken reports whether the node is dead or under repair. Its pods serve no one, so they should go at once.

@@ -128,8 +128,11 @@ func (e *Mover) whyPodCannotSurge(ctx context.Context, pod *corev1.Pod) string {
 }
 
 // whyTopologyForbids finds the hard rules under which the old pod would keep its successor out of the zone in which room
-// was made for it. Rules over host names do no harm, since the old pod's node is not wanted.
+// was made for it. Other rules over host names do no harm, since the old pod's node is not wanted.
 func whyTopologyForbids(pod *corev1.Pod) string {
+	if staysWithItsKind(pod) {
+		return "its pod affinity would keep the successor beside the old pod"
+	}
 	for _, term := range lo.FromPtr(lo.FromPtr(pod.Spec.Affinity).PodAntiAffinity).RequiredDuringSchedulingIgnoredDuringExecution {
 		if term.TopologyKey != corev1.LabelHostname && matches(term.LabelSelector, pod) {
 			return fmt.Sprintf("its anti-affinity over %s would keep a second pod out", term.TopologyKey)
@@ -141,6 +144,14 @@ func whyTopologyForbids(pod *corev1.Pod) string {
 		}
 	}
 	return ""
+}
+
+// staysWithItsKind reports whether the pod must run beside its workload's other pods. While any of them is left on the
+// old node, no successor can be scheduled elsewhere, so they can only move all at once.
+func staysWithItsKind(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(lo.FromPtr(lo.FromPtr(pod.Spec.Affinity).PodAffinity).RequiredDuringSchedulingIgnoredDuringExecution, func(term corev1.PodAffinityTerm) bool {
+		return term.TopologyKey == corev1.LabelHostname && matches(term.LabelSelector, pod)
+	})
 }
 
 func (e *Mover) whyVolumesForbid(ctx context.Context, pod *corev1.Pod) string {

@@ -313,3 +313,14 @@ func TestPodThatWasJustPutBackIsNotTakenForItsOwnSuccessor(t *testing.T) {
 	unneeded, err := f.releases.review(f.ctx, []*corev1.Pod{stale}, newWorkloads(f.Kube))
 	f.check(err == nil && len(unneeded) == 0, "the only replica would be evicted")
 }
+
+func TestPodsThatMustShareANodeAreEvictedTogether(t *testing.T) {
+	f := rolling(t, 4, func(pod *corev1.Pod) {
+		pod.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
+			TopologyKey: corev1.LabelHostname, LabelSelector: metav1.SetAsLabelSelector(map[string]string{"app": "app"}),
+		}}}}
+	})
+	f.drift()
+	f.after(0, "a-old", 0)
+	f.expectEvent("Evicting", "pod affinity")
+}

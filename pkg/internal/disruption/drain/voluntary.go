@@ -86,7 +86,7 @@ func (e *Mover) reviewVoluntary(s *source, node *corev1.Node, claims []*karpv1.N
 	case missing && e.Clock.Since(s.Since) > appearTimeout:
 		return false, "a replacement could not be launched, or was lost"
 	case node != nil && node.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true",
-		slices.ContainsFunc(s.moves, func(m move) bool { return m.stays }):
+		slices.ContainsFunc(s.moves, func(m move) bool { return podutils.IsDoNotDisruptActive(m.pod, e.Clock, nil) }):
 		return false, "it or one of its pods now has the annotation " + karpv1.DoNotDisruptAnnotationKey
 	case slices.ContainsFunc(s.moves, e.successorIsLate):
 		return false, fmt.Sprintf("the successor of one of its pods is not Ready after %s", e.PodReadyTimeout)
