@@ -41,7 +41,7 @@ type block struct {
 	strikes int
 }
 
-// Block sets a resource aside, for longer on each repeat.
+// Block makes a resource unavailable, for longer on each repeat.
 func (c *Cache) Block(resource Resource, reason Reason) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
