@@ -24,7 +24,7 @@ func withShares(t *testing.T, shares string, nodePool ...testbed.Requirement) *t
 	return f
 }
 
-func spotOfTwenty(t *testing.T, f *testbed.Fixture, requirements ...testbed.Requirement) int {
+func spotOfTwenty(f *testbed.Fixture, requirements ...testbed.Requirement) int {
 	claims := lo.Times(20, func(int) *karpv1.NodeClaim { return f.Claim("1", requirements...) })
 	f.Must(errors.Join(f.CreateAll(claims)...))
 	return lo.CountBy(f.Sim.State().Live(), func(i ocisim.Instance) bool { return i.CapacityType == ocisim.Spot })
@@ -32,7 +32,7 @@ func spotOfTwenty(t *testing.T, f *testbed.Fixture, requirements ...testbed.Requ
 
 func TestConcurrentLaunchesKeepToTheShareOfSpot(t *testing.T) {
 	f := withShares(t, "maxPercent: 40")
-	expect.Equal(t, "spot nodes", spotOfTwenty(t, f), 8)
+	expect.Equal(t, "spot nodes", spotOfTwenty(f), 8)
 
 	// Consolidation must see that there is no more to be had, while a new batch of pods may still get its share.
 	types, err := f.Provider.GetInstanceTypes(placement.ForConsolidation(t.Context()), testbed.NodePool())
@@ -46,13 +46,13 @@ func TestConcurrentLaunchesKeepToTheShareOfTheLastPool(t *testing.T) {
 	f := withShares(t, "maxPoolPercent: 40")
 	f.Must(f.Sim.SetCapacity(ocisim.Pool{CapacityType: ocisim.Spot}, 0))
 	f.Must(f.Sim.SetCapacity(ocisim.Pool{Shape: e5, AD: 2, CapacityType: ocisim.Spot}, ocisim.Unlimited))
-	if n := spotOfTwenty(t, f); n < 6 || n > 8 {
+	if n := spotOfTwenty(f); n < 6 || n > 8 {
 		t.Errorf("the pool got %d of 20 nodes, want 6 to 8", n)
 	}
 }
 
 func TestSharesDoNotBindANodePoolWithoutOnDemand(t *testing.T) {
-	expect.Equal(t, "spot nodes", spotOfTwenty(t, withShares(t, "maxPercent: 0, maxPoolPercent: 10", testbed.Spot), testbed.Spot), 20)
+	expect.Equal(t, "spot nodes", spotOfTwenty(withShares(t, "maxPercent: 0, maxPoolPercent: 10", testbed.Spot), testbed.Spot), 20)
 }
 
 func TestShareOfZeroLaunchesNoSpot(t *testing.T) {
