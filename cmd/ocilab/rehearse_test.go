@@ -7,8 +7,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/rehearsal"
 )
@@ -45,7 +45,7 @@ func expectNoReplicaOn(t *testing.T, l *lab.Lab, instances []string) {
 	for _, id := range instances {
 		instance, _ := l.Sim.Instance(id)
 		for _, pod := range pods.Items {
-			if pod.Spec.NodeName == instance.Node && pod.DeletionTimestamp == nil && metav1.GetControllerOf(&pod) != nil {
+			if pod.Spec.NodeName == instance.Node && pod.DeletionTimestamp == nil && pod.Annotations[v1alpha1.AnnotationReleased] == "" {
 				t.Errorf("pod %s is still on the affected node %s", pod.Name, instance.Node)
 			}
 		}

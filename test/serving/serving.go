@@ -44,14 +44,16 @@ func (w Workload) Compare(other Workload) int { return strings.Compare(w.String(
 
 // Owns reports whether the pod is one of the workload's replicas. It follows the pod's owner rather than the
 // workload's selector, because a selector may also match the pods of another workload, such as a canary. A released
-// pod has no owner, and still counts for the Deployment that it came from.
+// pod loses its owner, and still counts for the Deployment that it came from.
 func (w Workload) Owns(pod *corev1.Pod) bool {
+	var origin struct{ ReplicaSet, Hash string }
 	switch owner := metav1.GetControllerOfNoCopy(pod); {
 	case pod.Namespace != w.Namespace:
 		return false
+	case json.Unmarshal([]byte(pod.Annotations[releasedAnnotation]), &origin) == nil:
+		return w.hasReplicaSet(origin.ReplicaSet, origin.Hash)
 	case owner == nil:
-		var origin struct{ ReplicaSet, Hash string }
-		return json.Unmarshal([]byte(pod.Annotations[releasedAnnotation]), &origin) == nil && w.hasReplicaSet(origin.ReplicaSet, origin.Hash)
+		return false
 	case owner.Kind == "ReplicaSet":
 		return w.hasReplicaSet(owner.Name, pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
 	default:

@@ -50,6 +50,11 @@ func TestOnlyAWorkloadsOwnReadyPodsOnLiveNodesServe(t *testing.T) {
 		"another namespace": {func(p *corev1.Pod) { p.Namespace = "default" }, false, true},
 		"a canary":          {func(p *corev1.Pod) { p.OwnerReferences[0].Name = "web-canary-5d8f" }, false, true},
 		"released":          {releasedFrom("web-5d8f"), true, true},
+		"released, and not yet disowned": {func(p *corev1.Pod) {
+			owners := p.OwnerReferences
+			releasedFrom("web-5d8f")(p)
+			p.OwnerReferences = owners
+		}, true, true},
 		"a released canary": {releasedFrom("web-canary-5d8f"), false, true},
 		"no owner":          {func(p *corev1.Pod) { p.OwnerReferences = nil }, false, true},
 	} {

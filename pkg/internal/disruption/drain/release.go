@@ -67,6 +67,9 @@ func controllerOf(pod *corev1.Pod) *metav1.OwnerReference {
 // release takes the pod out of its ReplicaSet, which then makes another. The pod keeps its other labels, and so its
 // Services. Its Node becomes its owner: core then plans no room for it, and Kubernetes deletes it if the Node goes.
 // It is all one write, so a crash leaves nothing half done.
+//
+// The ReplicaSet is left to remove its own owner reference. It may be deleting this very pod in a scale-down, and if the
+// pod were no longer its own, it would miss the deletion and make or delete no other pod for five minutes.
 func (e *Mover) release(ctx context.Context, m move) error {
 	node := &corev1.Node{}
 	if err := e.Kube.Get(ctx, client.ObjectKey{Name: m.pod.Spec.NodeName}, node, client.UnsafeDisableDeepCopy); err != nil {
@@ -76,8 +79,7 @@ func (e *Mover) release(ctx context.Context, m move) error {
 	r := release{ReplicaSet: set.Name, UID: set.UID, Hash: pod.Labels[hashLabel], Since: e.Clock.Now().UTC(), Cause: m.cause(), Serving: m.serving}
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, v1alpha1.AnnotationReleased, string(lo.Must(json.Marshal(r))))
 	delete(pod.Labels, hashLabel)
-	pod.OwnerReferences = append(slices.DeleteFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == set.UID }),
-		metav1.OwnerReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID})
+	pod.OwnerReferences = append(pod.OwnerReferences, metav1.OwnerReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID})
 	return e.Kube.Patch(ctx, pod, client.MergeFromWithOptions(m.pod, client.MergeFromWithOptimisticLock{}))
 }
 
@@ -91,6 +93,8 @@ func putBack(ctx context.Context, kube client.Client, stored *corev1.Pod, refusa
 		pod.Annotations[v1alpha1.AnnotationSurgeRefused] = refusal
 	}
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, hashLabel, r.Hash)
-	pod.OwnerReferences = append(slices.DeleteFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "Node" }), r.owner())
+	pod.OwnerReferences = append(slices.DeleteFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool {
+		return owner.Kind == "Node" || owner.UID == r.UID
+	}), r.owner())
 	return kube.Patch(ctx, pod, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 )
@@ -49,8 +50,8 @@ func (f *fixture) expectReleased(want int) {
 	var pods corev1.PodList
 	f.must(f.Kube.List(f.ctx, &pods))
 	got := lo.CountBy(pods.Items, func(pod corev1.Pod) bool { return pod.Labels[hashLabel] == "" })
-	if unowned := lo.CountBy(pods.Items, func(pod corev1.Pod) bool { return metav1.GetControllerOf(&pod) == nil }); got != want || unowned != want {
-		f.t.Fatalf("%d pods lack their hash and %d their controller, want %d", got, unowned, want)
+	if ofNode := lo.CountBy(pods.Items, func(pod corev1.Pod) bool { return podutils.IsOwnedByNode(&pod) }); got != want || ofNode != want {
+		f.t.Fatalf("%d pods lack their hash and %d are owned by their Node, want %d", got, ofNode, want)
 	}
 }
 
@@ -70,6 +71,27 @@ func TestPodServesUntilItsSuccessorIsReadyAlsoAcrossARestart(t *testing.T) {
 	f.serve(1, "a-new")
 	f.after(0, "a-old", 0)
 	f.check(f.claim("a-old").DeletionTimestamp != nil, "the claim of the empty node should be deleted")
+}
+
+func TestReplicaSetIsLeftToDisownAPodAndOwnsItOnceWhenItIsPutBack(t *testing.T) {
+	for _, disowned := range []bool{false, true} {
+		f := rolling(t, 1)
+		onlyPod := func() *corev1.Pod {
+			var pods corev1.PodList
+			f.must(f.Kube.List(f.ctx, &pods))
+			return &pods.Items[0]
+		}
+		f.drift()
+		f.after(0, "a-old", 1)
+		pod := onlyPod()
+		f.check(isReleased(pod) && metav1.GetControllerOf(pod) != nil, "a ReplicaSet that is deleting the pod just now would not see it go")
+		if disowned {
+			pod.OwnerReferences = lo.Filter(pod.OwnerReferences, func(owner metav1.OwnerReference, _ int) bool { return owner.Kind == "Node" })
+			f.must(f.Kube.Update(f.ctx, pod))
+		}
+		f.must(putBack(f.ctx, f.Kube, pod, ""))
+		f.check(len(onlyPod().OwnerReferences) == 1 && metav1.GetControllerOf(onlyPod()) != nil, "the ReplicaSet should be the pod's only owner again")
+	}
 }
 
 func TestCorePlansNoRoomForAReleasedPod(t *testing.T) {
