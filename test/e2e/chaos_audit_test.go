@@ -64,8 +64,8 @@ func (c *chaos) hadCause(instance ocisim.Instance, claim *karpv1.NodeClaim) bool
 	case slices.ContainsFunc(claim.Spec.Taints, func(t corev1.Taint) bool { return t.Key == v1alpha1.TaintTrial }):
 		// It was launched only to show whether a changed NodeClass works.
 		return true
-	case claim.Annotations[v1alpha1.AnnotationEvacuation] != "":
-		// A preempted instance is doomed, so this is a move to cheaper nodes.
+	case claim.Annotations[v1alpha1.AnnotationEvacuation] != "" && !disruption.IsTrue():
+		// A preempted instance is doomed, and core has given no reason, so this is a move to cheaper nodes.
 		return elastic
 	case !disruption.IsTrue():
 		registered := conditions.Get(karpv1.ConditionTypeRegistered)

@@ -36,8 +36,9 @@ const (
 	tierSize         = 3
 )
 
-// shop is an ordinary Deployment. Its grace period is shortened along with the notice.
-var shop = ordinary{name: "shop", replicas: 9, cpu: "100m", spec: "terminationGracePeriodSeconds: 1, nodeSelector: {karpenter.sh/nodepool: default}"}
+// shop is an ordinary Deployment. Its grace period is shortened along with the notice, and its pods start slowly enough
+// for an ambush to find them moving.
+var shop = ordinary{name: "shop", replicas: 9, cpu: "100m", annotations: lab.StartAfter + ": 2s", spec: "terminationGracePeriodSeconds: 1, " + onPool("default")}
 
 // chaosEnv fits what takes minutes or hours into a run of about a minute.
 var chaosEnv = []string{
@@ -61,6 +62,8 @@ type chaos struct {
 	// lost has the claims that the run made vanish.
 	lost    sets.Set[types.UID]
 	badEdit struct{ from, until time.Time }
+	// ambushes has those that are still to strike.
+	ambushes []ambush
 }
 
 func TestChaos(t *testing.T) {
@@ -93,8 +96,10 @@ func runChaos(t *testing.T, seed uint64) {
 
 	began, timelines := time.Now(), c.record(shop)
 	c.roll("tier")
-	for _, step := range c.plan(dice) {
-		time.Sleep(step.pause)
+	steps := c.plan(dice)
+	c.ambushes = c.drawAmbushes(dice)
+	for _, step := range steps {
+		c.lieInWait(step.pause)
 		c.ledger.note(time.Now(), "step: %s", step.name)
 		step.do()
 	}
@@ -111,6 +116,7 @@ func runChaos(t *testing.T, seed uint64) {
 		return c.settled(tier)
 	})
 	c.audit(cloud)
+	t.Logf("%d ambushes found no move to strike", len(c.ambushes))
 	served := timelines()[shop.name]
 	t.Logf("the ordinary Deployment had at least %d of %d replicas serving, and lost %.0f pod-seconds", served.Fewest(), shop.replicas, served.PodSecondsLost())
 	t.Logf("%s of faults, settled %s later: %d launch calls, %d failed; instances ended by %v",
@@ -165,10 +171,13 @@ func (c *chaos) settled(tier []karpv1.NodeClaim) error {
 	if len(unsettled) > 0 {
 		return fmt.Errorf("claims are still coming or going: %v", unsettled)
 	}
+	inTier := countBy(nodes, karpv1.NodePoolLabelKey)["tier"]
 	errs := []error{
-		c.oneInstancePerClaim(), c.Controller().Healthy(c.ctx),
+		c.oneInstancePerClaim(), c.Controller().Healthy(c.ctx), c.noStrayPod(),
 		expect(len(nodes) == len(claims), "%d nodes for %d claims", len(nodes), len(claims)),
 		expect(lo.CountBy(tier, c.gone) >= 2, "the tier's rollout has stalled"),
+		// The tier is never consolidated, so a node that was bought twice would stay.
+		expect(inTier == tierSize, "the tier has %d nodes for %d pods", inTier, tierSize),
 	}
 	for app, want := range c.replicas {
 		have := len(c.workingNodes(app))
