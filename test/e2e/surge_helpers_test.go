@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -60,7 +61,10 @@ func (s *scenario) serveOrdinary(workloads ...ordinary) {
 	}
 	for _, o := range workloads {
 		s.eventually(func() error {
-			s.letStart(o.name)
+			// The others must take their time, since the controller learns from them how long a successor will need.
+			if strings.Contains(o.annotations, startsWhenLet) {
+				s.letStart(o.name)
+			}
 			ready := len(s.workingNodes(o.name))
 			return expect(ready == o.replicas, "%d of %d pods of %s are ready", ready, o.replicas, o.name)
 		})
