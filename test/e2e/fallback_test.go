@@ -29,7 +29,7 @@ func TestSpotIsLaunchedAndFallsBackToOnDemand(t *testing.T) {
 	s.allHave(nodes, karpv1.CapacityTypeLabelKey, "on-demand")
 	s.allHave(nodes, v1alpha1.LabelInstanceShape, e4)
 	s.must(errors.Join(claims.still(9)(), s.oneInstancePerClaim()))
-	for _, o := range s.awaitSetAside("OutOfCapacity") {
+	for _, o := range s.awaitUnavailable("OutOfCapacity") {
 		s.check(o.CapacityType == "spot", "only spot failed, but this is set aside: %+v", o)
 	}
 	for _, node := range nodes {
@@ -130,7 +130,7 @@ func TestNothingAvailableStallsNothingAndRecovers(t *testing.T) {
 	claims := s.watchClaims()
 	s.deploy(workload{selector: map[string]string{karpv1.NodePoolLabelKey: "default"}})
 	s.awaitEvent("InsufficientCapacityError", "Out of host capacity")
-	listed := s.awaitSetAside("OutOfCapacity")
+	listed := s.awaitUnavailable("OutOfCapacity")
 	firstExpiry := slices.MinFunc(listed, func(a, b v1alpha1.UnavailableOffering) int { return a.Until.Compare(b.Until.Time) }).Until.Time
 
 	s.run(workload{name: "other", selector: map[string]string{karpv1.NodePoolLabelKey: "other"}})
@@ -167,7 +167,7 @@ func TestRefusalsEndOnAWorkingNode(t *testing.T) {
 			s.allHave(nodes, v1alpha1.LabelInstanceShape, e5)
 			s.allHave(nodes, karpv1.CapacityTypeLabelKey, "spot")
 			s.awaitEvent(c.event, e4, c.cause)
-			s.awaitSetAside(c.cause)
+			s.awaitUnavailable(c.cause)
 			s.eventually(s.oneInstancePerClaim)
 			s.check(len(s.Sim.State().Failed()) <= 2, "too many failed calls: %v", s.Sim.State().Failed())
 		})

@@ -34,8 +34,8 @@ func (h *history) still(n int) func() error {
 	}
 }
 
-// watchSetAside returns all that the NodeClass "default" has listed as unavailable since now, each once and in order.
-func (s *scenario) watchSetAside() func() []v1alpha1.UnavailableOffering {
+// watchUnavailable returns all that the NodeClass "default" has listed as unavailable since now, each once and in order.
+func (s *scenario) watchUnavailable() func() []v1alpha1.UnavailableOffering {
 	s.t.Helper()
 	classes := recordAll[*v1alpha1.OCINodeClass](s, &v1alpha1.OCINodeClassList{}, "")
 	return func() []v1alpha1.UnavailableOffering {

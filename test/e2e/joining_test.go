@@ -25,7 +25,7 @@ func TestVCNNativePodLimitsAndAFullPodSubnet(t *testing.T) {
 	s.Sim.ResetCounts()
 	s.deploy(workload{name: "more", cpu: "7"})
 	s.awaitEvent("PodSubnetFull", ocisim.PodsSubnetID, "FailedToCreatePrivateIP", ocisim.ErrNoPodAddresses.Error(), "add a pod subnet")
-	s.awaitSetAside("PodSubnetFull")
+	s.awaitUnavailable("PodSubnetFull")
 	s.consistently(12*time.Second, func() error { return expect(len(s.Sim.State().Launches) == 1, "launches did not back off") })
 
 	_, err := s.Sim.AddSubnet(ocisim.Subnet{Name: "more-pods", IPv6CIDR: "fd00:77::/64"})

@@ -110,8 +110,8 @@ func (s *scenario) awaitCondition(name, conditionType string, want metav1.Condit
 	})
 }
 
-// awaitSetAside waits until the NodeClass "default" lists something as unavailable for a cause, and returns all that it does.
-func (s *scenario) awaitSetAside(cause string) []v1alpha1.UnavailableOffering {
+// awaitUnavailable waits until the NodeClass "default" lists something as unavailable for a cause, and returns all that it does.
+func (s *scenario) awaitUnavailable(cause string) []v1alpha1.UnavailableOffering {
 	s.t.Helper()
 	var listed []v1alpha1.UnavailableOffering
 	s.eventually(func() error {

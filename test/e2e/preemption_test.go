@@ -81,7 +81,7 @@ func TestNoticeMovesPodsBeforeTheInstanceEnds(t *testing.T) {
 	s.awaitMoved("app", 3, first...)
 	s.awaitEvent("Preempted", "OCI ends the instance at", "is in a cooldown until")
 	s.check(s.metrics().Sum("karpenter_oci_preemptions_total") == 1, "a duplicate event was counted")
-	s.awaitSetAside("Preempted")
+	s.awaitUnavailable("Preempted")
 
 	// This notice arrives while there is no controller, and the next controller is killed while acting on it.
 	s.StopControllers()
@@ -120,7 +120,7 @@ func TestLosingAllSpotRecoversOnOnDemand(t *testing.T) {
 		s.check(launch.CapacityType == ocisim.OnDemand, "a launch went back to spot: %+v", launch)
 	}
 	s.awaitEvent("Preempted", "PreemptionStorm", "All spot is in a cooldown")
-	s.check(slices.ContainsFunc(s.awaitSetAside("PreemptionStorm"), func(o v1alpha1.UnavailableOffering) bool {
+	s.check(slices.ContainsFunc(s.awaitUnavailable("PreemptionStorm"), func(o v1alpha1.UnavailableOffering) bool {
 		return o.Shape == "" && o.CapacityType == "spot" && time.Until(o.Until.Time) > 10*time.Minute
 	}), "the status does not say that all spot is held")
 

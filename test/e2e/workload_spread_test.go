@@ -43,7 +43,7 @@ func spreadCases() []spreadCase {
 	return cases
 }
 
-func TestOrdinaryWorkloadStaysSpreadThroughAStormAndTheWayBack(t *testing.T) {
+func TestOrdinaryWorkloadStaysSpreadThroughAStormAndTheReturnToSpot(t *testing.T) {
 	t.Parallel()
 	for _, c := range spreadCases() {
 		t.Run(fmt.Sprintf("%s-%dx%s-%dAD", c.kind, c.replicas, c.cpu, c.ads), func(t *testing.T) {

@@ -5,7 +5,7 @@
 // and the code of ours to read again. The tests below show each reliance at work.
 //
 //   - The manager passes a context on to each controller, and core passes it on to GetInstanceTypes ([WithContext]):
-//     TestOrdinaryWorkloadStaysSpreadThroughAStormAndTheWayBack, TestNodeMovesBackOnlyToABetterShapeThatIsAvailable.
+//     TestOrdinaryWorkloadStaysSpreadThroughAStormAndTheReturnToSpot, TestNodeMovesBackOnlyToABetterShapeThatIsAvailable.
 //   - Two controllers put their names in the context ([AskedByOverlays], [AskedByDriftCheck]):
 //     TestMirroredPartsOfCoreAreUnchanged.
 //   - The cache's informers take a transform ([DropManagedFields]): TestTheCacheHoldsNoManagedFields.

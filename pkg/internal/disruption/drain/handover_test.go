@@ -20,8 +20,9 @@ func (f *fixture) asCore() client.Client {
 	return coreadapter.WithDrainer{Client: f.Kube, Drainer: Handover{Kube: f.Kube, Clock: f.Clock}}
 }
 
-// deleteClaim deletes the claim as a user does, and then its Node as core does.
-func (f *fixture) deleteClaim(name string) {
+// deleteOldClaim deletes the claim "a-old" as a user does, and then its Node as core does.
+func (f *fixture) deleteOldClaim() {
+	const name = "a-old"
 	f.must(f.Kube.Delete(f.ctx, f.claim(name)))
 	f.Cluster.UpdateNodeClaim(f.claim(name))
 	f.must(f.asCore().Delete(f.ctx, f.node(name)))
@@ -63,7 +64,7 @@ func TestCoreLeavesTheDrainToTheMover(t *testing.T) {
 
 func TestDeletedClaimKeepsItsNodeUntilItsPodsHaveMovedAndStopped(t *testing.T) {
 	f := rolling(t, 1, func(pod *corev1.Pod) { pod.Finalizers = []string{"example.com/slow-to-stop"} })
-	f.deleteClaim("a-old")
+	f.deleteOldClaim()
 	f.after(0, "a-old", 1)
 	f.expectReleased(1)
 	f.serve(1, "a-new")
@@ -84,7 +85,7 @@ func TestDeletionFinishesWithNowhereToGoAndNamesWhatProtectsPods(t *testing.T) {
 	f.deploy(8, "a-old")
 	f.serve(1, "a-old", protected)
 	f.must(f.Kube.Delete(f.ctx, &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "default"}}))
-	f.deleteClaim("a-old")
+	f.deleteOldClaim()
 	f.after(0, "a-old", 9)
 	f.after(10, "a-old", 1)
 	f.expectEvent("Evicting", "no node has room")
@@ -97,7 +98,7 @@ func TestDeletionFinishesWithNowhereToGoAndNamesWhatProtectsPods(t *testing.T) {
 
 func TestDeletionEvictsAPodWhoseSuccessorIsNeverReady(t *testing.T) {
 	f := rolling(t, 1)
-	f.deleteClaim("a-old")
+	f.deleteOldClaim()
 	f.after(0, "a-old", 1)
 	f.after(600, "a-old", 1)
 	f.after(1, "a-old", 0)
@@ -110,7 +111,7 @@ func TestTerminationGracePeriodBoundsTheDrainAndBuysNoRoomEarly(t *testing.T) {
 	claim := f.claim("a-old")
 	claim.Annotations = map[string]string{karpv1.NodeClaimTerminationTimestampAnnotationKey: f.clock.Now().Add(time.Hour).Format(time.RFC3339)}
 	f.must(f.Kube.Update(f.ctx, claim))
-	f.deleteClaim("a-old")
+	f.deleteOldClaim()
 	f.after(3566, "a-old", 1)
 	f.check(f.launched() == 0, "a node was bought for a pod that may stay for an hour")
 	f.after(1, "a-old", 0)

@@ -18,14 +18,14 @@ func TestFleetReturnsToSpotAndEvictsNothingUntilThen(t *testing.T) {
 	s.exhaust(allSpot)
 	s.nodeClass("default")
 	s.nodePool(pool{shapes: []string{e4}, consolidateAfter: "0s", budget: "1"})
-	setAside, going := s.watchSetAside(), s.tallyAgainstBudget()
+	unavailable, going := s.watchUnavailable(), s.tallyAgainstBudget()
 	s.allHave(s.run(workload{replicas: 2}), karpv1.CapacityTypeLabelKey, "on-demand")
 	pods := lo.Map(s.pods("app"), func(p corev1.Pod, _ int) string { return p.Name })
 
 	// Each attempt to move back ends in a mark, and the mark says how long it is until the next may start.
 	var gaps []time.Duration
 	s.eventually(func() error {
-		marks, failed := setAside(), s.Sim.State().Failed()
+		marks, failed := unavailable(), s.Sim.State().Failed()
 		gaps = lo.FilterMap(marks, func(o v1alpha1.UnavailableOffering, _ int) (time.Duration, bool) {
 			// The next attempt cannot begin before the mark ends, and the status rounds that moment to seconds.
 			cause, _, _ := lo.FindLastIndexOf(failed, func(l ocisim.Launch) bool { return l.Time.Before(o.Until.Add(-time.Second)) })
@@ -52,14 +52,14 @@ func TestSpotThatKeepsBeingReclaimedIsAvoidedForLongerEachTime(t *testing.T) {
 	pinned := map[string]string{karpv1.CapacityTypeLabelKey: "spot"}
 	s.run(workload{replicas: 3, selector: pinned})
 
-	setAside := s.watchSetAside()
+	unavailable := s.watchUnavailable()
 	var holds []time.Duration
 	for range 2 {
 		began := time.Now()
 		lost := s.preempt(ocisim.Preemption{Notice: ocisim.DefaultNotice})
 		var hold v1alpha1.UnavailableOffering
 		s.eventually(func() error {
-			hold = lo.LastOrEmpty(setAside())
+			hold = lo.LastOrEmpty(unavailable())
 			return expect(hold.Cause == "PreemptionStorm" && hold.Until.After(began), "the pool is not held: %+v", hold)
 		})
 		holds = append(holds, hold.Until.Sub(began))
