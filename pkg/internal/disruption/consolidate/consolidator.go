@@ -22,17 +22,11 @@ const declineFor = 5 * time.Minute
 
 // consolidator wraps a method that saves money. These sleep for 15 seconds between choosing and returning a command.
 type consolidator struct {
-	disruption.Method
-	planner *Planner
-	kind    coreadapter.MethodKind
-	totals  map[string]disruption.NodePoolTotals
+	standIn
+	kind coreadapter.MethodKind
 	// hidden is the provider IDs that core was last kept from seeing.
 	hidden   sets.Set[string]
 	declined map[string]time.Time
-}
-
-func newConsolidator(planner *Planner, method disruption.Method, kind coreadapter.MethodKind) *consolidator {
-	return &consolidator{Method: method, planner: planner, kind: kind, declined: map[string]time.Time{}}
 }
 
 // SetNodePoolTotals passes on what the Balanced policy scores a move against.
@@ -79,7 +73,7 @@ func (m *consolidator) ComputeCommands(ctx context.Context, budgets map[string]i
 		// The replacement was sized for all of the command's nodes.
 		return command, len(left) == len(command.Candidates) && m.worthwhile(ctx, v, command)
 	})
-	if len(commands) == 1 && v.needsEvacuation(commands[0]) {
+	if len(commands) == 1 && needsEvacuation(commands[0]) {
 		// A move that has to wait is declined too. The splitter takes it up as soon as it can begin.
 		outcome, err := m.planner.evacuate(ctx, v, commands[0], m.totals)
 		if outcome != begun && err == nil {
@@ -104,11 +98,14 @@ func (m *consolidator) show(v *view, budgets map[string]int, candidates []*disru
 	}
 	// Slots go in core's own order, and not to a node that its NodePool's budget will keep anyway. Such a node is
 	// still shown if it needs no slot, so that core knows that a budget is in the way.
-	slices.SortStableFunc(shown, func(a, b *disruption.Candidate) int {
-		return cmp.Or(cmp.Compare(b.SavingsRatio(), a.SavingsRatio()), cmp.Compare(a.Name(), b.Name()))
-	})
+	slices.SortStableFunc(shown, bySavings)
 	withinBudget := methods.Spend(budgets)
 	return v.Admit(shown, func(c *disruption.Candidate) bool { return withinBudget(c) || !v.Member(c) })
+}
+
+// bySavings is core's order of candidates, with names to break ties.
+func bySavings(a, b *disruption.Candidate) int {
+	return cmp.Or(cmp.Compare(b.SavingsRatio(), a.SavingsRatio()), cmp.Compare(a.Name(), b.Name()))
 }
 
 // reconsider wakes core when a hidden node comes into view. Core stops looking once it has found nothing to do, and

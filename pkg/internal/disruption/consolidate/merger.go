@@ -1,7 +1,6 @@
 package consolidate
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -29,20 +28,11 @@ const mostMerged = 100
 //
 // It has the candidates, budget and name of core's multi-node consolidation, and runs just after it.
 type merger struct {
-	disruption.Method
-	planner *Planner
-	totals  map[string]disruption.NodePoolTotals
+	standIn
 	// examined is core's consolidation state at the last pass that found nothing, and offered the candidates of that pass.
 	examined time.Time
 	offered  []string
 }
-
-func newMerger(planner *Planner, multiNode disruption.Method) *merger {
-	return &merger{Method: multiNode, planner: planner}
-}
-
-// SetNodePoolTotals keeps what the Balanced policy scores a move against.
-func (m *merger) SetNodePoolTotals(totals map[string]disruption.NodePoolTotals) { m.totals = totals }
 
 // ComputeCommands begins at most one evacuation.
 func (m *merger) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate) ([]disruption.Command, error) {
@@ -86,9 +76,7 @@ func (m *merger) batches(v *view, budgets map[string]int, candidates []*disrupti
 		leftByCore := instancetype.ConstraintsOf(c.NodePool).Allows(karpv1.CapacityTypeSpot) || v.orders.shapeRank(c).Rank() > 0 || m.planner.fitsExactly(c)
 		return leftByCore && c.Labels()[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeOnDemand && !v.Cordoned(c) && !m.planner.Rests(c) && !untouchedSinceUpgrade(v.Claim(c))
 	})
-	slices.SortFunc(candidates, func(a, b *disruption.Candidate) int {
-		return cmp.Or(cmp.Compare(b.SavingsRatio(), a.SavingsRatio()), cmp.Compare(a.Name(), b.Name()))
-	})
+	slices.SortFunc(candidates, bySavings)
 	type kind struct {
 		nodePool string
 		rank     int

@@ -20,13 +20,8 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 )
 
-func (v *view) spotOf(nodePool *karpv1.NodePool) v1alpha1.Spot {
-	spec := v1alpha1.OCINodeClassSpec{Spot: v.spot[nodePool.Spec.Template.Spec.NodeClassRef.Name]}
-	return spec.WithDefaults().Spot
-}
-
 func (v *view) shares(nodePool *karpv1.NodePool) placement.Shares {
-	return placement.SharesOf(v.spot[nodePool.Spec.Template.Spec.NodeClassRef.Name], instancetype.ConstraintsOf(nodePool))
+	return placement.SharesOf(v.spot[classNameOf(nodePool)], instancetype.ConstraintsOf(nodePool))
 }
 
 func (v *view) fleet(nodePool string) placement.Fleet {
@@ -59,11 +54,8 @@ func (v *view) keepingShares(candidates []*disruption.Candidate, together bool) 
 
 // needsEvacuation reports whether one of core's commands is a move to spot. Such a move has to keep to the shares, and
 // its launch often fails. Core would mark the old node at once, and could then launch for its pods at any price.
-func (v *view) needsEvacuation(command disruption.Command) bool {
-	return slices.ContainsFunc(command.Replacements, func(r *disruption.Replacement) bool {
-		capacityType := r.Requirements.Get(karpv1.CapacityTypeLabelKey)
-		return capacityType.Len() == 1 && capacityType.Has(karpv1.CapacityTypeSpot)
-	})
+func needsEvacuation(command disruption.Command) bool {
+	return slices.ContainsFunc(command.Replacements, pinnedToSpot)
 }
 
 // verdict is what came of trying to begin an evacuation.
@@ -142,7 +134,8 @@ func (p *Planner) moveOf(ctx context.Context, v *view, command disruption.Comman
 		if err := p.Kube.Get(ctx, client.ObjectKey{Name: name}, nodePool); err != nil {
 			return savings.Move{}, fmt.Errorf("reading NodePool %s: %w", name, err)
 		}
-		move.NodePools[name] = savings.NodePool{Shares: v.shares(nodePool), Fleet: v.fleet(name), TolerancePercent: int(*v.spotOf(nodePool).PriceTolerancePercent)}
+		spot := (&v1alpha1.OCINodeClassSpec{Spot: v.spot[classNameOf(nodePool)]}).WithDefaults().Spot
+		move.NodePools[name] = savings.NodePool{Shares: v.shares(nodePool), Fleet: v.fleet(name), TolerancePercent: int(*spot.PriceTolerancePercent)}
 	}
 	return move, nil
 }

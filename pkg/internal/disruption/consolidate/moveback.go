@@ -43,10 +43,6 @@ type examination struct {
 	order              catalog.ShapeOrder
 }
 
-func newMoveBack(planner *Planner) *moveBack {
-	return &moveBack{planner: planner, examined: map[string]examination{}}
-}
-
 // ShouldDisrupt picks the working nodes that are not of their NodeClass's first shape. A reserved node stays, since its
 // reservation is paid for. Core's scheduler cannot plan a replacement in a static NodePool.
 func (m *moveBack) ShouldDisrupt(ctx context.Context, c *disruption.Candidate) bool {

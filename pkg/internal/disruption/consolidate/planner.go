@@ -5,6 +5,7 @@ package consolidate
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
@@ -27,14 +28,25 @@ type Planner struct {
 	Resizer placement.Resizer
 }
 
+// standIn is the base of a method that takes its candidates, budget and name from one of core's.
+type standIn struct {
+	disruption.Method
+	planner *Planner
+	totals  map[string]disruption.NodePoolTotals
+}
+
+// SetNodePoolTotals keeps what the Balanced policy scores a move against.
+func (m *standIn) SetNodePoolTotals(totals map[string]disruption.NodePoolTotals) { m.totals = totals }
+
 // Methods returns what core's loop runs in place of one of its methods of consolidation.
 func (p *Planner) Methods(kind coreadapter.MethodKind, method disruption.Method) []disruption.Method {
-	wrapped := newConsolidator(p, method, kind)
+	base := standIn{Method: method, planner: p}
+	wrapped := &consolidator{standIn: base, kind: kind, declined: map[string]time.Time{}}
 	switch kind {
 	case coreadapter.MultiNodeConsolidation:
-		return []disruption.Method{newMoveBack(p), wrapped, newMerger(p, method)}
+		return []disruption.Method{&moveBack{planner: p, examined: map[string]examination{}}, wrapped, &merger{standIn: base}}
 	case coreadapter.SingleNodeConsolidation:
-		return []disruption.Method{wrapped, newSplitter(p, method)}
+		return []disruption.Method{wrapped, &splitter{standIn: base, examined: map[string]time.Time{}}}
 	default:
 		return []disruption.Method{wrapped}
 	}

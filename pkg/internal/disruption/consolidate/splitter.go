@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
@@ -41,19 +42,10 @@ const passTimeout = 30 * time.Second
 // It has the candidates, budget and name of core's single-node consolidation. It returns no command, since core would
 // launch for the pods at any price if a replacement failed.
 type splitter struct {
-	disruption.Method
-	planner *Planner
-	totals  map[string]disruption.NodePoolTotals
+	standIn
 	// examined has, by provider ID, core's consolidation state at the time that each node was last looked at.
 	examined map[string]time.Time
 }
-
-func newSplitter(planner *Planner, singleNode disruption.Method) *splitter {
-	return &splitter{Method: singleNode, planner: planner, examined: map[string]time.Time{}}
-}
-
-// SetNodePoolTotals keeps what the Balanced policy scores a move against.
-func (m *splitter) SetNodePoolTotals(totals map[string]disruption.NodePoolTotals) { m.totals = totals }
 
 // ComputeCommands begins at most one evacuation.
 func (m *splitter) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate) ([]disruption.Command, error) {
@@ -71,7 +63,7 @@ func (m *splitter) ComputeCommands(ctx context.Context, budgets map[string]int, 
 	})
 	// Those that a pass had no time for come first in the next.
 	slices.SortFunc(candidates, func(a, b *disruption.Candidate) int {
-		return cmp.Or(m.examined[a.ProviderID()].Compare(m.examined[b.ProviderID()]), cmp.Compare(b.SavingsRatio(), a.SavingsRatio()), cmp.Compare(a.Name(), b.Name()))
+		return cmp.Or(m.examined[a.ProviderID()].Compare(m.examined[b.ProviderID()]), bySavings(a, b))
 	})
 	unmanaged := m.unmanagedNodes(ctx)
 	for _, c := range candidates {
@@ -159,14 +151,10 @@ func (m *splitter) overMaxPrice(ctx context.Context, claim *karpv1.NodeClaim) (b
 }
 
 func offersSpot(claim *scheduling.NodeClaim) bool {
-	for _, t := range claim.InstanceTypeOptions {
-		for _, o := range t.Offerings.Launchable().Compatible(claim.Requirements) {
-			if o.CapacityType() == karpv1.CapacityTypeSpot {
-				return true
-			}
-		}
-	}
-	return false
+	isSpot := func(o *cloudprovider.Offering) bool { return o.CapacityType() == karpv1.CapacityTypeSpot }
+	return slices.ContainsFunc(claim.InstanceTypeOptions, func(t *cloudprovider.InstanceType) bool {
+		return slices.ContainsFunc(t.Offerings.Launchable().Compatible(claim.Requirements), isSpot)
+	})
 }
 
 // untouchedSinceUpgrade reports whether the node was launched by a release without spreading, and no pod has come or

@@ -3,6 +3,7 @@ package consolidate
 import (
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
@@ -16,15 +17,15 @@ import (
 // Its scheduler keeps only types with an offering to launch, so a replacement that pods or the NodePool confine to spot
 // never looks like this.
 func pinnedToExhaustedSpot(command disruption.Command) bool {
-	if len(command.Replacements) != 1 {
-		return false
-	}
-	replacement := command.Replacements[0]
-	capacityType := replacement.Requirements.Get(karpv1.CapacityTypeLabelKey)
-	return capacityType.Len() == 1 && capacityType.Has(karpv1.CapacityTypeSpot) &&
-		!slices.ContainsFunc(replacement.InstanceTypeOptions, func(it *cloudprovider.InstanceType) bool {
-			return it.Offerings.Launchable().HasCompatible(replacement.Requirements)
-		})
+	r := lo.FirstOrEmpty(command.Replacements)
+	return len(command.Replacements) == 1 && pinnedToSpot(r) && !slices.ContainsFunc(r.InstanceTypeOptions, func(it *cloudprovider.InstanceType) bool {
+		return it.Offerings.Launchable().HasCompatible(r.Requirements)
+	})
+}
+
+func pinnedToSpot(r *disruption.Replacement) bool {
+	capacityType := r.Requirements.Get(karpv1.CapacityTypeLabelKey)
+	return capacityType.Len() == 1 && capacityType.Has(karpv1.CapacityTypeSpot)
 }
 
 // unpin moves the replacement to on-demand, keeping the types that cost less that way than the nodes that they
