@@ -23,7 +23,7 @@ func (p *Parts) ownControllers(cluster *state.Cluster) []controller.Controller {
 	p.Chooser.UseDaemonPods(cluster)
 	return []controller.Controller{
 		p.NewNodeClassController(), p.NewLivenessController(), p.NewNodeController(), p.NewPriceController(),
-		nodepool.NewController(p.Kube, p.Recorder), p.NewMaxPriceController(), p.NewLimitsController(), p.NewVolumesController(),
+		&nodepool.Controller{Kube: p.Kube, Recorder: p.Recorder}, p.NewMaxPriceController(), p.NewLimitsController(), p.NewVolumesController(),
 		&preemption.Controller{
 			Kube: p.Kube, Clock: p.Clock, Timing: p.Timing, Cloud: p.Cloud, Reclaimer: p.Reclaimer,
 			StreamID: p.StreamID, ClusterID: p.Cluster.ID,
@@ -55,7 +55,7 @@ func (p *Parts) NewLivenessController() *liveness.Controller {
 
 // NewNodeController returns the controller that prepares each new Node.
 func (p *Parts) NewNodeController() *node.Controller {
-	return node.NewController(node.Dependencies{Kube: p.Kube, Clock: p.Clock, Offerings: p.Offerings})
+	return &node.Controller{Kube: p.Kube, Clock: p.Clock, Offerings: p.Offerings}
 }
 
 // NewPriceController returns the controller that refreshes prices.
@@ -70,9 +70,9 @@ func (p *Parts) NewMaxPriceController() *maxprice.Controller {
 
 // NewLimitsController returns the controller that reads service limits and quotas.
 func (p *Parts) NewLimitsController() *limits.Controller {
-	return limits.NewController(limits.Dependencies{
+	return &limits.Controller{
 		Kube: p.Kube, Clock: p.Clock, Timing: p.Timing, Cloud: p.Cloud, Classes: p.Classes, Offerings: p.Offerings, ServiceLimits: p.ServiceLimits,
-	})
+	}
 }
 
 // NewVolumesController returns the controller that deletes the block volumes of ended instances.

@@ -6,11 +6,11 @@ package limits
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/samber/lo"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -33,8 +33,8 @@ const (
 	unreadableFor = time.Hour
 )
 
-// Dependencies is what a Controller is built from.
-type Dependencies struct {
+// Controller keeps the Tracker's readings current.
+type Controller struct {
 	Kube          client.Reader
 	Clock         clock.PassiveClock
 	Timing        settings.Timing
@@ -42,15 +42,11 @@ type Dependencies struct {
 	Classes       *resolve.Store
 	Offerings     *instancetype.Builder
 	ServiceLimits *servicelimits.Tracker
-}
 
-// Controller keeps the Tracker's readings current.
-type Controller struct {
-	Dependencies
 	// attempts has the last attempt to read each limit.
 	attempts map[servicelimits.Limit]attempt
 	// regional has the limits that OCI has shown to be regional, although their names do not say so.
-	regional sets.Set[string]
+	regional []string
 	// pausedUntil is set after OCI was throttling or not answering, when launches and polls need what calls there are.
 	pausedUntil time.Time
 }
@@ -58,11 +54,6 @@ type Controller struct {
 type attempt struct {
 	at      time.Time
 	refused bool
-}
-
-// NewController returns a Controller.
-func NewController(d Dependencies) *Controller {
-	return &Controller{Dependencies: d, attempts: map[servicelimits.Limit]attempt{}, regional: sets.New[string]()}
 }
 
 // Register implements controller.Controller.
@@ -128,14 +119,14 @@ func (c *Controller) read(ctx context.Context, limit servicelimits.Limit, domain
 	c.ServiceLimits.Forget(func(other servicelimits.Limit) bool { return other == limit })
 	// A limit's scope is only guessed from its name, and OCI rejects a wrong guess. The next round reads it for the region.
 	if oci.Is(err, oci.Rejected) && domain != "" {
-		c.regional.Insert(limit.Name)
+		c.regional = lo.Union(c.regional, []string{limit.Name})
 		return nil
 	}
 	return err
 }
 
 func (c *Controller) isRegional(name string) bool {
-	return strings.Contains(name, "-regional-") || c.regional.Has(name)
+	return strings.Contains(name, "-regional-") || slices.Contains(c.regional, name)
 }
 
 func usedShare(usage oci.LimitUsage) float64 { return usage.Used / (usage.Used + usage.Available) }

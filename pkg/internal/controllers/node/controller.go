@@ -31,18 +31,12 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 )
 
-// Dependencies is what a Controller is built from.
-type Dependencies struct {
+// Controller reconciles the Nodes of the provider's claims.
+type Controller struct {
 	Kube      client.Client
 	Clock     clock.PassiveClock
 	Offerings *instancetype.Builder
 }
-
-// Controller reconciles the Nodes of the provider's claims.
-type Controller struct{ Dependencies }
-
-// NewController returns a Controller.
-func NewController(d Dependencies) *Controller { return &Controller{Dependencies: d} }
 
 // Register implements controller.Controller.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {

@@ -25,18 +25,13 @@ const reasonInvalid = "TemplateInvalid"
 
 // Controller keeps the TemplateValid condition of this provider's NodePools.
 type Controller struct {
-	kube     client.Client
-	recorder events.Recorder
-}
-
-// NewController returns a Controller.
-func NewController(kube client.Client, recorder events.Recorder) *Controller {
-	return &Controller{kube: kube, recorder: recorder}
+	Kube     client.Client
+	Recorder events.Recorder
 }
 
 // Register implements controller.Controller.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return ctrl.NewControllerManagedBy(m).Named("nodepool.template").For(&karpv1.NodePool{}).Complete(reconcile.AsReconciler(c.kube, c))
+	return ctrl.NewControllerManagedBy(m).Named("nodepool.template").For(&karpv1.NodePool{}).Complete(reconcile.AsReconciler(c.Kube, c))
 }
 
 // Reconcile implements reconcile.ObjectReconciler.
@@ -50,7 +45,7 @@ func (c *Controller) Reconcile(ctx context.Context, pool *karpv1.NodePool) (reco
 	if mistake := bootstrap.CheckPool(pool); mistake != nil {
 		message := "This NodePool launches nothing, because " + mistake.Error()
 		conditions.SetFalse(v1alpha1.ConditionTemplateValid, reasonInvalid, message)
-		c.recorder.Publish(events.Event{InvolvedObject: pool, Type: corev1.EventTypeWarning, Reason: reasonInvalid, Message: message, DedupeValues: []string{string(pool.UID), message}})
+		c.Recorder.Publish(events.Event{InvolvedObject: pool, Type: corev1.EventTypeWarning, Reason: reasonInvalid, Message: message, DedupeValues: []string{string(pool.UID), message}})
 	} else if err := conditions.Clear(v1alpha1.ConditionTemplateValid); err != nil {
 		return reconcile.Result{}, fmt.Errorf("clearing the NodePool's condition: %w", err)
 	}
@@ -58,7 +53,7 @@ func (c *Controller) Reconcile(ctx context.Context, pool *karpv1.NodePool) (reco
 		return reconcile.Result{}, nil
 	}
 	// A conflict means that the NodePool has changed, and that change brings it here again.
-	err := c.kube.Status().Patch(ctx, pool, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
+	err := c.Kube.Status().Patch(ctx, pool, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
 	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 		return reconcile.Result{}, fmt.Errorf("writing the NodePool's status: %w", err)
 	}

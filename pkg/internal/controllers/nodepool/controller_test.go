@@ -20,7 +20,7 @@ func TestAMistakeInTheTemplateIsReportedUntilItIsCorrected(t *testing.T) {
 	pool := testbed.NodePool()
 	pool.Spec.Template.Spec.Taints = []corev1.Taint{{Key: "team", Value: "not a valid value", Effect: corev1.TaintEffectNoSchedule}}
 	kube := fake.NewClientBuilder().WithObjects(pool).WithStatusSubresource(pool).Build()
-	controller := nodepool.NewController(kube, events.NewRecorder(&record.FakeRecorder{}))
+	controller := &nodepool.Controller{Kube: kube, Recorder: events.NewRecorder(&record.FakeRecorder{})}
 	reported := func() bool {
 		lo.Must(controller.Reconcile(t.Context(), pool))
 		lo.Must0(kube.Get(t.Context(), client.ObjectKeyFromObject(pool), pool))
