@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -22,7 +21,6 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	crmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/events"
 
@@ -51,9 +49,7 @@ var (
 	excessGauge  = gauge("draingroup_deadline_excess", "How many more members than maxConcurrent must be down at once to meet their deadlines.")
 )
 
-func gauge(name, help string) *prometheus.GaugeVec {
-	return promauto.With(crmetrics.Registry).NewGaugeVec(prometheus.GaugeOpts{Name: metrics.Prefix + name, Help: help}, []string{"draingroup"})
-}
+func gauge(name, help string) *prometheus.GaugeVec { return metrics.Gauge(name, help, "draingroup") }
 
 // Controller keeps the status of all DrainGroups current.
 type Controller struct {

@@ -10,15 +10,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	crmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/events"
 	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
@@ -36,9 +33,7 @@ import (
 // retryAfter is how soon a round is repeated when a NodeClaim could not be written.
 const retryAfter = 2 * time.Second
 
-var nodesDue = promauto.With(crmetrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
-	Name: metrics.Prefix + "maintenance_nodes", Help: "Nodes with a pending maintenance event, by their NodeClass's policy.",
-}, []string{"policy"})
+var nodesDue = metrics.Gauge("maintenance_nodes", "Nodes with a pending maintenance event, by their NodeClass's policy.", "policy")
 
 // Cloud is the part of OCI that the controller uses.
 type Cloud interface {

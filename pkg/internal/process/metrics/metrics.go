@@ -34,26 +34,25 @@ var (
 
 // These have no labels, and so are reported from the start.
 var (
-	Adoptions = promauto.With(crmetrics.Registry).NewCounter(prometheus.CounterOpts{
-		Name: Prefix + "adoptions_total", Help: "Running nodes that a NodeClaim took over after theirs was lost or restored.",
-	})
-	TerminationsDenied = promauto.With(crmetrics.Registry).NewCounter(prometheus.CounterOpts{
-		Name: Prefix + "terminations_denied_total", Help: "Attempts to terminate an instance that OCI refused.",
-	})
-	ReleasedPods = promauto.With(crmetrics.Registry).NewGauge(prometheus.GaugeOpts{
-		Name: Prefix + "released_pods", Help: "Pods that serve outside their ReplicaSet while their successors start.",
-	})
-	ReleasedPodAge = promauto.With(crmetrics.Registry).NewGauge(prometheus.GaugeOpts{
-		Name: Prefix + "released_pod_age_seconds", Help: "How long ago the oldest of them was released.",
-	})
-	OrphansHeld = promauto.With(crmetrics.Registry).NewGauge(prometheus.GaugeOpts{
-		Name: Prefix + "orphans_held", Help: "Instances without a NodeClaim that are kept because there were many at once.",
-	})
-	UnprovenInstances = promauto.With(crmetrics.Registry).NewGauge(prometheus.GaugeOpts{
-		Name: Prefix + "unproven_instances", Help: "Instances that have the cluster's ID in their tags and are left alone, because they are not provably its own.",
-	})
+	Adoptions = counter("adoptions_total",
+		"Running nodes that a NodeClaim took over after theirs was lost or restored.").WithLabelValues()
+	TerminationsDenied = counter("terminations_denied_total",
+		"Attempts to terminate an instance that OCI refused.").WithLabelValues()
+	ReleasedPods = Gauge("released_pods",
+		"Pods that serve outside their ReplicaSet while their successors start.").WithLabelValues()
+	ReleasedPodAge = Gauge("released_pod_age_seconds",
+		"How long ago the oldest of them was released.").WithLabelValues()
+	OrphansHeld = Gauge("orphans_held",
+		"Instances without a NodeClaim that are kept because there were many at once.").WithLabelValues()
+	UnprovenInstances = Gauge("unproven_instances",
+		"Instances that have the cluster's ID in their tags and are left alone, because they are not provably its own.").WithLabelValues()
 )
 
 func counter(name, help string, labels ...string) *prometheus.CounterVec {
 	return promauto.With(crmetrics.Registry).NewCounterVec(prometheus.CounterOpts{Name: Prefix + name, Help: help}, labels)
+}
+
+// Gauge registers a gauge with the labels.
+func Gauge(name, help string, labels ...string) *prometheus.GaugeVec {
+	return promauto.With(crmetrics.Registry).NewGaugeVec(prometheus.GaugeOpts{Name: Prefix + name, Help: help}, labels)
 }
