@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -95,12 +96,7 @@ func (c Cluster) CA() []byte {
 }
 
 func optionalOCID(value string, kinds ...string) bool {
-	for _, kind := range kinds {
-		if strings.HasPrefix(value, "ocid1."+kind+".") {
-			return true
-		}
-	}
-	return value == ""
+	return value == "" || slices.ContainsFunc(kinds, func(kind string) bool { return strings.HasPrefix(value, "ocid1."+kind+".") })
 }
 
 func optionalURL(value string) bool {

@@ -79,11 +79,8 @@ func (l *Listing) Err() error { return l.errWithout(nil) }
 func (l *Listing) CurrentErr() error { return l.errWithout(l.former) }
 
 func (l *Listing) errWithout(compartmentIDs []string) error {
-	var errs []error
-	for _, id := range lo.Without(slices.Sorted(maps.Keys(l.read)), compartmentIDs...) {
-		errs = append(errs, l.read[id])
-	}
-	return errors.Join(errs...)
+	ids := lo.Without(slices.Sorted(maps.Keys(l.read)), compartmentIDs...)
+	return errors.Join(lo.Map(ids, func(id string, _ int) error { return l.read[id] })...)
 }
 
 // Covers reports whether the listing has read all of a compartment.

@@ -48,19 +48,13 @@ func oracleNetwork(spec *v1alpha1.OCINodeClassSpec, v value) {
 		}
 		own.SubnetSelectorTerms, own.NetworkSecurityGroupSelectorTerms = oracleVNIC(vnic)
 		spec.PodNetwork.VNICs = append(spec.PodNetwork.VNICs, own)
-		for _, key := range []string{"assignPublicIp", "nicIndex", "applicationResource"} {
-			vnic.get(key).drop("an entry of podNetwork.vnics has only subnets, security groups and ipCount")
-		}
+		vnic.dropFields("an entry of podNetwork.vnics has only subnets, security groups and ipCount", "assignPublicIp", "nicIndex", "applicationResource")
 	}
 }
 
 func oracleVNIC(v value) (subnets, groups []v1alpha1.SelectorTerm) {
-	for _, key := range []string{"assignIpV6Ip", "ipv6AddressIpv6SubnetCidrPairDetails"} {
-		v.get(key).drop("nodes get an IPv6 address exactly when the cluster is dual stack")
-	}
-	for _, key := range []string{"vnicDisplayname", "skipSourceDestCheck", "securityAttributes"} {
-		v.get(key).drop("there is no such setting")
-	}
+	v.dropFields("nodes get an IPv6 address exactly when the cluster is dual stack", "assignIpV6Ip", "ipv6AddressIpv6SubnetCidrPairDetails")
+	v.dropFields("there is no such setting", "vnicDisplayname", "skipSourceDestCheck", "securityAttributes")
 	return []v1alpha1.SelectorTerm{oracleTerm(v.need("subnetConfig"), "subnet")}, oracleTerms(v.get("networkSecurityGroupConfigs"), "networkSecurityGroup")
 }
 
@@ -77,9 +71,7 @@ func oracleTerm(v value, kind string) v1alpha1.SelectorTerm {
 	}
 	term := v1alpha1.SelectorTerm{CompartmentID: filter.get("compartmentId").ocid(), Name: filter.get("displayName").text()}
 	if term.Name != "" {
-		for _, key := range []string{"freeformTags", "definedTags"} {
-			filter.get(key).drop("a selector term takes a name or tags, and the name was kept")
-		}
+		filter.dropFields("a selector term takes a name or tags, and the name was kept", "freeformTags", "definedTags")
 	} else if term.Tags = filterTags(filter); len(term.Tags) == 0 {
 		v.fail("selects nothing: give %sId, or %sFilter with a displayName or tags", kind, kind)
 	}

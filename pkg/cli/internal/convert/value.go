@@ -61,6 +61,13 @@ func (v value) drop(format string, args ...any) {
 	}
 }
 
+// dropFields is drop for each of a mapping's fields with these keys.
+func (v value) dropFields(why string, keys ...string) {
+	for _, key := range keys {
+		v.get(key).drop("%s", why)
+	}
+}
+
 func (v value) is(kind yaml.Kind, what string) bool {
 	if !v.present() {
 		return false

@@ -106,10 +106,7 @@ func (c *Controller) due(ctx context.Context, n *state.StateNode, policies advis
 
 // summarize fills in the status's counts and lists of members, and returns the waiting members by deadline.
 func summarize(summary, before *v1alpha1.DrainGroupStatus, group draingroup.Group, all []member, now time.Time) []member {
-	members := lo.Filter(all, func(m member, _ int) bool {
-		_, ok := group.Bucket(m.Labels)
-		return ok
-	})
+	members := lo.Filter(all, func(m member, _ int) bool { return group.Contains(m.Labels) })
 	down := lo.Filter(members, func(m member, _ int) bool { return m.Outage != draingroup.Up })
 	waiting := lo.Filter(members, func(m member, _ int) bool { return m.due != "" })
 	slices.SortStableFunc(waiting, func(a, b member) int { return notice.CompareDeadlines(a.deadline, b.deadline) })

@@ -24,10 +24,7 @@ func going(n v1alpha1.DrainGroupNode) bool { return draingroup.Outage(n.Reason).
 
 // countProgress counts and times the members that have gone since the status was last written.
 func (c *Controller) countProgress(status, before *v1alpha1.DrainGroupStatus, group draingroup.Group, nodes []draingroup.Node) {
-	left := status.Waiting + int32(lo.CountBy(nodes, func(node draingroup.Node) bool {
-		_, member := group.Bucket(node.Labels)
-		return member && node.Outage.Going()
-	}))
+	left := status.Waiting + int32(lo.CountBy(nodes, func(node draingroup.Node) bool { return group.Contains(node.Labels) && node.Outage.Going() }))
 	if wasIdle := before.Waiting == 0 && !slices.ContainsFunc(before.DownNodes, going); wasIdle && left > 0 {
 		status.Replaced = 0
 	}

@@ -50,7 +50,7 @@ func (c *Controller) followReplacements(ctx context.Context, object *v1alpha1.Dr
 	status.Replacements = open
 	// Nothing has recorded a member that was preempted or deleted.
 	for _, node := range nodes {
-		if _, member := group.Bucket(node.Labels); member && node.Outage.Going() {
+		if group.Contains(node.Labels) && node.Outage.Going() {
 			if err := group.Follow(ctx, c.Kube, status, draingroup.Start{Node: node, Time: cmp.Or(node.DownSince, c.Clock.Now())}); err != nil {
 				return err
 			}

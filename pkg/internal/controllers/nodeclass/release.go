@@ -22,22 +22,18 @@ func (c *Controller) release(ctx context.Context, nodeClass *v1alpha1.OCINodeCla
 	if err != nil {
 		return false, err
 	}
-	users := lo.Map(claims, func(claim *karpv1.NodeClaim, _ int) string { return claim.Name })
-	if len(users) > 0 {
-		c.Recorder.Publish(events.Event{
-			InvolvedObject: nodeClass, Type: corev1.EventTypeNormal, Reason: "WaitingForNodeClaims", DedupeValues: []string{string(nodeClass.UID)},
-			Message: fmt.Sprintf("Kept while %d NodeClaims use it, such as %s. Delete their NodePool, or point it at another NodeClass.",
-				len(users), strings.Join(lo.Slice(users, 0, 3), ", ")),
-		})
+	keep := func(reason, message string) (bool, error) {
+		c.Recorder.Publish(events.Event{InvolvedObject: nodeClass, Type: corev1.EventTypeNormal, Reason: reason, Message: message, DedupeValues: []string{string(nodeClass.UID)}})
 		return false, nil
 	}
+	users := lo.Map(claims, func(claim *karpv1.NodeClaim, _ int) string { return claim.Name })
+	if len(users) > 0 {
+		return keep("WaitingForNodeClaims", fmt.Sprintf("Kept while %d NodeClaims use it, such as %s. Delete their NodePool, or point it at another NodeClass.",
+			len(users), strings.Join(lo.Slice(users, 0, 3), ", ")))
+	}
 	if ids := lo.Union(nodeClass.Status.CompartmentIDs, nodeClass.Status.VolumeCompartmentIDs); len(ids) > 0 {
-		c.Recorder.Publish(events.Event{
-			InvolvedObject: nodeClass, Type: corev1.EventTypeNormal, Reason: "WaitingForInstances", DedupeValues: []string{string(nodeClass.UID)},
-			Message: fmt.Sprintf("Kept until a listing shows that none of its instances or volumes is left in %s. If the controller may no longer read that, remove the finalizer.",
-				strings.Join(lo.Slice(ids, 0, 3), ", ")),
-		})
-		return false, nil
+		return keep("WaitingForInstances", fmt.Sprintf("Kept until a listing shows that none of its instances or volumes is left in %s. If the controller may no longer read that, remove the finalizer.",
+			strings.Join(lo.Slice(ids, 0, 3), ", ")))
 	}
 	if stored := nodeClass.DeepCopy(); controllerutil.RemoveFinalizer(nodeClass, v1alpha1.TerminationFinalizer) {
 		if err := c.Kube.Patch(ctx, nodeClass, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})); err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
@@ -43,12 +44,7 @@ func ReadPolicies(ctx context.Context, kube client.Reader) (Policies, error) {
 
 // Of returns the policy for a claim: the default one if its NodeClass is gone.
 func (p Policies) Of(claim *karpv1.NodeClaim) v1alpha1.Disruption {
-	if ref := claim.Spec.NodeClassRef; ref != nil {
-		if policy, ok := p[ref.Name]; ok {
-			return policy
-		}
-	}
-	return defaultPolicy
+	return lo.ValueOr(p, lo.FromPtr(claim.Spec.NodeClassRef).Name, defaultPolicy)
 }
 
 // CordonReason says why the claim's node is to be cordoned, or "" if it is not. It does not look at the taint, which

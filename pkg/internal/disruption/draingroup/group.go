@@ -20,8 +20,6 @@ import (
 type Group struct {
 	Name     string
 	selector labels.Selector
-	groupBy  []v1alpha1.LabelKey
-	limit    int
 	object   *v1alpha1.DrainGroup
 	windows  window.Set
 	// WindowsErr is set if a window is invalid. The group is then never open.
@@ -51,13 +49,13 @@ func Compile(in *v1alpha1.DrainGroup) (Group, error) {
 	if err != nil {
 		return Group{}, fmt.Errorf("no node is disrupted until the nodeSelector of DrainGroup %s is fixed: %w", in.Name, err)
 	}
-	g := Group{Name: in.Name, selector: selector, groupBy: in.Spec.GroupBy, limit: int(lo.FromPtrOr(in.Spec.MaxConcurrent, 1)), object: in}
+	g := Group{Name: in.Name, selector: selector, object: in}
 	g.windows, g.WindowsErr = window.Parse(in.Spec.Windows)
 	return g, nil
 }
 
 // Limit is the group's maxConcurrent.
-func (g Group) Limit() int { return g.limit }
+func (g Group) Limit() int { return int(lo.FromPtrOr(g.object.Spec.MaxConcurrent, 1)) }
 
 // Halted reports whether the group has had as many failures in a row as it allows.
 func (g Group) Halted() bool {
@@ -94,13 +92,16 @@ func (g Group) replacements() []v1alpha1.DrainGroupReplacement {
 	return lo.Ternary(g.FollowsPods(), g.object.Status.Replacements, nil)
 }
 
+// Contains reports whether a node with these labels is a member.
+func (g Group) Contains(nodeLabels labels.Set) bool { return g.selector.Matches(nodeLabels) }
+
 // Bucket returns the bucket of a node with these labels, if it is a member.
 func (g Group) Bucket(nodeLabels labels.Set) (Bucket, bool) {
-	if !g.selector.Matches(nodeLabels) {
+	if !g.Contains(nodeLabels) {
 		return Bucket{}, false
 	}
 	values := labels.Set{}
-	for _, key := range g.groupBy {
+	for _, key := range g.object.Spec.GroupBy {
 		if value, ok := nodeLabels[string(key)]; ok {
 			values[string(key)] = value
 		}
@@ -113,7 +114,7 @@ type Groups []Group
 
 // Contain reports whether a node with these labels is a member of any group.
 func (gs Groups) Contain(nodeLabels labels.Set) bool {
-	return lo.SomeBy(gs, func(g Group) bool { return g.selector.Matches(nodeLabels) })
+	return lo.SomeBy(gs, func(g Group) bool { return g.Contains(nodeLabels) })
 }
 
 // ReadGroups fails if any group has an invalid selector.
@@ -122,21 +123,14 @@ func ReadGroups(ctx context.Context, kube client.Reader) (Groups, error) {
 	if err := kube.List(ctx, &list); err != nil {
 		return nil, fmt.Errorf("listing DrainGroups: %w", err)
 	}
-	groups := make(Groups, len(list.Items))
-	for i := range list.Items {
-		var err error
-		if groups[i], err = Compile(&list.Items[i]); err != nil {
-			return nil, err
-		}
-	}
-	return groups, nil
+	return lo.MapErr(list.Items, func(in v1alpha1.DrainGroup, _ int) (Group, error) { return Compile(&in) })
 }
 
 // Boots returns how long each member took to boot.
 func (g Group) Boots(nodes []Node) []time.Duration {
 	return lo.FilterMap(nodes, func(node Node, _ int) (time.Duration, bool) {
 		boot, known := node.Boot()
-		return boot, known && g.selector.Matches(node.Labels)
+		return boot, known && g.Contains(node.Labels)
 	})
 }
 

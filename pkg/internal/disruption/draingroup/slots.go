@@ -1,8 +1,7 @@
 package draingroup
 
 import (
-	"iter"
-
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
@@ -32,12 +31,7 @@ func CountSlots(groups Groups, nodes []Node, forRepair bool) *Slots {
 }
 
 // HasRoom reports whether each of the node's groups has a free slot.
-func (s *Slots) HasRoom(node Node) bool {
-	for range s.fullBuckets(node) {
-		return false
-	}
-	return true
-}
+func (s *Slots) HasRoom(node Node) bool { return len(s.fullBuckets(node)) == 0 }
 
 // Take gives the node a slot in each of its groups, or in none.
 func (s *Slots) Take(node Node) bool {
@@ -51,20 +45,17 @@ func (s *Slots) Take(node Node) bool {
 // Holders returns the names of the nodes that fill the node's full buckets, in order.
 func (s *Slots) Holders(node Node) []string {
 	holders := sets.New[string]()
-	for bucket := range s.fullBuckets(node) {
+	for _, bucket := range s.fullBuckets(node) {
 		holders = holders.Union(s.down[bucket])
 	}
 	return sets.List(holders)
 }
 
-func (s *Slots) fullBuckets(node Node) iter.Seq[Bucket] {
-	return func(yield func(Bucket) bool) {
-		for _, group := range s.groups {
-			if bucket, ok := group.Bucket(node.Labels); ok && len(s.down[bucket]) >= group.limit && !yield(bucket) {
-				return
-			}
-		}
-	}
+func (s *Slots) fullBuckets(node Node) []Bucket {
+	return lo.FilterMap(s.groups, func(group Group, _ int) (Bucket, bool) {
+		bucket, member := group.Bucket(node.Labels)
+		return bucket, member && len(s.down[bucket]) >= group.Limit()
+	})
 }
 
 func (s *Slots) occupy(node Node) {

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/advisory"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 )
@@ -100,7 +101,7 @@ func Drift(claim *karpv1.NodeClaim, class *resolve.Class, stored []v1alpha1.Roll
 	}
 	r, planned := find(stored, revision(class), hardwareToProve(claim, class).name())
 	// The status follows a change by a moment. Until it has, a claim stays as it is.
-	if r.Proven || slices.Contains(r.Canaries, claim.Name) || !planned && driftedFor(claim, reason) {
+	if r.Proven || slices.Contains(r.Canaries, claim.Name) || !planned && advisory.DriftReason(claim) == reason {
 		return reason
 	}
 	return ""
@@ -140,9 +141,4 @@ func find(stored []v1alpha1.Rollout, revision, hardware string) (v1alpha1.Rollou
 // is only observes, since the claim may be the cache's own.
 func is(claim *karpv1.NodeClaim, conditionType string) bool {
 	return claim.StatusConditions(status.WithObservedOnly()).IsTrue(conditionType)
-}
-
-func driftedFor(claim *karpv1.NodeClaim, reason cloudprovider.DriftReason) bool {
-	drifted := claim.StatusConditions(status.WithObservedOnly()).Get(karpv1.ConditionTypeDrifted)
-	return drifted.IsTrue() && drifted.Reason == string(reason)
 }

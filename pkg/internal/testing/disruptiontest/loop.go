@@ -354,8 +354,7 @@ func (l *Loop) Fail(name string) {
 func (l *Loop) Finish(name string) {
 	l.Fail(name)
 	lo.Must0(l.Kube.Delete(l.Ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}))
-	l.Deps.Cluster.DeleteNodeClaim(name)
-	l.Deps.Cluster.DeleteNode(name)
+	l.Drop(name)
 }
 
 // MaintenanceIn returns the annotations of a claim whose maintenance window opens after d.

@@ -12,6 +12,7 @@ import (
 	_ "time/tzdata"
 
 	"github.com/robfig/cron/v3"
+	"github.com/samber/lo"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 )
@@ -79,11 +80,5 @@ func (s Set) Open(now time.Time) bool {
 
 // Next returns when the next window begins.
 func (s Set) Next(now time.Time) time.Time {
-	var first time.Time
-	for _, w := range s {
-		if start := w.starts.Next(now); first.IsZero() || start.Before(first) {
-			first = start
-		}
-	}
-	return first
+	return lo.Earliest(lo.Map(s, func(w window, _ int) time.Time { return w.starts.Next(now) })...)
 }
