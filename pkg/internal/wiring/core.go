@@ -44,7 +44,7 @@ func (p *Parts) Controllers(ctx context.Context, core *coreoperator.Operator, pr
 	cluster := state.NewCluster(core.Clock, core.GetClient(), overlaid, state.WithRepairPolicyMatcher(matcher))
 	overlaid = overlay.Decorate(spread.WithinLimits{CloudProvider: measured, Kube: core.GetClient(), Cluster: cluster}, core.GetClient(), core.InstanceTypeStore)
 	yielding := spread.Yielding{Kube: core.GetClient(), Provider: overlaid, Cluster: cluster, Consolidating: placement.MovesByChoice}
-	handover := drain.Handover{Kube: core.GetClient(), Clock: core.Clock}
+	handover := drain.Handover{Kube: core.GetClient(), Cluster: cluster, Clock: core.Clock}
 	var kube client.Client = newShortlistingClient(core.GetClient(), overlaid)
 	kube = coreadapter.WithoutSelectors{Client: kube, Hides: yielding.Exempts}
 	kube = coreadapter.WithDrainer{Client: kube, Drainer: handover}

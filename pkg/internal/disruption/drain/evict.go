@@ -75,6 +75,8 @@ func (e *Mover) movePods(ctx context.Context, moves []move, owners *workloads) e
 		}
 		if room.Has(m.pod.UID) {
 			e.noRoom = repetition{}
+		} else {
+			m.source.lackedRoom = true
 		}
 		return room.Has(m.pod.UID)
 	}

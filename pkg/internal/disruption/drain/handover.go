@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 )
@@ -17,8 +18,9 @@ import (
 // Handover decides which of core's removals the Mover carries out. It implements coreadapter.Drainer.
 type Handover struct {
 	// Kube reads from the informers' cache.
-	Kube  client.Client
-	Clock clock.Clock
+	Kube    client.Client
+	Cluster *state.Cluster
+	Clock   clock.Clock
 }
 
 // TakeOver turns core's deletion of a drifted or consolidated claim into an evacuation that can be cancelled. Any other
@@ -39,14 +41,22 @@ func (h Handover) TakeOver(ctx context.Context, chosen *karpv1.NodeClaim) (bool,
 		return false, nil
 	}
 	record := Record{Reason: disruptionReason(claim), Since: h.Clock.Now(), ByCore: true}
-	node, busy, err := (&source{Record: record, claim: claim}).inspect(ctx, h.Kube, h.Clock)
+	s := &source{Record: record, claim: claim}
+	node, busy, err := s.inspect(ctx, h.Kube, h.Clock)
 	if !busy || isBroken(claim, node) {
 		return false, err
 	}
 	if record.Reason == "" {
 		return false, errors.New("the cache does not show yet why the claim is disrupted")
 	}
-	return true, Begin(ctx, h.Kube, claim, record)
+	if err := Begin(ctx, h.Kube, claim, record); err != nil {
+		return true, err
+	}
+	if !s.needsCore() {
+		h.Cluster.UpdateNodeClaim(claim)
+		h.Cluster.UnmarkForDeletion(claim.Status.ProviderID)
+	}
+	return true, nil
 }
 
 // Holds reports whether the Node, which is deleted or about to be, has pods for the Mover.

@@ -17,7 +17,7 @@ import (
 
 // asCore returns the client of core's controllers.
 func (f *fixture) asCore() client.Client {
-	return coreadapter.WithDrainer{Client: f.Kube, Drainer: Handover{Kube: f.Kube, Clock: f.Clock}}
+	return coreadapter.WithDrainer{Client: f.Kube, Drainer: Handover{Kube: f.Kube, Cluster: f.Cluster, Clock: f.Clock}}
 }
 
 // deleteOldClaim deletes the claim "a-old" as a user does, and then its Node as core does.
@@ -26,6 +26,14 @@ func (f *fixture) deleteOldClaim() {
 	f.must(f.Kube.Delete(f.ctx, f.claim(name)))
 	f.Cluster.UpdateNodeClaim(f.claim(name))
 	f.must(f.asCore().Delete(f.ctx, f.node(name)))
+}
+
+// disrupt does to the claim what core's disruption queue does.
+func (f *fixture) disrupt(claim *karpv1.NodeClaim, reason karpv1.DisruptionReason) {
+	claim.Status.Conditions = append(claim.Status.Conditions, status.Condition{Type: karpv1.ConditionTypeDisruptionReason, Status: metav1.ConditionTrue, Reason: string(reason)})
+	f.must(f.Kube.Update(f.ctx, claim))
+	f.Cluster.MarkForDeletion(claim.Status.ProviderID)
+	f.must(f.asCore().Delete(injection.WithControllerName(f.ctx, new(disruption.Queue).Name()), claim))
 }
 
 func (f *fixture) hasNode(name string) bool {
@@ -49,10 +57,7 @@ func TestCoreLeavesTheDrainToTheMover(t *testing.T) {
 			f := rolling(t, c.pods)
 			claim := f.claim("a-old")
 			claim.Spec.TerminationGracePeriod = c.grace
-			claim.Status.Conditions = append(claim.Status.Conditions, status.Condition{Type: karpv1.ConditionTypeDisruptionReason, Status: metav1.ConditionTrue, Reason: string(c.reason)})
-			f.must(f.Kube.Update(f.ctx, claim))
-
-			f.must(f.asCore().Delete(injection.WithControllerName(f.ctx, new(disruption.Queue).Name()), claim))
+			f.disrupt(claim, c.reason)
 			record, evacuating := Of(f.claim("a-old"))
 			f.check(evacuating == c.claimStays && f.claim("a-old").DeletionTimestamp.IsZero() == c.claimStays, "the claim should be either annotated or deleted, as its cause says")
 			f.check(!evacuating || record.Reason == string(c.reason), "the evacuation has another reason than core's")
@@ -60,6 +65,22 @@ func TestCoreLeavesTheDrainToTheMover(t *testing.T) {
 			f.check(f.hasNode("a-old") == c.nodeHeld, "the Node should stay just while it has pods for the mover")
 		})
 	}
+}
+
+func TestConsolidationGetsANewNodeOnlyOnceAPodHasFoundNoRoom(t *testing.T) {
+	f := newFixture(t)
+	f.nodes("a-old", "a-new")
+	f.deploy(4, "a-old")
+	f.disrupt(f.claim("a-old"), karpv1.DisruptionReasonUnderutilized)
+	f.check(!f.marked("a-old"), "core's provisioner would launch nodes to keep the pods spread")
+	f.after(0, "a-old", 3)
+	f.check(!f.marked("a-old"), "the node was marked again although its pods have room")
+
+	f.serve(1, "a-new")
+	f.Cluster.MarkForDeletion("a-new")
+	f.after(1, "a-old", 3)
+	f.after(1, "a-old", 3)
+	f.check(f.marked("a-old"), "the room has gone, and nothing would make more")
 }
 
 func TestDeletedClaimKeepsItsNodeUntilItsPodsHaveMovedAndStopped(t *testing.T) {

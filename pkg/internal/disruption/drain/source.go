@@ -26,6 +26,8 @@ type source struct {
 	claim *karpv1.NodeClaim
 	// marked says that core has been told that the node is going.
 	marked bool
+	// lackedRoom says that one of its pods could have moved, and fitted nowhere.
+	lackedRoom bool
 	// replacements has the provider IDs of a voluntary evacuation's new nodes.
 	replacements      []string
 	replacementsReady bool
@@ -40,9 +42,14 @@ func (s *source) mustFinish() bool  { return !s.claim.DeletionTimestamp.IsZero()
 func (s *source) cancellable() bool { return !s.mustFinish() && s.Voluntary() }
 func (s *source) announced() bool   { return !s.mustFinish() && !s.Voluntary() }
 
-// needsCore reports whether core should make room for the node's pods. It should not for a node that is consolidated
-// onto nodes which Karpenter does not manage: to keep the pods spread, it would launch a node in its place.
-func (s *source) needsCore() bool { return !s.cancellable() || s.ByCore || s.Replacements > 0 }
+// needsCore reports whether core should make room for the node's pods. During a consolidation it should not while they
+// have room: kube-scheduler places them otherwise than core planned, and core would launch a node to keep them spread.
+func (s *source) needsCore() bool {
+	if s.ByCore {
+		return s.lackedRoom || s.Reason != string(karpv1.DisruptionReasonUnderutilized)
+	}
+	return !s.cancellable() || s.Replacements > 0
+}
 
 // IsLeaving reports whether the claim is being evacuated or deleted.
 func IsLeaving(claim *karpv1.NodeClaim) bool {
