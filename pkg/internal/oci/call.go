@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"reflect"
+	"strings"
 	"time"
 
 	"github.com/oracle/oci-go-sdk/v65/common"
@@ -28,8 +30,10 @@ type limiter interface {
 }
 
 // once makes one call. If it was never sent, the error's class is Throttled.
-func once[Req, Resp any](ctx context.Context, c *Client, l limiter, op string, sdk func(context.Context, Req) (Resp, error), req Req) (Resp, error) {
+func once[Req, Resp any](ctx context.Context, c *Client, l limiter, sdk func(context.Context, Req) (Resp, error), req Req) (Resp, error) {
 	var none Resp
+	// The SDK names the type of each request after its operation.
+	op := strings.TrimSuffix(reflect.TypeFor[Req]().Name(), "Request")
 	queued := time.Now()
 	err := l.wait(ctx)
 	metrics.APIWait.WithLabelValues(op).Add(time.Since(queued).Seconds())
@@ -86,13 +90,13 @@ func once[Req, Resp any](ctx context.Context, c *Client, l limiter, op string, s
 }
 
 // call makes a call that is safe to repeat, and retries it a few times after a transient failure.
-func call[Req, Resp any](ctx context.Context, c *Client, op string, sdk func(context.Context, Req) (Resp, error), req Req) (Resp, error) {
-	return callLimited(ctx, c, c.others, op, sdk, req)
+func call[Req, Resp any](ctx context.Context, c *Client, sdk func(context.Context, Req) (Resp, error), req Req) (Resp, error) {
+	return callLimited(ctx, c, c.others, sdk, req)
 }
 
-func callLimited[Req, Resp any](ctx context.Context, c *Client, l limiter, op string, sdk func(context.Context, Req) (Resp, error), req Req) (Resp, error) {
+func callLimited[Req, Resp any](ctx context.Context, c *Client, l limiter, sdk func(context.Context, Req) (Resp, error), req Req) (Resp, error) {
 	for attempt := 1; ; attempt++ {
-		resp, err := once(ctx, c, l, op, sdk, req)
+		resp, err := once(ctx, c, l, sdk, req)
 		if err == nil || !IsTransient(err) || attempt == readAttempts || !Pause(ctx, attempt) {
 			return resp, err
 		}

@@ -15,19 +15,19 @@ import (
 func (c *Client) CompartmentOf(ctx context.Context, id string) (string, error) {
 	switch kind, _, _ := strings.Cut(strings.TrimPrefix(id, "ocid1."), "."); kind {
 	case "cluster":
-		resp, err := call(ctx, c, "GetCluster", c.oke.GetCluster, containerengine.GetClusterRequest{ClusterId: &id})
+		resp, err := call(ctx, c, c.oke.GetCluster, containerengine.GetClusterRequest{ClusterId: &id})
 		return lo.FromPtr(resp.CompartmentId), err
 	case "stream":
-		resp, err := call(ctx, c, "GetStream", c.streamAdmin.GetStream, streaming.GetStreamRequest{StreamId: &id})
+		resp, err := call(ctx, c, c.streamAdmin.GetStream, streaming.GetStreamRequest{StreamId: &id})
 		return lo.FromPtr(resp.CompartmentId), err
 	case "subnet":
-		resp, err := call(ctx, c, "GetSubnet", c.network.GetSubnet, core.GetSubnetRequest{SubnetId: &id})
+		resp, err := call(ctx, c, c.network.GetSubnet, core.GetSubnetRequest{SubnetId: &id})
 		return lo.FromPtr(resp.CompartmentId), err
 	case "networksecuritygroup":
-		resp, err := call(ctx, c, "GetNetworkSecurityGroup", c.network.GetNetworkSecurityGroup, core.GetNetworkSecurityGroupRequest{NetworkSecurityGroupId: &id})
+		resp, err := call(ctx, c, c.network.GetNetworkSecurityGroup, core.GetNetworkSecurityGroupRequest{NetworkSecurityGroupId: &id})
 		return lo.FromPtr(resp.CompartmentId), err
 	case "capacityreservation":
-		resp, err := call(ctx, c, "GetComputeCapacityReservation", c.compute.GetComputeCapacityReservation, core.GetComputeCapacityReservationRequest{CapacityReservationId: &id})
+		resp, err := call(ctx, c, c.compute.GetComputeCapacityReservation, core.GetComputeCapacityReservationRequest{CapacityReservationId: &id})
 		return lo.FromPtr(resp.CompartmentId), err
 	case "clusterplacementgroup":
 		group, err := c.PlacementGroup(ctx, id)
@@ -36,7 +36,7 @@ func (c *Client) CompartmentOf(ctx context.Context, id string) (string, error) {
 		group, err := c.ComputeCluster(ctx, id)
 		return group.CompartmentID, err
 	case "image":
-		resp, err := call(ctx, c, "GetImage", c.compute.GetImage, core.GetImageRequest{ImageId: &id})
+		resp, err := call(ctx, c, c.compute.GetImage, core.GetImageRequest{ImageId: &id})
 		fromOKE := strings.Contains(lo.FromPtr(resp.DisplayName), "-OKE-") && resp.BaseImageId == nil
 		return lo.Ternary(fromOKE, "", lo.FromPtr(resp.CompartmentId)), err
 	default:

@@ -95,13 +95,9 @@ func (p profile) credentials(region string, session bool) (common.ConfigurationP
 	if err != nil {
 		return nil, fmt.Errorf("reading the key_file of %s (a relative path starts at that file's folder): %w", p.path, err)
 	}
-	var passPhrase *string
-	if phrase := p.values["pass_phrase"]; phrase != "" {
-		passPhrase = &phrase
-	}
 	// A session needs no user or fingerprint, but the SDK checks that they are not empty.
 	provider := common.NewRawConfigurationProvider(p.values["tenancy"], cmp.Or(p.values["user"], "session"), p.values["region"],
-		strings.ToLower(cmp.Or(p.values["fingerprint"], "session")), strings.TrimSpace(key), passPhrase)
+		strings.ToLower(cmp.Or(p.values["fingerprint"], "session")), strings.TrimSpace(key), lo.EmptyableToPtr(p.values["pass_phrase"]))
 	if _, err := provider.PrivateRSAKey(); err != nil {
 		return nil, fmt.Errorf("%s is not an RSA private key in PEM form, or its pass_phrase is wrong: %w", p.file("key_file"), err)
 	}

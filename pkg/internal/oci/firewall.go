@@ -19,7 +19,7 @@ type Attachment struct {
 // EndpointAttachment reads where an OKE cluster's API server is. The subnet is empty for an old cluster whose endpoint
 // is not in its VCN.
 func (c *Client) EndpointAttachment(ctx context.Context, clusterID string) (Attachment, error) {
-	resp, err := call(ctx, c, "GetCluster", c.oke.GetCluster, containerengine.GetClusterRequest{ClusterId: &clusterID})
+	resp, err := call(ctx, c, c.oke.GetCluster, containerengine.GetClusterRequest{ClusterId: &clusterID})
 	config := lo.FromPtr(resp.EndpointConfig)
 	return Attachment{SubnetID: lo.FromPtr(config.SubnetId), GroupIDs: config.NsgIds}, err
 }
@@ -44,13 +44,13 @@ type Firewall struct {
 
 // Firewall reads the rules of a subnet's security lists and of the security groups.
 func (c *Client) Firewall(ctx context.Context, a Attachment) (Firewall, error) {
-	subnet, err := call(ctx, c, "GetSubnet", c.network.GetSubnet, core.GetSubnetRequest{SubnetId: &a.SubnetID})
+	subnet, err := call(ctx, c, c.network.GetSubnet, core.GetSubnetRequest{SubnetId: &a.SubnetID})
 	if err != nil {
 		return Firewall{}, err
 	}
 	f := Firewall{Attachment: a, VCNID: lo.FromPtr(subnet.VcnId), RouteTableID: lo.FromPtr(subnet.RouteTableId)}
 	for _, id := range subnet.SecurityListIds {
-		securityList, err := call(ctx, c, "GetSecurityList", c.network.GetSecurityList, core.GetSecurityListRequest{SecurityListId: &id})
+		securityList, err := call(ctx, c, c.network.GetSecurityList, core.GetSecurityListRequest{SecurityListId: &id})
 		if err != nil {
 			return Firewall{}, err
 		}
@@ -63,7 +63,7 @@ func (c *Client) Firewall(ctx context.Context, a Attachment) (Firewall, error) {
 	}
 	for _, id := range a.GroupIDs {
 		rules, err := list(func(page *string) ([]core.SecurityRule, *string, error) {
-			resp, err := call(ctx, c, "ListNetworkSecurityGroupSecurityRules", c.network.ListNetworkSecurityGroupSecurityRules,
+			resp, err := call(ctx, c, c.network.ListNetworkSecurityGroupSecurityRules,
 				core.ListNetworkSecurityGroupSecurityRulesRequest{NetworkSecurityGroupId: &id, Page: page})
 			return resp.Items, resp.OpcNextPage, err
 		})
@@ -104,7 +104,7 @@ type Routes struct {
 
 // Routes reads a route table.
 func (c *Client) Routes(ctx context.Context, routeTableID string) (Routes, error) {
-	resp, err := call(ctx, c, "GetRouteTable", c.network.GetRouteTable, core.GetRouteTableRequest{RtId: &routeTableID})
+	resp, err := call(ctx, c, c.network.GetRouteTable, core.GetRouteTableRequest{RtId: &routeTableID})
 	var routes Routes
 	for _, r := range resp.RouteRules {
 		block, err := netip.ParsePrefix(lo.FromPtr(lo.CoalesceOrEmpty(r.Destination, r.CidrBlock)))

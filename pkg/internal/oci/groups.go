@@ -21,7 +21,7 @@ type Group struct {
 // PlacementGroups lists a compartment's cluster placement groups.
 func (c *Client) PlacementGroups(ctx context.Context, compartmentID string) ([]Group, error) {
 	return list(func(page *string) ([]Group, *string, error) {
-		resp, err := call(ctx, c, "ListClusterPlacementGroups", c.placement.ListClusterPlacementGroups,
+		resp, err := call(ctx, c, c.placement.ListClusterPlacementGroups,
 			clusterplacementgroups.ListClusterPlacementGroupsRequest{CompartmentId: &compartmentID, Page: page})
 		return convert(resp.Items, func(in clusterplacementgroups.ClusterPlacementGroupSummary) Group {
 			return Group{
@@ -34,8 +34,7 @@ func (c *Client) PlacementGroups(ctx context.Context, compartmentID string) ([]G
 
 // PlacementGroup reads one cluster placement group.
 func (c *Client) PlacementGroup(ctx context.Context, id string) (Group, error) {
-	in, err := call(ctx, c, "GetClusterPlacementGroup", c.placement.GetClusterPlacementGroup,
-		clusterplacementgroups.GetClusterPlacementGroupRequest{ClusterPlacementGroupId: &id})
+	in, err := call(ctx, c, c.placement.GetClusterPlacementGroup, clusterplacementgroups.GetClusterPlacementGroupRequest{ClusterPlacementGroupId: &id})
 	return Group{
 		Resource: resourceFrom(in.Id, in.Name, in.FreeformTags, in.DefinedTags), CompartmentID: lo.FromPtr(in.CompartmentId),
 		Domain: lo.FromPtr(in.AvailabilityDomain), Usable: placementGroupUsable(in.LifecycleState),
@@ -53,7 +52,7 @@ func placementGroupUsable(state clusterplacementgroups.ClusterPlacementGroupLife
 // ComputeClusters lists a compartment's compute clusters.
 func (c *Client) ComputeClusters(ctx context.Context, compartmentID string) ([]Group, error) {
 	return list(func(page *string) ([]Group, *string, error) {
-		resp, err := call(ctx, c, "ListComputeClusters", c.compute.ListComputeClusters, core.ListComputeClustersRequest{CompartmentId: &compartmentID, Page: page})
+		resp, err := call(ctx, c, c.compute.ListComputeClusters, core.ListComputeClustersRequest{CompartmentId: &compartmentID, Page: page})
 		return convert(resp.Items, func(in core.ComputeClusterSummary) Group {
 			return Group{
 				Resource: resourceFrom(in.Id, in.DisplayName, in.FreeformTags, in.DefinedTags), CompartmentID: compartmentID,
@@ -65,7 +64,7 @@ func (c *Client) ComputeClusters(ctx context.Context, compartmentID string) ([]G
 
 // ComputeCluster reads one compute cluster.
 func (c *Client) ComputeCluster(ctx context.Context, id string) (Group, error) {
-	in, err := call(ctx, c, "GetComputeCluster", c.compute.GetComputeCluster, core.GetComputeClusterRequest{ComputeClusterId: &id})
+	in, err := call(ctx, c, c.compute.GetComputeCluster, core.GetComputeClusterRequest{ComputeClusterId: &id})
 	return Group{
 		Resource: resourceFrom(in.Id, in.DisplayName, in.FreeformTags, in.DefinedTags), CompartmentID: lo.FromPtr(in.CompartmentId),
 		Domain: lo.FromPtr(in.AvailabilityDomain), Usable: in.LifecycleState == core.ComputeClusterLifecycleStateActive,

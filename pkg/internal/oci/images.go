@@ -37,14 +37,14 @@ func imageFrom(in core.Image) Image {
 // Images lists a compartment's images, and Oracle's platform images.
 func (c *Client) Images(ctx context.Context, compartmentID string) ([]Image, error) {
 	return list(func(page *string) ([]Image, *string, error) {
-		resp, err := call(ctx, c, "ListImages", c.compute.ListImages, core.ListImagesRequest{CompartmentId: &compartmentID, Page: page})
+		resp, err := call(ctx, c, c.compute.ListImages, core.ListImagesRequest{CompartmentId: &compartmentID, Page: page})
 		return convert(resp.Items, imageFrom), resp.OpcNextPage, err
 	})
 }
 
 // Image reads one image.
 func (c *Client) Image(ctx context.Context, id string) (Image, error) {
-	resp, err := call(ctx, c, "GetImage", c.compute.GetImage, core.GetImageRequest{ImageId: &id})
+	resp, err := call(ctx, c, c.compute.GetImage, core.GetImageRequest{ImageId: &id})
 	return imageFrom(resp.Image), err
 }
 
@@ -57,8 +57,7 @@ type ImageFit struct {
 // ImageFits lists the shapes that an image runs on.
 func (c *Client) ImageFits(ctx context.Context, id string) ([]ImageFit, error) {
 	return list(func(page *string) ([]ImageFit, *string, error) {
-		resp, err := call(ctx, c, "ListImageShapeCompatibilityEntries", c.compute.ListImageShapeCompatibilityEntries,
-			core.ListImageShapeCompatibilityEntriesRequest{ImageId: &id, Page: page})
+		resp, err := call(ctx, c, c.compute.ListImageShapeCompatibilityEntries, core.ListImageShapeCompatibilityEntriesRequest{ImageId: &id, Page: page})
 		return convert(resp.Items, func(in core.ImageShapeCompatibilitySummary) ImageFit {
 			ocpus, memory := lo.FromPtr(in.OcpuConstraints), lo.FromPtr(in.MemoryConstraints)
 			return ImageFit{

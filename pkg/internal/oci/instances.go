@@ -87,7 +87,7 @@ func (c *Client) Instances(ctx context.Context, compartmentID, name string) ([]I
 	return list(func(page *string) ([]Instance, *string, error) {
 		// An instance may be launched while the pages are being read. Sorting oldest first puts it at the end, where it
 		// cannot shift another instance across a page boundary.
-		resp, err := call(ctx, c, "ListInstances", c.compute.ListInstances, core.ListInstancesRequest{
+		resp, err := call(ctx, c, c.compute.ListInstances, core.ListInstancesRequest{
 			CompartmentId: &compartmentID, DisplayName: lo.EmptyableToPtr(name), Limit: new(instancesPerPage), Page: page,
 			SortBy: core.ListInstancesSortByTimecreated, SortOrder: core.ListInstancesSortOrderAsc,
 		})
@@ -102,13 +102,13 @@ func convert[In, Out any](in []In, f func(In) Out) []Out {
 // Instance reads one instance. OCI also answers NotFound when a permission is missing, so that error does not prove
 // that the instance is gone.
 func (c *Client) Instance(ctx context.Context, id string) (Instance, error) {
-	resp, err := call(ctx, c, "GetInstance", c.compute.GetInstance, core.GetInstanceRequest{InstanceId: &id})
+	resp, err := call(ctx, c, c.compute.GetInstance, core.GetInstanceRequest{InstanceId: &id})
 	return instanceFrom(resp.Instance), err
 }
 
 // Terminate ends an instance and deletes its boot volume and the block volumes that were made with it.
 func (c *Client) Terminate(ctx context.Context, id string) error {
-	_, err := once(ctx, c, c.others, "TerminateInstance", c.compute.TerminateInstance, core.TerminateInstanceRequest{
+	_, err := once(ctx, c, c.others, c.compute.TerminateInstance, core.TerminateInstanceRequest{
 		InstanceId: &id, PreserveBootVolume: new(false), PreserveDataVolumesCreatedAtLaunch: new(false),
 	})
 	return err
@@ -117,7 +117,7 @@ func (c *Client) Terminate(ctx context.Context, id string) error {
 // Reboot power-cycles an instance. Calls with one token do so once. The soft variant is of no use to a repair: it
 // waits up to 15 minutes for an operating system that has stopped answering.
 func (c *Client) Reboot(ctx context.Context, id, token string) error {
-	_, err := call(ctx, c, "InstanceAction", c.compute.InstanceAction, core.InstanceActionRequest{
+	_, err := call(ctx, c, c.compute.InstanceAction, core.InstanceActionRequest{
 		InstanceId: &id, Action: core.InstanceActionActionReset, OpcRetryToken: &token,
 	})
 	return err

@@ -77,7 +77,7 @@ type Launched struct {
 // The call may have to queue for the rate limit. If wanted reports false when its turn comes, it is not sent, and
 // the error is of class Throttled with no status.
 func (c *Client) Launch(ctx context.Context, r LaunchRequest, token string, wanted func() bool) (Launched, error) {
-	resp, err := once(ctx, c, c.launches.of(r.Shape, wanted), "LaunchInstance", c.compute.LaunchInstance, core.LaunchInstanceRequest{
+	resp, err := once(ctx, c, c.launches.of(r.Shape, wanted), c.compute.LaunchInstance, core.LaunchInstanceRequest{
 		LaunchInstanceDetails: r.details(), OpcRetryToken: &token,
 	})
 	if err == nil && lo.FromPtr(resp.Id) == "" {
@@ -156,9 +156,6 @@ func (r LaunchRequest) details() core.LaunchInstanceDetails {
 }
 
 func (p AgentPlugin) details() core.InstanceAgentPluginConfigDetails {
-	state := core.InstanceAgentPluginConfigDetailsDesiredStateDisabled
-	if p.Enabled {
-		state = core.InstanceAgentPluginConfigDetailsDesiredStateEnabled
-	}
+	state := lo.Ternary(p.Enabled, core.InstanceAgentPluginConfigDetailsDesiredStateEnabled, core.InstanceAgentPluginConfigDetailsDesiredStateDisabled)
 	return core.InstanceAgentPluginConfigDetails{Name: &p.Name, DesiredState: state}
 }

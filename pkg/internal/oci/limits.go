@@ -22,15 +22,14 @@ func (advisory) throttled(time.Time) {}
 // LimitUsage reads one compute limit. The domain must be empty for a regional limit, and set for any other. For a limit
 // whose usage OCI does not report, the error's class is NotFound.
 func (c *Client) LimitUsage(ctx context.Context, compartmentID, limitName, domain string) (LimitUsage, error) {
-	const op = "GetResourceAvailability"
-	resp, err := callLimited(ctx, c, advisory{c.others}, op, c.limits.GetResourceAvailability, limits.GetResourceAvailabilityRequest{
+	resp, err := callLimited(ctx, c, advisory{c.others}, c.limits.GetResourceAvailability, limits.GetResourceAvailabilityRequest{
 		ServiceName: new("compute"), LimitName: &limitName, CompartmentId: &compartmentID, AvailabilityDomain: lo.EmptyableToPtr(domain),
 	})
 	if err != nil {
 		return LimitUsage{}, err
 	}
 	if resp.FractionalAvailability == nil && resp.Available == nil {
-		return LimitUsage{}, &Error{Op: op, Class: NotFound, Message: fmt.Sprintf("OCI does not say how much of %s is left", limitName)}
+		return LimitUsage{}, &Error{Op: "GetResourceAvailability", Class: NotFound, Message: fmt.Sprintf("OCI does not say how much of %s is left", limitName)}
 	}
 	return LimitUsage{Used: fractionOr(resp.FractionalUsage, resp.Used), Available: fractionOr(resp.FractionalAvailability, resp.Available)}, nil
 }

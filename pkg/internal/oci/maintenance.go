@@ -25,8 +25,7 @@ type MaintenanceEvent struct {
 // MaintenanceEvents lists a compartment's maintenance events, finished ones included.
 func (c *Client) MaintenanceEvents(ctx context.Context, compartmentID string) ([]MaintenanceEvent, error) {
 	return list(func(page *string) ([]MaintenanceEvent, *string, error) {
-		resp, err := call(ctx, c, "ListInstanceMaintenanceEvents", c.compute.ListInstanceMaintenanceEvents,
-			core.ListInstanceMaintenanceEventsRequest{CompartmentId: &compartmentID, Page: page})
+		resp, err := call(ctx, c, c.compute.ListInstanceMaintenanceEvents, core.ListInstanceMaintenanceEventsRequest{CompartmentId: &compartmentID, Page: page})
 		return convert(resp.Items, maintenanceFrom), resp.OpcNextPage, c.Denials.observe(activity{"listing maintenance events", compartmentID}, err)
 	})
 }
@@ -48,7 +47,7 @@ func maintenanceFrom(in core.InstanceMaintenanceEventSummary) MaintenanceEvent {
 
 // RescheduleMaintenance moves the start of an event's window.
 func (c *Client) RescheduleMaintenance(ctx context.Context, id string, start time.Time) error {
-	_, err := call(ctx, c, "UpdateInstanceMaintenanceEvent", c.compute.UpdateInstanceMaintenanceEvent, core.UpdateInstanceMaintenanceEventRequest{
+	_, err := call(ctx, c, c.compute.UpdateInstanceMaintenanceEvent, core.UpdateInstanceMaintenanceEventRequest{
 		InstanceMaintenanceEventId:            &id,
 		UpdateInstanceMaintenanceEventDetails: core.UpdateInstanceMaintenanceEventDetails{TimeWindowStart: &common.SDKTime{Time: start.UTC()}},
 	})

@@ -44,14 +44,14 @@ func ipv4Block(cidr string) (netip.Prefix, bool) {
 // Subnets lists a compartment's subnets.
 func (c *Client) Subnets(ctx context.Context, compartmentID string) ([]Subnet, error) {
 	return list(func(page *string) ([]Subnet, *string, error) {
-		resp, err := call(ctx, c, "ListSubnets", c.network.ListSubnets, core.ListSubnetsRequest{CompartmentId: &compartmentID, Page: page})
+		resp, err := call(ctx, c, c.network.ListSubnets, core.ListSubnetsRequest{CompartmentId: &compartmentID, Page: page})
 		return convert(resp.Items, subnetFrom), resp.OpcNextPage, err
 	})
 }
 
 // Subnet reads one subnet.
 func (c *Client) Subnet(ctx context.Context, id string) (Subnet, error) {
-	resp, err := call(ctx, c, "GetSubnet", c.network.GetSubnet, core.GetSubnetRequest{SubnetId: &id})
+	resp, err := call(ctx, c, c.network.GetSubnet, core.GetSubnetRequest{SubnetId: &id})
 	return subnetFrom(resp.Subnet), err
 }
 
@@ -60,7 +60,7 @@ type Addresses struct{ Total, Free int }
 
 // SubnetAddresses is an estimate, since OCI gives only the percentage of each block that is in use.
 func (c *Client) SubnetAddresses(ctx context.Context, id string) (Addresses, error) {
-	resp, err := call(ctx, c, "GetSubnetCidrUtilization", c.network.GetSubnetCidrUtilization, core.GetSubnetCidrUtilizationRequest{SubnetId: &id})
+	resp, err := call(ctx, c, c.network.GetSubnetCidrUtilization, core.GetSubnetCidrUtilizationRequest{SubnetId: &id})
 	var a Addresses
 	for _, use := range resp.IpInventoryCidrUtilizationSummary {
 		if block, ok := ipv4Block(lo.FromPtr(use.Cidr)); ok {
@@ -93,7 +93,7 @@ func securityGroupFrom(in core.NetworkSecurityGroup) SecurityGroup {
 // SecurityGroups lists a compartment's network security groups.
 func (c *Client) SecurityGroups(ctx context.Context, compartmentID string) ([]SecurityGroup, error) {
 	return list(func(page *string) ([]SecurityGroup, *string, error) {
-		resp, err := call(ctx, c, "ListNetworkSecurityGroups", c.network.ListNetworkSecurityGroups, core.ListNetworkSecurityGroupsRequest{
+		resp, err := call(ctx, c, c.network.ListNetworkSecurityGroups, core.ListNetworkSecurityGroupsRequest{
 			CompartmentId: &compartmentID, Page: page,
 		})
 		return convert(resp.Items, securityGroupFrom), resp.OpcNextPage, err
@@ -102,6 +102,6 @@ func (c *Client) SecurityGroups(ctx context.Context, compartmentID string) ([]Se
 
 // SecurityGroup reads one network security group.
 func (c *Client) SecurityGroup(ctx context.Context, id string) (SecurityGroup, error) {
-	resp, err := call(ctx, c, "GetNetworkSecurityGroup", c.network.GetNetworkSecurityGroup, core.GetNetworkSecurityGroupRequest{NetworkSecurityGroupId: &id})
+	resp, err := call(ctx, c, c.network.GetNetworkSecurityGroup, core.GetNetworkSecurityGroupRequest{NetworkSecurityGroupId: &id})
 	return securityGroupFrom(resp.NetworkSecurityGroup), err
 }

@@ -24,7 +24,7 @@ type Cluster struct {
 
 // Cluster reads an OKE cluster.
 func (c *Client) Cluster(ctx context.Context, id string) (Cluster, error) {
-	resp, err := call(ctx, c, "GetCluster", c.oke.GetCluster, containerengine.GetClusterRequest{ClusterId: &id})
+	resp, err := call(ctx, c, c.oke.GetCluster, containerengine.GetClusterRequest{ClusterId: &id})
 	endpoints := lo.FromPtr(resp.Endpoints)
 	families := lo.FromPtr(resp.Options).IpFamilies
 	ipv4, ipv6 := slices.Contains(families, containerengine.ClusterCreateOptionsIpFamiliesIpv4), slices.Contains(families, containerengine.ClusterCreateOptionsIpFamiliesIpv6)
@@ -45,7 +45,7 @@ func (c *Client) Cluster(ctx context.Context, id string) (Cluster, error) {
 
 // NodeImages lists the IDs and names of the images that OKE offers for nodes. An empty clusterID asks for all.
 func (c *Client) NodeImages(ctx context.Context, clusterID, compartmentID string) ([]Resource, error) {
-	resp, err := call(ctx, c, "GetNodePoolOptions", c.oke.GetNodePoolOptions, containerengine.GetNodePoolOptionsRequest{
+	resp, err := call(ctx, c, c.oke.GetNodePoolOptions, containerengine.GetNodePoolOptionsRequest{
 		NodePoolOptionId: new(cmp.Or(clusterID, "all")), CompartmentId: &compartmentID, ShouldListAllPatchVersions: new(true),
 	})
 	return lo.FilterMap(resp.Sources, func(source containerengine.NodeSourceOption, _ int) (Resource, bool) {

@@ -32,8 +32,7 @@ func reservationUsable(state core.ComputeCapacityReservationLifecycleStateEnum) 
 // Reservations lists a compartment's reservations.
 func (c *Client) Reservations(ctx context.Context, compartmentID string) ([]Reservation, error) {
 	return list(func(page *string) ([]Reservation, *string, error) {
-		resp, err := call(ctx, c, "ListComputeCapacityReservations", c.compute.ListComputeCapacityReservations,
-			core.ListComputeCapacityReservationsRequest{CompartmentId: &compartmentID, Page: page})
+		resp, err := call(ctx, c, c.compute.ListComputeCapacityReservations, core.ListComputeCapacityReservationsRequest{CompartmentId: &compartmentID, Page: page})
 		return convert(resp.Items, func(in core.ComputeCapacityReservationSummary) Reservation {
 			return Reservation{
 				Resource: resourceFrom(in.Id, in.DisplayName, in.FreeformTags, in.DefinedTags),
@@ -46,8 +45,7 @@ func (c *Client) Reservations(ctx context.Context, compartmentID string) ([]Rese
 
 // Reservation reads one reservation with its counts.
 func (c *Client) Reservation(ctx context.Context, id string) (Reservation, error) {
-	in, err := call(ctx, c, "GetComputeCapacityReservation", c.compute.GetComputeCapacityReservation,
-		core.GetComputeCapacityReservationRequest{CapacityReservationId: &id})
+	in, err := call(ctx, c, c.compute.GetComputeCapacityReservation, core.GetComputeCapacityReservationRequest{CapacityReservationId: &id})
 	return Reservation{
 		Resource: resourceFrom(in.Id, in.DisplayName, in.FreeformTags, in.DefinedTags),
 		Domain:   lo.FromPtr(in.AvailabilityDomain),

@@ -41,14 +41,14 @@ func (r Range) Has(n int) bool { return n >= r.Min && (r.Max == 0 || n <= r.Max)
 
 // Domains lists the full names of the region's availability domains, such as Uocm:PHX-AD-1.
 func (c *Client) Domains(ctx context.Context, compartmentID string) ([]string, error) {
-	resp, err := call(ctx, c, "ListAvailabilityDomains", c.identity.ListAvailabilityDomains, identity.ListAvailabilityDomainsRequest{CompartmentId: &compartmentID})
+	resp, err := call(ctx, c, c.identity.ListAvailabilityDomains, identity.ListAvailabilityDomainsRequest{CompartmentId: &compartmentID})
 	return convert(resp.Items, func(d identity.AvailabilityDomain) string { return lo.FromPtr(d.Name) }), err
 }
 
 // Shapes lists the shapes on offer in one availability domain.
 func (c *Client) Shapes(ctx context.Context, compartmentID, domain string) ([]Shape, error) {
 	shapes, err := list(func(page *string) ([]Shape, *string, error) {
-		resp, err := call(ctx, c, "ListShapes", c.compute.ListShapes, core.ListShapesRequest{
+		resp, err := call(ctx, c, c.compute.ListShapes, core.ListShapesRequest{
 			CompartmentId: &compartmentID, AvailabilityDomain: &domain, Page: page,
 		})
 		return convert(resp.Items, shapeFrom), resp.OpcNextPage, err

@@ -19,7 +19,7 @@ type Stream struct {
 
 // Stream reads a stream's description.
 func (c *Client) Stream(ctx context.Context, id string) (Stream, error) {
-	resp, err := call(ctx, c, "GetStream", c.streamAdmin.GetStream, streaming.GetStreamRequest{StreamId: &id})
+	resp, err := call(ctx, c, c.streamAdmin.GetStream, streaming.GetStreamRequest{StreamId: &id})
 	return Stream{
 		Name: lo.FromPtr(resp.Name), Endpoint: lo.FromPtr(resp.MessagesEndpoint),
 		Active: resp.LifecycleState == streaming.StreamLifecycleStateActive || resp.LifecycleState == streaming.StreamLifecycleStateUpdating,
@@ -60,7 +60,7 @@ func (r *StreamReader) read(ctx context.Context) ([][]byte, error) {
 			return nil, err
 		}
 	}
-	resp, err := once(ctx, r.client, r.limiter, "GetMessages", r.stream.GetMessages, streaming.GetMessagesRequest{StreamId: &r.id, Cursor: r.cursor})
+	resp, err := once(ctx, r.client, r.limiter, r.stream.GetMessages, streaming.GetMessagesRequest{StreamId: &r.id, Cursor: r.cursor})
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func (r *StreamReader) join(ctx context.Context) error {
 		r.stream = &stream
 	}
 	// Every replica uses one member name, so that a new leader need not wait for the old one's partitions.
-	resp, err := once(ctx, r.client, r.limiter, "CreateGroupCursor", r.stream.CreateGroupCursor, streaming.CreateGroupCursorRequest{
+	resp, err := once(ctx, r.client, r.limiter, r.stream.CreateGroupCursor, streaming.CreateGroupCursorRequest{
 		StreamId: &r.id,
 		CreateGroupCursorDetails: streaming.CreateGroupCursorDetails{
 			Type: streaming.CreateGroupCursorDetailsTypeAtTime, Time: &common.SDKTime{Time: time.Now().Add(-r.backfill).UTC()},

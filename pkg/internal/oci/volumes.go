@@ -42,7 +42,7 @@ type Volume struct {
 // Volumes lists a compartment's block volumes.
 func (c *Client) Volumes(ctx context.Context, compartmentID string) ([]Volume, error) {
 	return list(func(page *string) ([]Volume, *string, error) {
-		resp, err := call(ctx, c, "ListVolumes", c.storage.ListVolumes, core.ListVolumesRequest{CompartmentId: &compartmentID, Page: page})
+		resp, err := call(ctx, c, c.storage.ListVolumes, core.ListVolumesRequest{CompartmentId: &compartmentID, Page: page})
 		return lo.FilterMap(resp.Items, func(in core.Volume, _ int) (Volume, bool) {
 			return Volume{
 				ID: lo.FromPtr(in.Id), Name: lo.FromPtr(in.DisplayName), CompartmentID: compartmentID, Created: timeFrom(in.TimeCreated),
@@ -56,7 +56,7 @@ func (c *Client) Volumes(ctx context.Context, compartmentID string) ([]Volume, e
 // Attached reports whether an instance in the volume's compartment has it attached, or is attaching or detaching it.
 func (c *Client) Attached(ctx context.Context, v Volume) (bool, error) {
 	attachments, err := list(func(page *string) ([]core.VolumeAttachment, *string, error) {
-		resp, err := call(ctx, c, "ListVolumeAttachments", c.compute.ListVolumeAttachments, core.ListVolumeAttachmentsRequest{
+		resp, err := call(ctx, c, c.compute.ListVolumeAttachments, core.ListVolumeAttachmentsRequest{
 			CompartmentId: &v.CompartmentID, VolumeId: &v.ID, Page: page,
 		})
 		return resp.Items, resp.OpcNextPage, c.Denials.observe(activity{"listing volume attachments", v.CompartmentID}, err)
@@ -68,6 +68,6 @@ func (c *Client) Attached(ctx context.Context, v Volume) (bool, error) {
 
 // DeleteVolume deletes a block volume and its data.
 func (c *Client) DeleteVolume(ctx context.Context, v Volume) error {
-	_, err := once(ctx, c, c.others, "DeleteVolume", c.storage.DeleteVolume, core.DeleteVolumeRequest{VolumeId: &v.ID})
+	_, err := once(ctx, c, c.others, c.storage.DeleteVolume, core.DeleteVolumeRequest{VolumeId: &v.ID})
 	return c.Denials.observe(activity{"deleting the block volumes of ended instances", v.CompartmentID}, err)
 }

@@ -18,7 +18,7 @@ type LaunchOutcome struct {
 // LaunchOutcome reads how an accepted launch went. Without a work request's ID, it looks for the instance's.
 func (c *Client) LaunchOutcome(ctx context.Context, instance Instance, workRequestID string) (LaunchOutcome, error) {
 	if workRequestID == "" {
-		resp, err := call(ctx, c, "ListWorkRequests", c.workRequests.ListWorkRequests, workrequests.ListWorkRequestsRequest{
+		resp, err := call(ctx, c, c.workRequests.ListWorkRequests, workrequests.ListWorkRequestsRequest{
 			CompartmentId: &instance.CompartmentID, ResourceId: &instance.ID,
 		})
 		if c.Denials.observe(activity{"listing work requests", instance.CompartmentID}, err) != nil {
@@ -32,12 +32,12 @@ func (c *Client) LaunchOutcome(ctx context.Context, instance Instance, workReque
 		}
 		workRequestID = lo.FromPtr(launch.Id)
 	}
-	resp, err := call(ctx, c, "GetWorkRequest", c.workRequests.GetWorkRequest, workrequests.GetWorkRequestRequest{WorkRequestId: &workRequestID})
+	resp, err := call(ctx, c, c.workRequests.GetWorkRequest, workrequests.GetWorkRequestRequest{WorkRequestId: &workRequestID})
 	if err != nil || resp.Status != workrequests.WorkRequestStatusFailed {
 		finished := resp.Status == workrequests.WorkRequestStatusSucceeded || resp.Status == workrequests.WorkRequestStatusCanceled
 		return LaunchOutcome{Finished: finished}, err
 	}
-	errs, err := call(ctx, c, "ListWorkRequestErrors", c.workRequests.ListWorkRequestErrors, workrequests.ListWorkRequestErrorsRequest{WorkRequestId: &workRequestID})
+	errs, err := call(ctx, c, c.workRequests.ListWorkRequestErrors, workrequests.ListWorkRequestErrorsRequest{WorkRequestId: &workRequestID})
 	if err != nil {
 		return LaunchOutcome{}, err
 	}
@@ -53,6 +53,6 @@ func (c *Client) LaunchOutcome(ctx context.Context, instance Instance, workReque
 
 // CanListWorkRequests makes the smallest call that shows whether LaunchOutcome can search a compartment.
 func (c *Client) CanListWorkRequests(ctx context.Context, compartmentID string) error {
-	_, err := call(ctx, c, "ListWorkRequests", c.workRequests.ListWorkRequests, workrequests.ListWorkRequestsRequest{CompartmentId: &compartmentID, Limit: new(1)})
+	_, err := call(ctx, c, c.workRequests.ListWorkRequests, workrequests.ListWorkRequestsRequest{CompartmentId: &compartmentID, Limit: new(1)})
 	return err
 }

@@ -3,6 +3,7 @@ package iam
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -26,10 +27,8 @@ func quoted(what, name string) (string, error) {
 
 // CheckOCID returns an error that names what the text is, unless it is an OCID of one of the kinds.
 func CheckOCID(what, text string, kinds ...string) error {
-	for _, kind := range kinds {
-		if ocid.MatchString(text) && strings.HasPrefix(text, "ocid1."+kind+".") {
-			return nil
-		}
+	if ocid.MatchString(text) && slices.Contains(kinds, strings.Split(text, ".")[1]) {
+		return nil
 	}
 	return fmt.Errorf("%s is %.80q: give an OCID that starts with ocid1.%s", what, text, kinds[0])
 }

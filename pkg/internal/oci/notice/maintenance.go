@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -24,10 +25,7 @@ type Maintenance struct {
 
 // MaintenanceFrom returns what is to be remembered of an event.
 func MaintenanceFrom(event oci.MaintenanceEvent) Maintenance {
-	window := event.WindowStart
-	if window.IsZero() {
-		window = event.HardDue
-	}
+	window := lo.Ternary(event.WindowStart.IsZero(), event.HardDue, event.WindowStart)
 	return Maintenance{EventID: event.ID, Window: window.UTC().Truncate(time.Second)}
 }
 
