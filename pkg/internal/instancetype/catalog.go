@@ -58,11 +58,11 @@ type Entry struct {
 	// Locations has the reserved ones first, and then the fault domains of one pool after another.
 	Locations []*Location
 	// Labels are those that every node of the type has.
-	Labels map[string]string
+	Labels       map[string]string
+	Requirements scheduling.Requirements
 	// OffGrid is set for a size that the class's flex does not make, and that only an exact fit launches.
 	OffGrid bool
 
-	requirements scheduling.Requirements
 	capacity     corev1.ResourceList
 	overhead     *cloudprovider.InstanceTypeOverhead
 	volumeLimits map[string]int
@@ -136,10 +136,10 @@ func (c *Catalog) newEntry(machine catalog.Machine) *Entry {
 	class, shared := c.Class, c.shapes[machine.Shape]
 	e := &Entry{Name: machine.Name(), Machine: machine, Image: class.ImageFor(machine), Locations: reservedLocations(class, machine)}
 	e.Locations = append(e.Locations, lo.Ternary(machine.Preemptible(), shared.anyCapacity, shared.onDemand)...)
-	e.tooDear = c.tooDear(machine, e.Locations)
 	e.Labels = labels(class, machine)
-	e.requirements = requirements(e)
-	e.capacity = class.NodeFor(machine).Capacity(machine, machine.GuestMemory())
+	e.Requirements = requirements(e)
+	e.tooDear = c.tooDear(e)
+	e.capacity = class.NodeFor(machine).Capacity(machine)
 	e.overhead = class.Node.Overhead(machine, e.capacity)
 	e.volumeLimits = map[string]int{blockVolumeDriver: class.Node.VolumeLimit(machine)}
 	c.corrections.apply(class, e)
@@ -176,11 +176,11 @@ func newLocation(class *resolve.Class, shape string, s Location) *Location {
 	s.wholePool = scheduling.NewRequirements()
 	labels := s.Labels()
 	for _, key := range locationKeys {
-		s.wholePool[key] = requirement(key, labels)
+		s.wholePool[key] = requirement(key, labels[key])
 	}
 	s.Requirements = maps.Clone(s.wholePool)
 	// A reservation that names no fault domain is in whichever OCI likes, so it cannot serve a pod that needs one.
-	s.Requirements[v1alpha1.LabelFaultDomain] = requirement(v1alpha1.LabelFaultDomain, map[string]string{v1alpha1.LabelFaultDomain: s.FaultDomain})
+	s.Requirements[v1alpha1.LabelFaultDomain] = requirement(v1alpha1.LabelFaultDomain, s.FaultDomain)
 	return &s
 }
 
@@ -206,26 +206,16 @@ func labels(class *resolve.Class, m catalog.Machine) map[string]string {
 		v1alpha1.LabelInstanceMemory:    strconv.Itoa(m.MemoryGB * 1024),
 		v1alpha1.LabelInstanceBareMetal: strconv.FormatBool(m.Shape.BareMetal),
 	}
-	if class.Cluster.OKE {
-		labels[v1alpha1.LabelOKEProxymux] = "true"
+	optional := map[string]string{
+		v1alpha1.LabelOKEProxymux:             lo.Ternary(class.Cluster.OKE, "true", ""),
+		v1alpha1.LabelOKEVCNNative:            lo.Ternary(class.Cluster.OKE && class.Cluster.VCNNative, "true", ""),
+		v1alpha1.LabelInstanceCPUManufacturer: m.Shape.CPUManufacturer,
+		v1alpha1.LabelInstanceGPUCount:        strconv.Itoa(m.Shape.GPUs),
+		v1alpha1.LabelInstanceGPUManufacturer: string(m.Shape.GPUVendor),
+		v1alpha1.LabelInstanceBaseline:        string(m.Baseline),
+		v1alpha1.LabelInstanceLocalNVMe:       strconv.Itoa(m.LocalDiskGB()),
 	}
-	if class.Cluster.OKE && class.Cluster.VCNNative {
-		labels[v1alpha1.LabelOKEVCNNative] = "true"
-	}
-	if m.Shape.CPUManufacturer != "" {
-		labels[v1alpha1.LabelInstanceCPUManufacturer] = m.Shape.CPUManufacturer
-	}
-	if m.Shape.GPUs > 0 {
-		labels[v1alpha1.LabelInstanceGPUCount] = strconv.Itoa(m.Shape.GPUs)
-		labels[v1alpha1.LabelInstanceGPUManufacturer] = string(m.Shape.GPUVendor)
-	}
-	if m.Baseline != "" {
-		labels[v1alpha1.LabelInstanceBaseline] = string(m.Baseline)
-	}
-	if gb := m.LocalDiskGB(); gb > 0 {
-		labels[v1alpha1.LabelInstanceLocalNVMe] = strconv.Itoa(gb)
-	}
-	return labels
+	return lo.Assign(labels, lo.OmitByValues(optional, []string{"", "0"}))
 }
 
 var (
@@ -237,10 +227,10 @@ var (
 	}
 )
 
-func requirement(key string, labels map[string]string) *scheduling.Requirement {
+func requirement(key, value string) *scheduling.Requirement {
 	switch {
-	case labels[key] != "":
-		return scheduling.NewRequirement(key, corev1.NodeSelectorOpIn, labels[key])
+	case value != "":
+		return scheduling.NewRequirement(key, corev1.NodeSelectorOpIn, value)
 	case key == v1alpha1.LabelOKEVCNNative:
 		// Oracle's Terraform module labels flannel nodes "false", and a NodePool that does the same must still launch.
 		return scheduling.NewRequirement(key, corev1.NodeSelectorOpNotIn, "true")
@@ -252,7 +242,7 @@ func requirement(key string, labels map[string]string) *scheduling.Requirement {
 func requirements(e *Entry) scheduling.Requirements {
 	all := scheduling.NewLabelRequirements(e.Labels)
 	for _, key := range optionalKeys {
-		all[key] = requirement(key, e.Labels)
+		all[key] = requirement(key, e.Labels[key])
 	}
 	// Core takes its topology domains from these, so they list every value, available or not.
 	all[v1alpha1.LabelFaultDomain] = scheduling.NewRequirement(v1alpha1.LabelFaultDomain, corev1.NodeSelectorOpIn, FaultDomains...)
@@ -267,7 +257,7 @@ func requirements(e *Entry) scheduling.Requirements {
 	// A type with a reservation also has offerings without one, so its offerings alone speak for those keys.
 	if !capacityTypes.Has(karpv1.CapacityTypeReserved) {
 		for key := range cloudprovider.ReservedCapacityLabels {
-			all[key] = requirement(key, nil)
+			all[key] = requirement(key, "")
 		}
 	}
 	return all

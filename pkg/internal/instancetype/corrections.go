@@ -3,6 +3,7 @@ package instancetype
 import (
 	"maps"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
@@ -41,7 +42,7 @@ func (seen observed) correctionsFor(class *resolve.Class) corrections {
 			continue
 		}
 		c.own[kind.instanceType] = maps.Clone(shown.least)
-		predicted := class.NodeFor(m).Capacity(m, m.GuestMemory())
+		predicted := class.NodeFor(m).Capacity(m)
 		for name, a := range shown.least {
 			for _, imageID := range []string{kind.imageID, ""} {
 				key := prediction{imageID, name, predicted.Name(name, resource.DecimalSI).Value()}
@@ -51,10 +52,7 @@ func (seen observed) correctionsFor(class *resolve.Class) corrections {
 				c.alike[key] = a
 			}
 		}
-		missing := shortOf(class.NodeFor(m).Allocatable(m), shown.least)
-		maps.DeleteFunc(missing, func(name corev1.ResourceName, _ resource.Quantity) bool {
-			return name != corev1.ResourceCPU && name != corev1.ResourceMemory
-		})
+		missing := lo.PickByKeys(shortOf(class.NodeFor(m).Allocatable(m), shown.least), []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory})
 		if len(missing) > 0 {
 			c.shortfalls = append(c.shortfalls, shortfall{m.MemoryGB, missing})
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 )
 
@@ -96,10 +97,7 @@ func (b *Builder) InUse(s *Snapshot) InUse {
 
 // list reuses the types of the previous list, which is of the same catalog.
 func (s *Snapshot) list(sizes []NodeSize, previous InUse) InUse {
-	made := map[string]PricedSize{}
-	for _, priced := range previous.OffGrid {
-		made[priced.Entry.Name] = priced
-	}
+	made := lo.KeyBy(previous.OffGrid, func(priced PricedSize) string { return priced.Entry.Name })
 	inUse := InUse{onGrid: map[int]bool{}}
 	for _, size := range sizes {
 		if i, onGrid := s.indexes[size.InstanceType]; onGrid {

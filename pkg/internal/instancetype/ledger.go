@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 )
 
@@ -27,18 +29,11 @@ func (b *Builder) Reserve(slot string, at time.Time) {
 	b.taken = &ledger{launches: append(recent, reservedLaunch{slot, at})}
 }
 
-func (l *ledger) free(class *resolve.Class, r *resolve.Reservation) int {
+// Free is how many more instances a reservation of the snapshot's class has room for.
+func (s *Snapshot) Free(r *resolve.Reservation) int {
 	if r == nil {
 		return 0
 	}
-	free := r.Reserved - r.Used
-	for _, launch := range l.launches {
-		if launch.slot == r.Slot && !launch.at.Before(class.Read) {
-			free--
-		}
-	}
-	return max(free, 0)
+	since := lo.CountBy(s.taken.launches, func(l reservedLaunch) bool { return l.slot == r.Slot && !l.at.Before(s.Class.Read) })
+	return max(r.Reserved-r.Used-since, 0)
 }
-
-// Free is how many more instances a reservation of the snapshot's class has room for.
-func (s *Snapshot) Free(r *resolve.Reservation) int { return s.taken.free(s.Class, r) }

@@ -1,32 +1,23 @@
 package instancetype
 
 import (
-	"fmt"
+	"slices"
+
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/catalog"
 )
 
 // OverMaxPrice is the cause for an offering that costs more than the class's maxHourlyPrice. It has no end. The offering
 // stays listed, so its nodes keep their price and do not drift.
 const OverMaxPrice unavailable.Cause = "OverMaxPrice"
 
-// tooDear returns the capacity types in which the machine costs more than the class allows.
-func (c *Catalog) tooDear(m catalog.Machine, locations []*Location) []string {
+// tooDear returns the capacity types in which the entry costs more than the class allows.
+func (c *Catalog) tooDear(e *Entry) []string {
 	if c.Class.MaxPrice == 0 {
 		return nil
 	}
-	var capacityTypes []string
-	for i, location := range locations {
-		isFirstOfItsType := i == 0 || location.CapacityType != locations[i-1].CapacityType
-		if isFirstOfItsType && !c.Class.MaxPrice.Allows(c.Prices.Billed(m, location.CapacityType)) {
-			capacityTypes = append(capacityTypes, location.CapacityType)
-		}
-	}
-	return capacityTypes
-}
-
-func (c *Catalog) overMaxPrice() unavailable.Obstacle {
-	message := fmt.Sprintf("it costs more than the NodeClass's maxHourlyPrice of %s", c.Class.Spec.MaxHourlyPrice)
-	return unavailable.Obstacle{Reason: unavailable.Reason{Cause: OverMaxPrice, Message: message}}
+	return slices.DeleteFunc(e.Requirements.Get(karpv1.CapacityTypeLabelKey).Values(), func(capacityType string) bool {
+		return c.Class.MaxPrice.Allows(c.Prices.Billed(e.Machine, capacityType))
+	})
 }

@@ -103,23 +103,26 @@ func (s *Snapshot) offerings(e *Entry, available []bool) cloudprovider.Offerings
 
 func (e *Entry) instanceType(offerings cloudprovider.Offerings) *cloudprovider.InstanceType {
 	return &cloudprovider.InstanceType{
-		Name: e.Name, Requirements: e.requirements, Offerings: offerings,
+		Name: e.Name, Requirements: e.Requirements, Offerings: offerings,
 		Capacity: e.capacity, Overhead: e.overhead, VolumeAttachmentLimits: e.volumeLimits,
 	}
 }
 
 // Obstacle says why an offering is unavailable, if it is.
 func (s *Snapshot) Obstacle(e *Entry, location *Location) (unavailable.Obstacle, bool) {
-	if e.Image == nil {
+	var reason unavailable.Reason
+	switch {
+	case e.Image == nil:
+		reason = unavailable.Reason{Cause: NoImage, Message: "none of the NodeClass's images runs on this shape"}
 		if u := s.Class.UnreadableImageFor(e.Machine); u != nil {
-			return unavailable.Obstacle{Reason: unavailable.Reason{Cause: NoImage, Message: u.Err.Error()}}, true
+			reason.Message = u.Err.Error()
 		}
-		return unavailable.Obstacle{Reason: unavailable.Reason{Cause: NoImage, Message: "none of the NodeClass's images runs on this shape"}}, true
+	case slices.Contains(e.tooDear, location.CapacityType):
+		reason = unavailable.Reason{Cause: OverMaxPrice, Message: "it costs more than the NodeClass's maxHourlyPrice of " + s.Class.Spec.MaxHourlyPrice}
+	default:
+		return s.ObstacleAtAnyPrice(e, location)
 	}
-	if slices.Contains(e.tooDear, location.CapacityType) {
-		return s.overMaxPrice(), true
-	}
-	return s.ObstacleAtAnyPrice(e, location)
+	return unavailable.Obstacle{Reason: reason}, true
 }
 
 // ObstacleAtAnyPrice is Obstacle for a type that has an image, if there were no maxHourlyPrice.

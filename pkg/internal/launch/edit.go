@@ -15,9 +15,6 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 )
 
-// EditFunc is the EditLaunch hook, bound to one NodeClaim.
-type EditFunc func(context.Context, hooks.Offering, *hooks.Launch) error
-
 // editedClass returns the NodeClass with the tags and user data that the hook wants for this launch, and a digest of
 // those. Without a hook it returns the NodeClass as the NodePool uses it, and no digest.
 func (o Order) editedClass(ctx context.Context, p placement.Placement) (class *resolve.Class, digest string, err error) {

@@ -3,10 +3,12 @@ package launch
 import (
 	"slices"
 
+	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/cluster"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/metrics"
@@ -52,12 +54,9 @@ func requestOf(class *resolve.Class, record placement.Record) unavailable.Reques
 }
 
 func offeredBy(class *resolve.Class) unavailable.Offered {
-	offered := unavailable.Offered{ClassZones: len(class.Zones), Limits: map[string][]string{}}
-	for _, zone := range class.Cluster.Zones {
-		offered.RegionZones = append(offered.RegionZones, zone.Name)
+	return unavailable.Offered{
+		RegionZones: lo.Map(class.Cluster.Zones, func(zone cluster.Zone, _ int) string { return zone.Name }),
+		ClassZones:  len(class.Zones),
+		Limits:      lo.SliceToMap(class.Shapes, func(shape resolve.Shape) (string, []string) { return shape.Name, shape.LimitNames }),
 	}
-	for _, shape := range class.Shapes {
-		offered.Limits[shape.Name] = shape.LimitNames
-	}
-	return offered
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/clock"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/hooks"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
@@ -33,8 +34,8 @@ type Order struct {
 	Taints   []corev1.Taint
 	// Recorded is the launch that the claim's annotation tells of, if any.
 	Recorded *placement.Record
-	// Edit is nil unless the distribution has that hook.
-	Edit EditFunc
+	// Edit is the distribution's EditLaunch hook, bound to the claim. It is nil if there is none.
+	Edit func(context.Context, hooks.Offering, *hooks.Launch) error
 }
 
 // Launcher is safe for concurrent use.

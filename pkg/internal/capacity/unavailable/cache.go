@@ -120,13 +120,11 @@ func (c *Cache) Succeeded(r Request, launched time.Time) {
 }
 
 func (c *Cache) putEntries(key Key, records []record, now time.Time) {
-	last := now
+	var longest time.Duration
 	for _, r := range records {
-		if r.Until.After(last) {
-			last = r.Until
-		}
+		longest = max(longest, r.Until.Sub(now))
 	}
-	c.entries.put(key, records, last.Sub(now)+c.memory())
+	c.entries.put(key, records, longest+c.memory())
 	c.touch()
 }
 

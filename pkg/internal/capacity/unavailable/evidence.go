@@ -1,6 +1,7 @@
 package unavailable
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -88,11 +89,9 @@ func (c *Cache) noteNode(r Request, launched time.Time) {
 
 func (e *evidence) note(worked observation, launched time.Time) {
 	e.worked.Insert(worked)
-	for failed, d := range e.failed {
-		if failed.speaksFor(worked) && failed.key.zone == worked.key.zone && d.at.Before(launched) {
-			delete(e.failed, failed)
-		}
-	}
+	maps.DeleteFunc(e.failed, func(failed observation, d doubt) bool {
+		return failed.speaksFor(worked) && failed.key.zone == worked.key.zone && d.at.Before(launched)
+	})
 }
 
 // Widen blocks a whole NodeClass if its failures of one cause cannot be explained by a single shape or zone. That is so

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // View is what is unavailable at one moment. It never changes, and Cache.View returns the same one until something
@@ -108,14 +110,8 @@ func (v *View) OfferingObstacle(r Request) (Obstacle, bool) {
 func (v *View) Suspicion(class Resource, key Key) int {
 	n := 0
 	for _, failed := range [][]Key{v.silent, v.notJoined[class]} {
-		for _, other := range failed {
-			if other.zone == key.zone {
-				n++
-			}
-			if other.shape == key.shape {
-				n++
-			}
-		}
+		n += lo.CountBy(failed, func(other Key) bool { return other.zone == key.zone })
+		n += lo.CountBy(failed, func(other Key) bool { return other.shape == key.shape })
 	}
 	return n
 }

@@ -11,10 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-
-	"github.com/samber/lo"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 )
@@ -96,11 +95,9 @@ func tidy(field string, values map[string]string, keys []string, valid func(stri
 }
 
 func quantities(values map[string]string) corev1.ResourceList {
-	list := corev1.ResourceList{}
-	for name, value := range values {
-		list[corev1.ResourceName(name)] = resource.MustParse(value)
-	}
-	return list
+	return lo.MapEntries(values, func(name, value string) (corev1.ResourceName, resource.Quantity) {
+		return corev1.ResourceName(name), resource.MustParse(value)
+	})
 }
 
 // HardEviction returns the kubelet's default thresholds, overridden by the user's. The kubelet drops all of its

@@ -134,10 +134,7 @@ func (m Machine) extendedMemory() bool {
 }
 
 func (m Machine) canBurst(baseline v1alpha1.Baseline) bool {
-	mostGB := 768
-	if m.Shape.Name == "VM.Standard3.Flex" {
-		mostGB = 384
-	}
+	mostGB := lo.Ternary(m.Shape.Name == "VM.Standard3.Flex", 384, 768)
 	return slices.Contains(m.Shape.Baselines, string(baseline)) && m.MemoryGB <= mostGB && !m.extendedMemory()
 }
 
@@ -158,9 +155,6 @@ var sixteenVolumes = regexp.MustCompile(`^VM\.(Standard\.(E3|E4|A1)\.Flex|Standa
 // VolumeLimit is how many block volumes can be attached. The CSI driver claims 32 everywhere, but
 // paravirtualized attachments stop earlier on some shapes, and at four for each eighth of an OCPU of baseline.
 func (m Machine) VolumeLimit() int {
-	limit := 32
-	if sixteenVolumes.MatchString(m.Shape.Name) {
-		limit = 16
-	}
+	limit := lo.Ternary(sixteenVolumes.MatchString(m.Shape.Name), 16, 32)
 	return min(limit, int(32*m.ocpuShare()*float64(m.OCPUs)))
 }

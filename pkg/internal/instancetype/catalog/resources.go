@@ -99,11 +99,11 @@ func PodAddresses(maxPods int) int { return maxPods + 2*((maxPods+podsPerVNIC-1)
 // VNICAddresses is the same for one entry of podNetwork.vnics: a block for the pods, and the VNIC's own address.
 func VNICAddresses(ipCount int) int { return ipCount + 1 }
 
-// Capacity is the node's capacity, given the bytes of memory that its kernel reports.
-func (c NodeConfig) Capacity(m Machine, memory int64) corev1.ResourceList {
+// Capacity predicts the capacity of a node of the machine.
+func (c NodeConfig) Capacity(m Machine) corev1.ResourceList {
 	capacity := corev1.ResourceList{
 		corev1.ResourceCPU:              *resource.NewQuantity(int64(m.VCPUs()), resource.DecimalSI),
-		corev1.ResourceMemory:           *resource.NewQuantity(memory, resource.BinarySI),
+		corev1.ResourceMemory:           *resource.NewQuantity(m.GuestMemory(), resource.BinarySI),
 		corev1.ResourceEphemeralStorage: mebibytes(c.ephemeralMiB(m)),
 		corev1.ResourcePods:             *resource.NewQuantity(int64(c.MaxPods(m)), resource.DecimalSI),
 	}
@@ -135,7 +135,7 @@ func (c NodeConfig) Overhead(m Machine, capacity corev1.ResourceList) *cloudprov
 
 // Allocatable predicts what a node of the machine has for pods.
 func (c NodeConfig) Allocatable(m Machine) corev1.ResourceList {
-	capacity := c.Capacity(m, m.GuestMemory())
+	capacity := c.Capacity(m)
 	return (&cloudprovider.InstanceType{Capacity: capacity, Overhead: c.Overhead(m, capacity)}).Allocatable()
 }
 

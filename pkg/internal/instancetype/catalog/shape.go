@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
@@ -68,10 +69,7 @@ func Describe(in oci.Shape) (*Shape, error) {
 	case armProcessor.MatchString(in.Processor), IsArmShape(in.Name):
 		// An OCPU is one vCPU on some Arm series and two on others. For an unknown series assume one, so that a node is
 		// never smaller than predicted.
-		s.Arch, s.VCPUsPerOCPU = karpv1.ArchitectureArm64, 1
-		if twoCoreOCPU.MatchString(in.Name) {
-			s.VCPUsPerOCPU = 2
-		}
+		s.Arch, s.VCPUsPerOCPU = karpv1.ArchitectureArm64, lo.Ternary(twoCoreOCPU.MatchString(in.Name), 2, 1)
 	case x86Processor.MatchString(in.Processor):
 		s.Arch, s.VCPUsPerOCPU = karpv1.ArchitectureAmd64, 2
 	default:

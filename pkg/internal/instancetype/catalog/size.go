@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"regexp"
 	"strconv"
 
@@ -34,9 +35,4 @@ func (m Machine) Contains(other Machine) bool {
 }
 
 // CompareSizes orders machines by their OCPUs, and then by their memory.
-func CompareSizes(a, b Machine) int {
-	if a.OCPUs != b.OCPUs {
-		return a.OCPUs - b.OCPUs
-	}
-	return a.MemoryGB - b.MemoryGB
-}
+func CompareSizes(a, b Machine) int { return cmp.Or(a.OCPUs-b.OCPUs, a.MemoryGB-b.MemoryGB) }

@@ -16,12 +16,7 @@ import (
 
 // isSizeLabel reports whether a label's value differs between the sizes of a shape.
 func isSizeLabel(key string) bool {
-	switch key {
-	case corev1.LabelInstanceTypeStable, corev1.LabelInstanceType, v1alpha1.LabelInstanceOCPUs, v1alpha1.LabelInstanceCPU, v1alpha1.LabelInstanceMemory:
-		return true
-	default:
-		return false
-	}
+	return slices.Contains([]string{corev1.LabelInstanceTypeStable, corev1.LabelInstanceType, v1alpha1.LabelInstanceOCPUs, v1alpha1.LabelInstanceCPU, v1alpha1.LabelInstanceMemory}, key)
 }
 
 // Named returns the sizes off the grid that any of the sets of requirements names with In: by instance type, or by OCPUs,

@@ -32,18 +32,13 @@ type Provider struct {
 	timing settings.Timing
 	// failingSince has when each claim, by UID, first failed.
 	failingSince *gocache.Cache
-
-	mu sync.Mutex
 	// lostLastClaim has the NodePools whose latest claim was given up here.
-	lostLastClaim map[string]bool
+	lostLastClaim sync.Map
 }
 
 // Decorate returns the provider with a guard around it.
 func Decorate(provider cloudprovider.CloudProvider, cache *unavailable.Cache, clk clock.PassiveClock, timing settings.Timing) *Provider {
-	return &Provider{
-		CloudProvider: provider, cache: cache, clock: clk, timing: timing,
-		failingSince: gocache.New(15*time.Minute, 5*time.Minute), lostLastClaim: map[string]bool{},
-	}
+	return &Provider{CloudProvider: provider, cache: cache, clock: clk, timing: timing, failingSince: gocache.New(15*time.Minute, 5*time.Minute)}
 }
 
 type decoratedKey struct{}
@@ -68,7 +63,7 @@ func (p *Provider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1
 	}
 	switch {
 	case err == nil:
-		p.setLostLastClaim(nodePool, false)
+		p.lostLastClaim.Delete(nodePool)
 		p.cache.Unblock(unavailable.NodePool(nodePool), began)
 		return created, nil
 	case settled(err), errors.Is(ctx.Err(), context.Canceled):
@@ -78,7 +73,7 @@ func (p *Provider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1
 	}
 	// Core will make the same claim again. If that fails too, the NodePool pauses: each round holds up the others, and
 	// may launch an instance for nothing.
-	if p.setLostLastClaim(nodePool, true) && nodePool != "" {
+	if _, again := p.lostLastClaim.Swap(nodePool, true); again && nodePool != "" {
 		p.cache.Report(unavailable.Failure{Cause: unavailable.CreateFailed, Err: err, NodePool: nodePool})
 	}
 	return nil, cloudprovider.NewInsufficientCapacityError(fmt.Errorf("giving up the NodeClaim, so that it holds up no others: %w", err))
@@ -99,17 +94,6 @@ func (p *Provider) failingFor(claim *karpv1.NodeClaim, began time.Time) time.Dur
 		p.failingSince.SetDefault(string(claim.UID), since)
 	}
 	return p.clock.Since(since)
-}
-
-// setLostLastClaim returns the value from before.
-func (p *Provider) setLostLastClaim(nodePool string, lost bool) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	before := p.lostLastClaim[nodePool]
-	if delete(p.lostLastClaim, nodePool); lost {
-		p.lostLastClaim[nodePool] = true
-	}
-	return before
 }
 
 // GetInstanceTypes shows every offering as unavailable while the NodePool is paused.

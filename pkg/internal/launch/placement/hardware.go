@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
@@ -53,9 +54,9 @@ type need struct {
 	price float64
 }
 
-// needOf looks at the types that meet the requirements and for which fits is true, whether or not they are available.
+// needOf looks at the NodePool's types that meet the requirements and hold the requests, whether or not they are available.
 // It reports false if there is none.
-func needOf(snapshot *instancetype.Snapshot, requirements scheduling.Requirements, fits func(index int) bool) (need, bool) {
+func (c *Chooser) needOf(snapshot *instancetype.Snapshot, nodePool string, pool instancetype.Constraints, requirements scheduling.Requirements, requests corev1.ResourceList) (need, bool) {
 	n, found := need{hardware: gpu, price: math.Inf(1)}, false
 	for i, e := range snapshot.Entries {
 		if hardwareOf(e) > n.hardware || e.Image == nil && snapshot.Class.UnreadableImageFor(e.Machine) == nil {
@@ -68,7 +69,8 @@ func needOf(snapshot *instancetype.Snapshot, requirements scheduling.Requirement
 		inZone := func(location *instancetype.Location) bool {
 			return location.Requirements.Intersects(requirements) == nil
 		}
-		if fits(i) && snapshot.Types[i].Requirements.Intersects(requirements) == nil && slices.ContainsFunc(e.Locations, inZone) {
+		fits := pool.Admits(e) && resources.Fits(requests, c.overlay(nodePool, snapshot.Types[i]).Allocatable())
+		if fits && e.Requirements.Intersects(requirements) == nil && slices.ContainsFunc(e.Locations, inZone) {
 			n, found = need{hardwareOf(e), price}, true
 		}
 	}
@@ -80,19 +82,11 @@ func (n need) covers(snapshot *instancetype.Snapshot, e *instancetype.Entry) boo
 	return hardwareOf(e) <= n.hardware || snapshot.Prices.Billed(e.Machine, karpv1.CapacityTypeOnDemand) < n.price
 }
 
-// asksFor reports whether requirements name a type, its shape or its kind of hardware. Merely allowing it is not enough.
-func asksFor(requirements scheduling.Requirements, e *instancetype.Entry) bool {
-	return asksForLabels(requirements, hardwareOf(e), func(key string) string { return e.Labels[key] })
-}
-
-// asksForMachine is asksFor for the requirements of an instance type, or those made from a node's labels.
-func asksForMachine(requirements, machine scheduling.Requirements) bool {
-	return asksForLabels(requirements, hardwareIn(machine), func(key string) string { return labelIn(machine, key) })
-}
-
-func asksForLabels(requirements scheduling.Requirements, kind hardware, label func(key string) string) bool {
+// asksFor reports whether requirements name a machine's type, its shape or its kind of hardware. Merely allowing it is not
+// enough. The machine is given as for hardwareIn.
+func asksFor(requirements, machine scheduling.Requirements) bool {
 	keys := []string{corev1.LabelInstanceTypeStable, v1alpha1.LabelInstanceShape}
-	switch kind {
+	switch hardwareIn(machine) {
 	case gpu:
 		keys = append(keys, v1alpha1.LabelInstanceGPUManufacturer, v1alpha1.LabelInstanceGPUCount)
 	case bareMetal:
@@ -100,17 +94,13 @@ func asksForLabels(requirements scheduling.Requirements, kind hardware, label fu
 	}
 	return slices.ContainsFunc(keys, func(key string) bool {
 		r, ok := requirements[key]
-		return ok && r.Operator() == corev1.NodeSelectorOpIn && r.Has(label(key))
+		return ok && r.Operator() == corev1.NodeSelectorOpIn && r.Has(labelIn(machine, key))
 	})
 }
 
 // podAsksFor is asksFor for a pod's node selector and each term of its node affinity, required or preferred.
 func podAsksFor(pod *corev1.Pod, e *instancetype.Entry) bool {
-	if len(pod.Spec.NodeSelector) > 0 && asksFor(scheduling.NewLabelRequirements(pod.Spec.NodeSelector), e) {
-		return true
-	}
 	terms := slices.Concat(podrules.RequiredTerms(pod.Spec.Affinity), podrules.PreferredTerms(pod.Spec.Affinity))
-	return slices.ContainsFunc(terms, func(term corev1.NodeSelectorTerm) bool {
-		return asksFor(scheduling.NewNodeSelectorRequirements(term.MatchExpressions...), e)
-	})
+	each := append(podrules.Alternatives(nil, terms), scheduling.NewLabelRequirements(pod.Spec.NodeSelector))
+	return slices.ContainsFunc(each, func(requirements scheduling.Requirements) bool { return asksFor(requirements, e.Requirements) })
 }

@@ -2,7 +2,6 @@ package placement
 
 import (
 	"context"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -62,10 +61,10 @@ func (c *Chooser) ProspectOf(ctx context.Context, pod *corev1.Pod, pool *karpv1.
 }
 
 func (p *Prospect) add(snapshot *instancetype.Snapshot, e *instancetype.Entry, requirements scheduling.Requirements) {
-	allowed := slices.DeleteFunc(slices.Clone(e.Locations), func(location *instancetype.Location) bool {
-		return location.Requirements.Intersects(requirements) != nil || location.Reservation != nil && snapshot.Free(location.Reservation) == 0
-	})
-	for _, location := range allowed {
+	for _, location := range e.Locations {
+		if location.Requirements.Intersects(requirements) != nil || location.Reservation != nil && snapshot.Free(location.Reservation) == 0 {
+			continue
+		}
 		obstacle, blocked := snapshot.Obstacle(e, location)
 		p.Available = p.Available || !blocked
 		if _, blockedAnyway := snapshot.ObstacleAtAnyPrice(e, location); obstacle.Cause != instancetype.OverMaxPrice || blockedAnyway {

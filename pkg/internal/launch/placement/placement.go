@@ -5,6 +5,7 @@ package placement
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -147,8 +148,5 @@ func (r Record) Request() unavailable.Request {
 }
 
 func (r Record) String() string {
-	if r.FaultDomain != "" {
-		return fmt.Sprintf("%s %s in %s %s", r.CapacityType, r.InstanceType, r.Zone, r.FaultDomain)
-	}
-	return fmt.Sprintf("%s %s in %s", r.CapacityType, r.InstanceType, r.Zone)
+	return strings.TrimSuffix(fmt.Sprintf("%s %s in %s %s", r.CapacityType, r.InstanceType, r.Zone, r.FaultDomain), " ")
 }

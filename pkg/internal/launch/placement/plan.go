@@ -195,10 +195,6 @@ func (p *Plan) Recall(r Record) (Placement, bool) {
 	return Placement{}, false
 }
 
-func (p *Plan) overlay(t *cloudprovider.InstanceType) *cloudprovider.InstanceType {
-	return p.chooser.overlay(p.nodePool, t)
-}
-
 func (p *Plan) allows(location *instancetype.Location) bool {
 	allowed, known := p.allowed[location]
 	if !known {

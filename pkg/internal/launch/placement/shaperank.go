@@ -40,7 +40,7 @@ func ShapeRankOf(labels map[string]string, nodePool *karpv1.NodePool, order cata
 	node := scheduling.NewLabelRequirements(labels)
 	return ShapeRank{
 		order: order, rank: order.Rank(labels[v1alpha1.LabelInstanceShape]), capacityType: labels[karpv1.CapacityTypeLabelKey],
-		hardware: hardwareIn(node), nodePool: requirements, askedFor: asksForMachine(requirements, node),
+		hardware: hardwareIn(node), nodePool: requirements, askedFor: asksFor(requirements, node),
 	}
 }
 
@@ -57,7 +57,7 @@ func (s ShapeRank) StepsDownTo(t *cloudprovider.InstanceType, capacityType strin
 		return false
 	}
 	// A GPU or bare metal host that was launched only because its pods needed one must be free to go once they do not.
-	return s.rankOf(t) > s.rank && (s.askedFor || hardwareIn(t.Requirements) >= s.hardware)
+	return s.order.Rank(shapeOf(t)) > s.rank && (s.askedFor || hardwareIn(t.Requirements) >= s.hardware)
 }
 
 // StepsUpTo reports whether this offering is a better shape in the node's own capacity type.
@@ -67,15 +67,13 @@ func (s ShapeRank) StepsUpTo(t *cloudprovider.InstanceType, capacityType string)
 
 // MatchedBy reports whether the type's shape is at least as good as the node's, in any capacity type.
 func (s ShapeRank) MatchedBy(t *cloudprovider.InstanceType) bool {
-	return s.rank == len(s.order) || s.rankOf(t) <= s.rank && s.mayLaunch(t)
+	return s.rank == len(s.order) || s.order.Rank(shapeOf(t)) <= s.rank && s.mayLaunch(t)
 }
 
 // mayLaunch is false for GPU or bare metal types that Create would withhold from pods which run on plainer hardware.
 func (s ShapeRank) mayLaunch(t *cloudprovider.InstanceType) bool {
-	return hardwareIn(t.Requirements) <= s.hardware || asksForMachine(s.nodePool, t.Requirements)
+	return hardwareIn(t.Requirements) <= s.hardware || asksFor(s.nodePool, t.Requirements)
 }
-
-func (s ShapeRank) rankOf(t *cloudprovider.InstanceType) int { return s.order.Rank(shapeOf(t)) }
 
 // Alike reports whether two nodes of one NodeClass have the same steps down.
 func (s ShapeRank) Alike(other ShapeRank) bool {

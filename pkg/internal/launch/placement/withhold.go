@@ -30,12 +30,10 @@ func (p *Plan) withhold(snapshot *instancetype.Snapshot) {
 		return
 	}
 	wanted := p.wanted()
-	n, _ := needOf(snapshot, wanted, func(i int) bool {
-		return p.pool.Admits(snapshot.Entries[i]) && resources.Fits(p.requests, p.overlay(snapshot.Types[i]).Allocatable())
-	})
+	n, _ := p.chooser.needOf(snapshot, p.nodePool, p.pool, wanted, p.requests)
 	for i, f := range p.fits {
 		e := snapshot.Entries[f.index]
-		p.fits[i].withheld = !n.covers(snapshot, e) && !asksFor(wanted, e)
+		p.fits[i].withheld = !n.covers(snapshot, e) && !asksFor(wanted, e.Requirements)
 	}
 }
 
@@ -92,14 +90,12 @@ func (c *Chooser) withoutUnneededHardware(ctx context.Context, pool *karpv1.Node
 	constraints := instancetype.ConstraintsOf(pool)
 	requirements := constraints.All()
 	requirements.Add(scheduling.NewRequirement(karpv1.NodePoolLabelKey, corev1.NodeSelectorOpIn, pool.Name))
-	withheld := sets.New(lo.Filter(snapshot.Entries, func(e *instancetype.Entry, _ int) bool { return hardwareOf(e) != ordinary })...)
+	withheld := lo.Filter(snapshot.Entries, func(e *instancetype.Entry, _ int) bool { return hardwareOf(e) != ordinary })
 	release := func(requirements scheduling.Requirements, requests corev1.ResourceList, asks func(*instancetype.Entry) bool) {
-		n, found := needOf(snapshot, requirements, func(i int) bool {
-			return constraints.Admits(snapshot.Entries[i]) && resources.Fits(requests, c.overlay(pool.Name, snapshot.Types[i]).Allocatable())
-		})
-		maps.DeleteFunc(withheld, func(e *instancetype.Entry, _ sets.Empty) bool { return found && (n.covers(snapshot, e) || asks(e)) })
+		n, found := c.needOf(snapshot, pool.Name, constraints, requirements, requests)
+		withheld = slices.DeleteFunc(withheld, func(e *instancetype.Entry) bool { return found && (n.covers(snapshot, e) || asks(e)) })
 	}
-	release(requirements, nil, func(e *instancetype.Entry) bool { return asksFor(requirements, e) })
+	release(requirements, nil, func(e *instancetype.Entry) bool { return asksFor(requirements, e.Requirements) })
 
 	// A static NodePool launches nothing for pods.
 	if !static {
@@ -115,9 +111,9 @@ func (c *Chooser) withoutUnneededHardware(ctx context.Context, pool *karpv1.Node
 			}
 		}
 	}
-	names := lo.MapKeys(withheld, func(_ sets.Empty, e *instancetype.Entry) string { return e.Name })
+	names := lo.KeyBy(withheld, func(e *instancetype.Entry) string { return e.Name })
 	return instancetype.Without(offered, func(t *cloudprovider.InstanceType, o *cloudprovider.Offering) bool {
-		return sets.Set[string](names).Has(t.Name) && o.CapacityType() != karpv1.CapacityTypeReserved
+		return lo.HasKey(names, t.Name) && o.CapacityType() != karpv1.CapacityTypeReserved
 	}), nil
 }
 

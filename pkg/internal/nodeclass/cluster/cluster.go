@@ -9,9 +9,10 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/samber/lo"
 	"golang.org/x/sync/singleflight"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -45,6 +46,8 @@ type Info struct {
 	// Flannel is true if OKE reports its flannel, and no setting speaks of an overlay that may have replaced it.
 	Flannel   bool
 	DualStack bool
+
+	read time.Time
 }
 
 // Zone is an availability domain under its two names.
@@ -68,9 +71,7 @@ type Source struct {
 	keep   time.Duration
 
 	flight singleflight.Group
-	mu     sync.Mutex
-	last   *Info
-	read   time.Time
+	last   atomic.Pointer[Info]
 }
 
 // NewSource returns a Source that asks again when its answer is older than keep.
@@ -80,23 +81,21 @@ func NewSource(given settings.Cluster, client *oci.Client, kube kubernetes.Inter
 
 // Get returns the Info.
 func (s *Source) Get(ctx context.Context) (*Info, error) {
-	if info, read := s.cached(); info != nil && s.clock.Since(read) < s.keep {
+	if info := s.last.Load(); info != nil && s.clock.Since(info.read) < s.keep {
 		return info, nil
 	}
 	_, err, _ := s.flight.Do("", func() (any, error) {
 		info, err := s.discover(ctx)
 		if err == nil {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.last, s.read = info, s.clock.Now()
+			info.read = s.clock.Now()
+			s.last.Store(info)
 		}
 		return nil, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	info, _ := s.cached()
-	return info, nil
+	return s.last.Load(), nil
 }
 
 // ID returns the ID that marks the cluster's instances.
@@ -107,20 +106,12 @@ func (s *Source) CompartmentID(ctx context.Context) (string, error) {
 	if s.given.CompartmentID != "" {
 		return s.given.CompartmentID, nil
 	}
-	info, _ := s.cached()
-	if info == nil {
-		var err error
-		if info, err = s.Get(ctx); err != nil {
+	if s.last.Load() == nil {
+		if _, err := s.Get(ctx); err != nil {
 			return "", err
 		}
 	}
-	return info.CompartmentID, nil
-}
-
-func (s *Source) cached() (*Info, time.Time) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.last, s.read
+	return s.last.Load().CompartmentID, nil
 }
 
 func (s *Source) discover(ctx context.Context) (*Info, error) {
@@ -160,11 +151,8 @@ func (s *Source) zones(ctx context.Context, compartmentID string) ([]Zone, error
 	if err != nil {
 		return nil, fmt.Errorf("listing availability domains: %w", err)
 	}
-	var zones []Zone
-	for _, domain := range slices.Sorted(slices.Values(domains)) {
-		zones = append(zones, Zone{Name: ZoneName(domain), Domain: domain})
-	}
-	return zones, nil
+	slices.Sort(domains)
+	return lo.Map(domains, func(domain string, _ int) Zone { return Zone{Name: ZoneName(domain), Domain: domain} }), nil
 }
 
 func (s *Source) version(known string) (*version.Version, error) {

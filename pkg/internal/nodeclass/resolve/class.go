@@ -60,4 +60,9 @@ func IDs[R identified](resources []R) []string {
 	return lo.Map(resources, func(r R, _ int) string { return r.Identity().ID })
 }
 
+// distinct joins the lists, and keeps the first resource with each OCID.
+func distinct[R identified](lists ...[]R) []R {
+	return lo.UniqBy(lo.Flatten(lists), func(r R) string { return r.Identity().ID })
+}
+
 type identified interface{ Identity() oci.Resource }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
@@ -30,12 +31,6 @@ type origin struct {
 	build  int
 	// unmodified is true for an image as Oracle published it. Any other may have had software added or replaced.
 	unmodified bool
-}
-
-// imageProblem is a reason to doubt that an image makes a working node.
-type imageProblem struct {
-	severity imageSeverity
-	message  string
 }
 
 type imageSeverity int
@@ -65,17 +60,17 @@ func (r *Resolver) checkImages(ctx context.Context, c *Class) (warnings []string
 	var useless int
 	var refusals []string
 	for _, image := range c.Images {
-		problem, found := judgeImage(r.originOf(ctx, image.Image), c.Spec, c.Cluster.Version)
-		if !found {
+		severity, problem := judgeImage(r.originOf(ctx, image.Image), c.Spec, c.Cluster.Version)
+		if problem == "" {
 			continue
 		}
-		message := fmt.Sprintf("image %q %s", image.Name, problem.message)
+		message := fmt.Sprintf("image %q %s", image.Name, problem)
 		warnings = append(warnings, message)
-		if problem.severity != mayWork {
+		if severity != mayWork {
 			refusals = append(refusals, message)
 			refuse = refuse || !slices.Contains(c.imagesInUse, image.ID)
 		}
-		if problem.severity == cannotJoin {
+		if severity == cannotJoin {
 			useless++
 		}
 	}
@@ -106,29 +101,27 @@ func (r *Resolver) originOf(ctx context.Context, image oci.Image) origin {
 	}
 }
 
-func judgeImage(o origin, spec *v1alpha1.OCINodeClassSpec, cluster *version.Version) (problem imageProblem, found bool) {
+// judgeImage returns a reason to doubt that an image makes a working node, or "" if there is none.
+func judgeImage(o origin, spec *v1alpha1.OCINodeClassSpec, cluster *version.Version) (imageSeverity, string) {
 	custom := spec.Image.Family == v1alpha1.ImageFamilyCustom
 	const selectOKE = "select an OKE image or one that is derived from it, or remove image.selectorTerms"
 	switch {
 	case o.kubernetes == nil && custom:
-		return imageProblem{}, false
+		return mayWork, ""
 	case o.kubernetes == nil && o.unmodified && strings.TrimSpace(spec.UserData) == "":
-		return imageProblem{cannotJoin, "is a platform image without OKE's software, so its instances cannot join the cluster: " + selectOKE}, true
+		return cannotJoin, "is a platform image without OKE's software, so its instances cannot join the cluster: " + selectOKE
 	case o.kubernetes == nil:
-		return imageProblem{mayWork, "is not known to have OKE's software, so its instances join only if it has, or if userData installs it: if they do not, " + selectOKE}, true
+		return mayWork, "is not known to have OKE's software, so its instances join only if it has, or if userData installs it: if they do not, " + selectOKE
 	case o.kubernetes.Minor() > cluster.Minor():
-		severity := mayWork
-		if o.unmodified && !custom {
-			severity = unsupported
-		}
-		return imageProblem{severity, fmt.Sprintf("was built for Kubernetes %s, which is newer than the cluster's %s, and a kubelet may not be ahead of the API server: upgrade the cluster first, or select an image for its version", o.kubernetes, cluster)}, true
+		severity := lo.Ternary(o.unmodified && !custom, unsupported, mayWork)
+		return severity, fmt.Sprintf("was built for Kubernetes %s, which is newer than the cluster's %s, and a kubelet may not be ahead of the API server: upgrade the cluster first, or select an image for its version", o.kubernetes, cluster)
 	case cluster.Minor()-o.kubernetes.Minor() > supportedSkew:
-		return imageProblem{mayWork, fmt.Sprintf("was built for Kubernetes %s, which is more than %d minor versions behind the cluster's %s: select a newer image", o.kubernetes, supportedSkew, cluster)}, true
+		return mayWork, fmt.Sprintf("was built for Kubernetes %s, which is more than %d minor versions behind the cluster's %s: select a newer image", o.kubernetes, supportedSkew, cluster)
 	case !custom && o.family != "" && o.family != spec.Image.Family:
-		return imageProblem{mayWork, fmt.Sprintf("is an %s image, which joins the cluster by another command: set image.family to %[1]s", o.family)}, true
+		return mayWork, fmt.Sprintf("is an %s image, which joins the cluster by another command: set image.family to %[1]s", o.family)
 	case !custom && o.build == ruledOutBuild:
-		return imageProblem{mayWork, fmt.Sprintf("is of OKE's build %d, which Oracle rules out for self-managed nodes: select another", o.build)}, true
+		return mayWork, fmt.Sprintf("is of OKE's build %d, which Oracle rules out for self-managed nodes: select another", o.build)
 	default:
-		return imageProblem{}, false
+		return mayWork, ""
 	}
 }

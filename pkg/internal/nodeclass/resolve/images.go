@@ -115,7 +115,7 @@ func (r *Resolver) selectedImages(ctx context.Context, c *Class) ([]Image, error
 		}
 		return nil, f.nothing(c, terms)
 	}
-	return lo.UniqBy(images, func(i Image) string { return i.ID }), nil
+	return distinct(images), nil
 }
 
 // listImages adds the OKE images that the terms name, which are in a compartment of Oracle's.

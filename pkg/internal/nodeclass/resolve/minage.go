@@ -9,9 +9,6 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 )
 
-// imagePicker returns, for each kind of hardware, the newest of the images that it is told to admit.
-type imagePicker func(admit func(oci.Image) bool) ([]Image, error)
-
 // hasDefaultMinAge reports whether image.minAge is one that the user may never have chosen. Such a one delays new
 // images, but must neither take a NodeClass back to an older image nor stop it from launching.
 func (c *Class) hasDefaultMinAge() bool {
@@ -19,8 +16,8 @@ func (c *Class) hasDefaultMinAge() bool {
 }
 
 // applyMinAge picks among the images that are old enough. Under the default, hardware that has no such image gets its
-// newest.
-func (r *Resolver) applyMinAge(c *Class, pick imagePicker) ([]Image, error) {
+// newest. pick returns, for each kind of hardware, the newest of the images that it is told to admit.
+func (r *Resolver) applyMinAge(c *Class, pick func(admit func(oci.Image) bool) ([]Image, error)) ([]Image, error) {
 	aged, err := pick(func(image oci.Image) bool { return r.oldEnough(c, image) })
 	if err != nil || !c.hasDefaultMinAge() || len(c.YoungImages) == 0 {
 		return aged, err

@@ -114,7 +114,7 @@ func (r *Resolver) attachment(ctx context.Context, c *Class, prefix string, subn
 	if i := slices.IndexFunc(byTerm, func(found []oci.SecurityGroup) bool { return len(found) == 0 }); i >= 0 {
 		return a, groups.nothing(c, groupTerms[i:i+1])
 	}
-	a.SecurityGroups = lo.UniqBy(slices.Concat(byTerm...), func(g oci.SecurityGroup) string { return g.ID })
+	a.SecurityGroups = distinct(byTerm...)
 	return a, a.check(prefix, c.Cluster.DualStack)
 }
 

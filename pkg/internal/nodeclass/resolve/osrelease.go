@@ -4,6 +4,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/catalog"
 )
@@ -32,10 +34,7 @@ type system struct {
 
 // hasRecentKernel is what catalog.Shape.NeedsRecentKernel asks for.
 func (s system) hasRecentKernel() bool {
-	if s.family == v1alpha1.ImageFamilyUbuntu {
-		return s.release.major >= 24
-	}
-	return s.release.major >= 9
+	return s.release.major >= lo.Ternary(s.family == v1alpha1.ImageFamilyUbuntu, 24, 9)
 }
 
 func (s system) layout() catalog.DiskLayout {

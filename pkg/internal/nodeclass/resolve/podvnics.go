@@ -32,8 +32,8 @@ func (n Network) PodAttachments() []Attachment {
 func (n Network) AllPodNetworks() Attachment {
 	var all Attachment
 	for _, a := range n.PodAttachments() {
-		all.Subnets = lo.UniqBy(append(all.Subnets, a.Subnets...), func(s oci.Subnet) string { return s.ID })
-		all.SecurityGroups = lo.UniqBy(append(all.SecurityGroups, a.SecurityGroups...), func(g oci.SecurityGroup) string { return g.ID })
+		all.Subnets = distinct(all.Subnets, a.Subnets)
+		all.SecurityGroups = distinct(all.SecurityGroups, a.SecurityGroups)
 		all.ipv6Only = append(all.ipv6Only, a.ipv6Only...)
 	}
 	return all

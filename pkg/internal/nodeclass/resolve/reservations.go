@@ -44,7 +44,7 @@ func (r *Resolver) reservations(ctx context.Context, c *Class) ([]Reservation, e
 	byTerm, err := f.byTerm(ctx, c, c.Spec.CapacityReservationSelectorTerms)
 	errs := []error{err}
 	var parts []Reservation
-	for _, reservation := range lo.UniqBy(slices.Concat(byTerm...), func(r oci.Reservation) string { return r.ID }) {
+	for _, reservation := range distinct(byTerm...) {
 		if len(reservation.Slots) == 0 {
 			id := reservation.ID
 			if reservation, err = r.oci.Reservation(ctx, id); err != nil {
@@ -87,12 +87,8 @@ func (c *Class) adopt(reservation oci.Reservation, slots oci.ReservedSlots) (Res
 func (c *Class) keepReservations(earlier []v1alpha1.CapacityReservation) {
 	read := IDs(c.Reservations)
 	for _, r := range earlier {
-		slots := oci.ReservedSlots{Shape: r.InstanceType, FaultDomain: r.FaultDomain, Reserved: int(r.Reserved), Used: int(r.Reserved)}
-		if series, size, flexible := strings.Cut(r.InstanceType, ".Flex-"); flexible {
-			slots.Shape = series + ".Flex"
-			// A size that does not parse stays zero, which adopt refuses.
-			_, _ = fmt.Sscanf(size, "%d-%d", &slots.OCPUs, &slots.MemoryGB)
-		}
+		shape, size := catalog.SplitName(r.InstanceType)
+		slots := oci.ReservedSlots{Shape: shape, OCPUs: int(size.OCPUs), MemoryGB: int(size.MemoryGB), FaultDomain: r.FaultDomain, Reserved: int(r.Reserved), Used: int(r.Reserved)}
 		zone, _ := lo.Find(c.Cluster.Zones, func(z cluster.Zone) bool { return z.Name == r.Zone })
 		part, ok := c.adopt(oci.Reservation{Resource: oci.Resource{ID: r.ID, Name: r.Name}, Domain: zone.Domain}, slots)
 		if ok && !slices.Contains(read, r.ID) {

@@ -40,12 +40,7 @@ func (p Problems) Err() error { return errors.Join(p.Cluster, p.Spec, p.Network,
 
 // Passing reports whether there are problems, and all of them may go away by themselves.
 func (p Problems) Passing() bool {
-	for _, err := range []error{p.Cluster, p.Spec, p.Network, p.Images, p.Shapes} {
-		if err != nil && !oci.IsTransient(err) {
-			return false
-		}
-	}
-	return p.Err() != nil
+	return p.Err() != nil && lo.EveryBy([]error{p.Cluster, p.Spec, p.Network, p.Images, p.Shapes}, func(err error) bool { return err == nil || oci.IsTransient(err) })
 }
 
 // Resolve looks up all that it can. If there are problems, the Class is incomplete and must not be launched from.

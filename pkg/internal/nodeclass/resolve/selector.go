@@ -28,7 +28,7 @@ type finder[R identified] struct {
 // all returns what any of the terms finds, in the order of the terms. It is an error if they find nothing.
 func (f finder[R]) all(ctx context.Context, c *Class, terms []v1alpha1.SelectorTerm) ([]R, error) {
 	byTerm, err := f.byTerm(ctx, c, terms)
-	found := lo.UniqBy(slices.Concat(byTerm...), func(r R) string { return r.Identity().ID })
+	found := distinct(byTerm...)
 	if err == nil && len(found) == 0 && len(terms) > 0 {
 		err = f.nothing(c, terms)
 	}
