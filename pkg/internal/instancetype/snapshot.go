@@ -14,10 +14,6 @@ import (
 // NoImage is the cause for a type that none of the class's images runs on. It has no end.
 const NoImage unavailable.Cause = "NoImage"
 
-// OverMaxPrice is the cause for an offering that costs more than the class's maxHourlyPrice. It has no end. The offering
-// stays listed, so its nodes keep their price and do not drift.
-const OverMaxPrice unavailable.Cause = "OverMaxPrice"
-
 // Snapshot is a NodeClass's instance types at one moment. Nothing in it ever changes: core freezes a type's set of
 // available offerings on first use, so a change means a new object.
 type Snapshot struct {
@@ -167,14 +163,4 @@ func (s *Snapshot) FreeSubnet(subnets []oci.Subnet) (string, bool) {
 		}
 	}
 	return "", false
-}
-
-// tooDear returns the capacity types in which the entry costs more than the class allows.
-func (c *Catalog) tooDear(e *Entry) []string {
-	if c.Class.MaxPrice == 0 {
-		return nil
-	}
-	return slices.DeleteFunc(e.Requirements.Get(karpv1.CapacityTypeLabelKey).Values(), func(capacityType string) bool {
-		return c.Class.MaxPrice.Allows(c.Prices.Billed(e.Machine, capacityType))
-	})
 }

@@ -1,16 +1,10 @@
 package catalog
 
 import (
-	"fmt"
 	"math"
-	"regexp"
-	"strconv"
 
 	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 )
 
 const (
@@ -84,50 +78,3 @@ func (p *Prices) total(m Machine, share float64) float64 {
 		float64(m.LocalDiskGB())*unit(p.byPart[s.nvmeTB.number]/1000) +
 		float64(m.Shape.GPUs)*unit(p.byPart[s.gpu.number])
 }
-
-// MaxPrice is the most that a node may cost an hour, in USD. Zero is no limit.
-type MaxPrice float64
-
-var decimal = regexp.MustCompile(`^[0-9]*\.?[0-9]+$`)
-
-// ParseMaxPrice reads a NodeClass's maxHourlyPrice. The API server makes the same check, but not of a file.
-func ParseMaxPrice(written string) (MaxPrice, error) {
-	if written == "" {
-		return 0, nil
-	}
-	usd, err := strconv.ParseFloat(written, 64)
-	if err != nil || usd <= 0 || !decimal.MatchString(written) {
-		return 0, fmt.Errorf(`maxHourlyPrice is %.40q: give a positive number of US dollars with no currency sign, such as "2.50"`, written)
-	}
-	return MaxPrice(usd), nil
-}
-
-// Allows reports whether a price is within the limit. Unit prices are rounded, so it compares to a millionth, as a node's
-// price is shown. A limit that is copied from a node then allows that node.
-func (limit MaxPrice) Allows(price float64) bool { return limit == 0 || price < float64(limit)+0.5e-6 }
-
-// PriceShares are the parts of a price that pay for each resource. What is left over pays for local disks. A resource that
-// is included in the price of another has no share.
-type PriceShares struct{ CPU, Memory, GPU float64 }
-
-// PriceSharesOf splits the built-in list price of an instance. It needs no more than a node's labels give, and reports false
-// for a shape whose price is not known.
-func PriceSharesOf(shape string, size v1alpha1.FlexSize, gpus, localDiskGB int) (PriceShares, bool) {
-	s := &Shape{Shape: oci.Shape{Name: shape, GPUs: gpus, LocalDiskGB: localDiskGB}, series: seriesOf(shape)}
-	if !s.Priced() {
-		return PriceShares{}, false
-	}
-	m := Machine{Shape: s, OCPUs: int(size.OCPUs), MemoryGB: int(size.MemoryGB), Baseline: size.Baseline}
-	total := BuiltInPrices().Billed(m, karpv1.CapacityTypeOnDemand)
-	if total == 0 {
-		return PriceShares{}, false
-	}
-	return PriceShares{
-		CPU:    float64(m.OCPUs) * m.ocpuShare() * s.series.ocpu.usd / total,
-		Memory: float64(m.MemoryGB) * s.series.memory.usd / total,
-		GPU:    float64(gpus) * s.series.gpu.usd / total,
-	}, true
-}
-
-// SpotSaving returns how much more than a spot price the same instance costs on demand.
-func SpotSaving(spotPrice float64) float64 { return spotPrice/spotShare - spotPrice }

@@ -5,7 +5,6 @@ package catalog
 import (
 	"errors"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -93,42 +92,3 @@ func (s *Shape) denseIO() bool { return strings.Contains(s.Name, ".DenseIO") }
 
 // IsArmShape reports whether a shape's name alone shows it to be Arm, as with the GB200 GPU shapes.
 func IsArmShape(name string) bool { return armShape.MatchString(name) }
-
-// LaunchLimits returns the names of the service limits that a launch of the shape counts against. OCI lists others
-// beside them, such as those for reservations.
-func (s *Shape) LaunchLimits() []string {
-	return lo.Filter(s.LimitNames, func(name string, _ int) bool {
-		return strings.HasSuffix(name, "-count") && !strings.Contains(name, "-reserv")
-	})
-}
-
-// Takes returns how much of one of its shape's limits the machine uses. Limits count OCPUs, GB, GPUs or instances.
-func (m Machine) Takes(limitName string) float64 {
-	switch {
-	case strings.Contains(limitName, "-memory-"):
-		return float64(m.MemoryGB)
-	case strings.Contains(limitName, "-core-"):
-		return float64(m.OCPUs) * m.ocpuShare()
-	default:
-		return float64(max(m.Shape.GPUs, 1))
-	}
-}
-
-// ShapeOrder is a NodeClass's shapePreference.order, as the user wrote it.
-type ShapeOrder []string
-
-// Rank returns a shape's place in the order, from 0 for the best. All shapes that are not listed share the last place.
-func (o ShapeOrder) Rank(shape string) int {
-	if i := slices.IndexFunc(o, func(written string) bool { return NamesShape(written, shape) }); i >= 0 {
-		return i
-	}
-	return len(o)
-}
-
-// Lists reports whether the shape is in the order.
-func (o ShapeOrder) Lists(shape string) bool { return o.Rank(shape) < len(o) }
-
-// NamesShape reports whether what a user wrote is the shape's name, apart from letter case and surrounding spaces.
-func NamesShape(written, shape string) bool {
-	return strings.EqualFold(strings.TrimSpace(written), shape)
-}
