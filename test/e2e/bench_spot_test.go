@@ -115,9 +115,8 @@ func BenchmarkLosingAllSpot(b *testing.B) {
 		timeline := way.timeline()["app"]
 		b.ReportMetric(timeline.PodSecondsLost(), way.name+"-pod-s")
 		b.ReportMetric(float64(timeline.Fewest()), way.name+"-fewest")
-		if way.ordinary {
-			// Each pod is down for its own start at least, and for longer if no node is ready by its last moment.
-			floor := ordinaryStart + max(0, way.boot+defaultGrace-ocisim.DefaultNotice)
+		// A pod is down from its last moment until a node has booted and its successor has started.
+		if floor := way.boot + ordinaryStart + defaultGrace - ocisim.DefaultNotice; way.ordinary && floor > 0 {
 			b.ReportMetric(floor.Seconds()*float64(way.replicas()), way.name+"-floor-pod-s")
 		}
 	}
