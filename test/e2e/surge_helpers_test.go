@@ -115,13 +115,13 @@ func (s *scenario) noStrayPod() error {
 	return expect(len(strays) == 0, "these pods are stray: %v", strays)
 }
 
-// awaitGone waits until the claims have gone, and meanwhile lets the apps' new pods start.
+// awaitGone waits until the claims have gone, in any order, and meanwhile lets the apps' new pods start.
 func (d *drainLab) awaitGone(claims []karpv1.NodeClaim, apps ...string) {
 	d.t.Helper()
-	for _, claim := range claims {
-		d.await("claim "+claim.Name+" has gone", func() bool {
+	for i := range claims {
+		d.await(fmt.Sprintf("%d of %d claims have gone", i+1, len(claims)), func() bool {
 			d.letStart(apps...)
-			return d.gone(claim)
+			return lo.CountBy(claims, d.gone) > i
 		})
 	}
 }

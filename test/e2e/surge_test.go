@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -106,7 +107,9 @@ func (d *drainLab) expectNoEndpointLost(r removal, workloads []ordinary, fewest 
 	claims := d.watchClaims()
 	r.start(d, hosts)
 	began := time.Now()
-	d.awaitDraining(hosts[0].Status.ProviderID)
+	d.eventually(func() error {
+		return expect(slices.ContainsFunc(d.nodes(), draining) || slices.ContainsFunc(hosts, d.gone), "no node has begun to go")
+	})
 	d.awaitGone(hosts)
 	d.eventually(d.noStrayPod)
 	made, _ := claims.counts()
