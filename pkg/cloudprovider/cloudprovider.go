@@ -40,17 +40,15 @@ type CloudProvider struct {
 	// kube reads from the informers' cache.
 	kube     client.Client
 	recorder events.Recorder
-	timing   settings.Timing
-	hooks    hooks.Hooks
-	// repairPolicies are the user's own.
-	repairPolicies []settings.RepairPolicy
+	config   *settings.Settings
+	hooks    *hooks.Hooks
 
 	classes     *resolve.Store
 	unavailable *unavailable.Cache
 	chooser     *placement.Chooser
 	launcher    *launch.Launcher
 	inventory   *instance.Inventory
-	adopter     adoption.Adopter
+	adopter     *adoption.Adopter
 	watchdog    *watchdog.Watchdog
 	advisor     *advisory.Advisor
 }
@@ -63,8 +61,8 @@ func New(config settings.Settings, custom hooks.Hooks, classes *resolve.Store, c
 	launcher *launch.Launcher, adopter adoption.Adopter, stalls *watchdog.Watchdog,
 ) *CloudProvider {
 	return &CloudProvider{
-		kube: adopter.Kube, recorder: adopter.Recorder, timing: config.Timing, hooks: custom, repairPolicies: lo.FromPtr(config.RepairPolicies),
-		classes: classes, unavailable: cache, chooser: chooser, launcher: launcher, inventory: adopter.Inventory, adopter: adopter, watchdog: stalls,
+		kube: adopter.Kube, recorder: adopter.Recorder, config: &config, hooks: &custom,
+		classes: classes, unavailable: cache, chooser: chooser, launcher: launcher, inventory: adopter.Inventory, adopter: &adopter, watchdog: stalls,
 		advisor: advisory.NewAdvisor(adopter.Kube, adopter.Clock, config.Timing),
 	}
 }

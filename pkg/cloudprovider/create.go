@@ -27,7 +27,7 @@ import (
 // If nothing can be launched it returns an insufficient-capacity error, and from then on GetInstanceTypes shows
 // all that failed as unavailable.
 func (c *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1.NodeClaim, error) {
-	defer c.watchdog.Watch("the launch of "+claim.Name, c.timing.LaunchTimeout+2*c.timing.RequestTimeout)()
+	defer c.watchdog.Watch("the launch of "+claim.Name, c.config.Timing.LaunchTimeout+2*c.config.Timing.RequestTimeout)()
 	if running, tookOver, err := c.adopter.TakeOver(ctx, claim); tookOver || err != nil {
 		return running, err
 	}

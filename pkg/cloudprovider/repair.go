@@ -26,7 +26,7 @@ func (c *CloudProvider) RepairPolicies() []core.RepairPolicy {
 	policy := func(condition corev1.NodeConditionType, is corev1.ConditionStatus, reasons string, action core.RepairAction, drain time.Duration) core.RepairPolicy {
 		return core.RepairPolicy{
 			ConditionType: condition, ConditionStatus: is, ReasonRegex: reasons, Action: action,
-			TolerationDuration: c.timing.RepairAfter, TerminationGracePeriod: &drain,
+			TolerationDuration: c.config.Timing.RepairAfter, TerminationGracePeriod: &drain,
 		}
 	}
 	policies := []core.RepairPolicy{
@@ -37,7 +37,7 @@ func (c *CloudProvider) RepairPolicies() []core.RepairPolicy {
 		policy("ReadonlyFilesystem", corev1.ConditionTrue, ".*", core.ReplaceNode, drain),
 		policy("KernelDeadlock", corev1.ConditionTrue, ".*", core.RebootNode, drain),
 	}
-	for _, given := range c.repairPolicies {
+	for _, given := range lo.FromPtr(c.config.RepairPolicies) {
 		silent := given.ConditionType == corev1.NodeReady && given.ConditionStatus == corev1.ConditionUnknown
 		own := policy(given.ConditionType, given.ConditionStatus, ".*", lo.Ternary(given.Reboot, core.RebootNode, core.ReplaceNode), lo.Ternary(silent, 0, drain))
 		own.TolerationDuration = cmp.Or(given.After, own.TolerationDuration)
