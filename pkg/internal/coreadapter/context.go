@@ -3,11 +3,14 @@ package coreadapter
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/awslabs/operatorpkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	nodeclaimdisruption "sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/disruption"
 	"sigs.k8s.io/karpenter/pkg/controllers/nodeoverlay"
+	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	"sigs.k8s.io/karpenter/pkg/operator/injection"
 )
 
@@ -27,6 +30,12 @@ func AskedByOverlays(ctx context.Context) bool {
 // AskedByDriftCheck reports whether the context is that of core's controller which marks claims as drifted.
 func AskedByDriftCheck(ctx context.Context) bool {
 	return injection.GetControllerName(ctx) == new(nodeclaimdisruption.Controller).Name()
+}
+
+// AskedByScheduler reports whether the context is one in which core's scheduler runs: that of the provisioner, of the
+// disruption loop or of a [Simulator].
+func AskedByScheduler(ctx context.Context) bool {
+	return slices.Contains([]string{new(provisioning.Provisioner).Name(), new(disruption.Controller).Name(), simulatorName}, injection.GetControllerName(ctx))
 }
 
 // editingController runs a controller with an edited context.

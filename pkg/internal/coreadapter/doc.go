@@ -6,7 +6,7 @@
 //
 //   - The manager passes a context on to each controller, and core passes it on to GetInstanceTypes ([WithContext]):
 //     TestOrdinaryWorkloadStaysSpreadThroughAStormAndTheReturnToSpot, TestNodeMovesBackOnlyToABetterShapeThatIsAvailable.
-//   - Two controllers put their names in the context ([AskedByOverlays], [AskedByDriftCheck]):
+//   - Controllers put their names in the context ([AskedByOverlays], [AskedByDriftCheck], [AskedByScheduler]):
 //     TestMirroredPartsOfCoreAreUnchanged.
 //   - The cache's informers take a transform ([DropManagedFields]): TestTheCacheHoldsNoManagedFields.
 //   - Core's list has one controller of each type, and five share a cost tracker ([Controllers]):
@@ -18,6 +18,8 @@
 //     TestPreferredShapeIsLaunchedAlthough600TypesAreCheaper.
 //   - The scheduler can be run apart from the provisioner, and without NodePools ([Simulator]):
 //     TestPodsWaitForEveryReplacementAndThenMoveAQuarterAtATime.
+//   - The provisioner notes each pod's claim, and takes a preference for that claim's name as a host name ([KeepingPlans]):
+//     TestPendingPodsGetNoSecondNodeWhileTheirsBoot.
 //   - The default spread needs a selector from an owner or a Service ([WithoutSelectors]):
 //     TestWhatTheUserWroteWinsOverSpreading.
 //   - The queue and the lifecycle controller carry on if what they delete stays ([WithDrainer], [Controllers.HoldTermination]):

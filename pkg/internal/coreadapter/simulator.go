@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -28,6 +29,9 @@ import (
 // solveTimeout bounds a simulation. The pods that it has not placed by then are among the results' PodErrors.
 const solveTimeout = 10 * time.Second
 
+// simulatorName takes the place of a controller's name in the context of a simulation.
+const simulatorName = "oci.evacuation"
+
 // Simulator runs core's scheduler apart from its provisioner. The scheduler changes the pods and nodes that it is
 // given, so they must be copies.
 type Simulator struct {
@@ -39,7 +43,7 @@ type Simulator struct {
 	Clock       clock.Clock
 }
 
-// Plan places the pods on the nodes and on new ones, as the provisioner would.
+// Plan places the pods on the nodes and on new ones, as the provisioner would with [KeepingPlans].
 func (s Simulator) Plan(ctx context.Context, pods []*corev1.Pod, nodes []*state.StateNode) (scheduling.Results, error) {
 	core := options.FromContext(ctx)
 	opts := []scheduling.Options{scheduling.MinValuesPolicy(core.MinValuesPolicy)}
@@ -47,6 +51,7 @@ func (s Simulator) Plan(ctx context.Context, pods []*corev1.Pod, nodes []*state.
 		opts = append(opts, scheduling.IgnorePreferences)
 	}
 	ctx = quiet(ctx)
+	plansFor(s.Cluster, slices.Values(nodes)).keep(pods)
 	moving := sets.New(lo.FilterMap(pods, func(pod *corev1.Pod, _ int) (types.UID, bool) { return pod.UID, pod.Spec.NodeName != "" })...)
 	scheduler, err := s.Provisioner.NewScheduler(ctx, pods, nodes, moving, opts...)
 	if err != nil {
@@ -101,7 +106,7 @@ func (s Simulator) antiAffinityDomains(pods []*corev1.Pod, nodes []*state.StateN
 
 // quiet keeps a simulation out of the log, and its metrics from passing for those of core's own controllers.
 func quiet(ctx context.Context) context.Context {
-	return injection.WithControllerName(log.IntoContext(ctx, logging.NopLogger), "oci.evacuation")
+	return injection.WithControllerName(log.IntoContext(ctx, logging.NopLogger), simulatorName)
 }
 
 func solve(ctx context.Context, scheduler *scheduling.Scheduler, pods []*corev1.Pod) (scheduling.Results, error) {

@@ -21,6 +21,7 @@ import (
 // ownControllers returns the controllers that keep the provider's view of OCI current, and act on it.
 func (p *Parts) ownControllers(cluster *state.Cluster) []controller.Controller {
 	p.Chooser.UseDaemonPods(cluster)
+	p.Chooser.UseUsage(cluster)
 	return []controller.Controller{
 		p.NewNodeClassController(), p.NewLivenessController(), p.NewNodeController(), p.NewPriceController(),
 		&nodepool.Controller{Kube: p.Kube, Recorder: p.Recorder}, p.NewMaxPriceController(), p.NewLimitsController(), p.NewVolumesController(),

@@ -43,11 +43,8 @@ func (p *Parts) Controllers(ctx context.Context, core *coreoperator.Operator, pr
 	}
 	cluster := state.NewCluster(core.Clock, core.GetClient(), overlaid, state.WithRepairPolicyMatcher(matcher))
 	overlaid = overlay.Decorate(spread.WithinLimits{CloudProvider: measured, Kube: core.GetClient(), Cluster: cluster}, core.GetClient(), core.InstanceTypeStore)
-	yielding := spread.Yielding{Kube: core.GetClient(), Provider: overlaid, Cluster: cluster, Consolidating: placement.MovesByChoice}
 	handover := drain.Handover{Kube: core.GetClient(), Cluster: cluster, Clock: core.Clock}
-	var kube client.Client = newShortlistingClient(core.GetClient(), overlaid)
-	kube = coreadapter.WithoutSelectors{Client: kube, Hides: yielding.Exempts}
-	kube = coreadapter.WithDrainer{Client: kube, Drainer: handover}
+	kube := coreadapter.WithDrainer{Client: schedulingClient(core.GetClient(), overlaid, cluster), Drainer: handover}
 	all, err := Disruption{
 		Operator: core, Provider: overlaid, Cluster: cluster, OCI: p.Cloud, Compartments: p.Inventory.Compartments, Timing: p.Timing, Surge: p.Surge,
 		Resizer: placement.Resizer{Chooser: p.Chooser, Classes: p.Classes},
@@ -63,6 +60,13 @@ func (p *Parts) Controllers(ctx context.Context, core *coreoperator.Operator, pr
 	}
 	all = append(append(all, p.ownControllers(cluster)...), stallCheck{p.Watchdog, cluster})
 	return lo.Map(all, func(c controller.Controller, _ int) controller.Controller { return coreadapter.WithContext(c, edit) }), nil
+}
+
+// schedulingClient returns the client through which the provider steers core's scheduler.
+func schedulingClient(kube client.Client, provider corecloudprovider.CloudProvider, cluster *state.Cluster) client.Client {
+	yielding := spread.Yielding{Kube: kube, Provider: provider, Cluster: cluster, Consolidating: placement.MovesByChoice}
+	kube = coreadapter.WithoutSelectors{Client: newShortlistingClient(kube, provider), Hides: yielding.Exempts}
+	return &coreadapter.KeepingPlans{Client: kube, Cluster: cluster}
 }
 
 // stallCheck fails the liveness probe when a launch or a poll has stalled. It also keeps taking the lock of core's

@@ -1,3 +1,6 @@
 package wiring
 
-var NewShortlistingClient = newShortlistingClient
+var (
+	NewShortlistingClient = newShortlistingClient
+	SchedulingClient      = schedulingClient
+)

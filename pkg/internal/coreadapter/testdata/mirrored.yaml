@@ -33,7 +33,7 @@
   digest: sha256-81acce4969bb
 - file: controllers/provisioning/provisioner.go
   names: [Reconcile, Schedule, NewScheduler]
-  ours: Simulator, and how an evacuation wakes the provisioner
+  ours: Simulator, the order of the lists that KeepingPlans sees, and how an evacuation wakes the provisioner
   digest: sha256-b0cd7d4e840a
 - file: controllers/provisioning/scheduling/defaultconstraints.go
   names: [Inject, defaultSelector, services, resolveOwnerContribution]
@@ -45,8 +45,12 @@
   digest: sha256-4dde5d392874
 - file: controllers/provisioning/scheduling/preferences.go
   names: [Relax]
-  ours: the order in which spread.Yielding goes through a pod's choices
+  ours: the order in which spread.Yielding goes through a pod's choices, and what KeepingPlans expects core to give up first
   digest: sha256-a335d51a0438
+- file: controllers/provisioning/scheduling/queue.go
+  names: [byCPUAndMemoryDescending]
+  ours: which pods KeepingPlans takes to be placed ahead of new ones
+  digest: sha256-6aba42cf496f
 - file: controllers/provisioning/scheduling/scheduler.go
   names: [subtractMax]
   ours: spread.WithinLimits

@@ -88,7 +88,8 @@ func (f *Fit) Sizes(snapshot *instancetype.Snapshot, all []Chosen) []Size {
 	}
 	allowed := f.sizeTest(volumes)
 	varying, counted := f.varyingDaemons(snapshot)
-	return lo.FilterMap(smallestOfEachSeries(all), func(chosen Chosen, _ int) (Size, bool) {
+	return lo.FilterMap(bySeries(all), func(series []Chosen, _ int) (Size, bool) {
+		chosen := slices.MinFunc(series, compareSizes)
 		// A NodeOverlay that adds resources to one size says nothing about how many a smaller size has.
 		if chosen.CapacityOverlaid {
 			return Size{}, false
@@ -110,17 +111,17 @@ func (f *Fit) Sizes(snapshot *instancetype.Snapshot, all []Chosen) []Size {
 	})
 }
 
-// smallestOfEachSeries returns the smallest of the types in each resizable shape and baseline.
-func smallestOfEachSeries(all []Chosen) []Chosen {
+// bySeries groups the types of each resizable shape and baseline.
+func bySeries(all []Chosen) [][]Chosen {
 	type series struct {
 		shape    *catalog.Shape
 		baseline v1alpha1.Baseline
 	}
 	resizable := lo.Filter(all, func(c Chosen, _ int) bool { return c.Machine.Shape.Resizable() })
-	return lo.Map(lo.PartitionBy(resizable, func(c Chosen) series { return series{c.Machine.Shape, c.Machine.Baseline} }), func(alike []Chosen, _ int) Chosen {
-		return slices.MinFunc(alike, func(a, b Chosen) int { return catalog.CompareSizes(a.Machine, b.Machine) })
-	})
+	return lo.PartitionBy(resizable, func(c Chosen) series { return series{c.Machine.Shape, c.Machine.Baseline} })
 }
+
+func compareSizes(a, b Chosen) int { return catalog.CompareSizes(a.Machine, b.Machine) }
 
 // smallestWithin returns the smallest size that has room for the requests, that the test allows, and that is no larger
 // than the given one. It reports false if there is none.

@@ -15,8 +15,8 @@ import (
 )
 
 // Listed returns the instance types that core is shown for a NodePool: the grid, the sizes off it that the NodePool
-// or a pod names, and those that nodes have.
-func (s *Sizer) Listed(ctx context.Context, pool *karpv1.NodePool, snapshot *instancetype.Snapshot, inUse instancetype.InUse, consolidating bool) ([]*cloudprovider.InstanceType, error) {
+// or a pod names, and those that nodes have. What is left of the NodePool's limits is nil unless its pods need most of it.
+func (s *Sizer) Listed(ctx context.Context, pool *karpv1.NodePool, snapshot *instancetype.Snapshot, inUse instancetype.InUse, left corev1.ResourceList, consolidating bool) ([]*cloudprovider.InstanceType, error) {
 	constraints := instancetype.ConstraintsOf(pool)
 	// Core must not work out overlays for sizes off the grid, since Overlay does and they would apply twice.
 	if !snapshot.Class.FitsExactly() && len(inUse.OffGrid) == 0 || coreadapter.AskedByOverlays(ctx) {
@@ -31,12 +31,17 @@ func (s *Sizer) Listed(ctx context.Context, pool *karpv1.NodePool, snapshot *ins
 	}
 	var types []*cloudprovider.InstanceType
 	// Core's consolidation goes by the price of the size that it plans, so it finds more with the whole grid.
-	if len(pods) == 0 && !consolidating && coarseGridServes(snapshot, pool) {
+	if len(pods) == 0 && !consolidating && left == nil && coarseGridServes(snapshot, pool) {
 		types = snapshot.CoarseFor(constraints, inUse)
 	} else {
 		types = snapshot.For(constraints)
 	}
 	named := Named(snapshot.Catalog, choicesWithin(constraints.All(), pods)...)
+	if left != nil {
+		// A node that is still counted against the limits, as a drifted one is, can then be replaced with its like.
+		running := lo.Map(inUse.OffGrid, func(size instancetype.PricedSize, _ int) *instancetype.Entry { return size.Entry })
+		named = lo.UniqBy(slices.Concat(named, running, largestWithin(snapshot.Catalog, constraints, left)), func(e *instancetype.Entry) string { return e.Name })
+	}
 	for _, e := range named {
 		if constraints.Admits(e) {
 			types = append(types, s.Overlay(pool.Name, snapshot, e, snapshot.Served(e)))

@@ -23,6 +23,8 @@ type Chooser struct {
 	overlays Overlays
 	limits   *servicelimits.Tracker
 	sizer    *exactfit.Sizer
+	// usage is nil until core's cluster state exists.
+	usage Usage
 
 	// listings counts the lists of NodeClaims that have been begun.
 	listings atomic.Uint64
@@ -79,7 +81,11 @@ func (c *Chooser) newPlan(ctx context.Context, claim *karpv1.NodeClaim, class *r
 func (c *Chooser) Offered(ctx context.Context, pool *karpv1.NodePool, class *resolve.Class) ([]*cloudprovider.InstanceType, error) {
 	constraints := instancetype.ConstraintsOf(pool)
 	snapshot := c.builder.Snapshot(class, constraints)
-	offered, err := c.sizer.Listed(ctx, pool, snapshot, c.builder.InUse(snapshot), consolidating(ctx))
+	left, err := c.leftIfTight(ctx, pool, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	offered, err := c.sizer.Listed(ctx, pool, snapshot, c.builder.InUse(snapshot), left, consolidating(ctx))
 	if err != nil {
 		return nil, err
 	}

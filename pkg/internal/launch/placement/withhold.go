@@ -103,7 +103,7 @@ func (c *Chooser) withoutUnneededHardware(ctx context.Context, pool *karpv1.Node
 		if err != nil {
 			return nil, err
 		}
-		for _, pod := range pods {
+		for _, pod := range podrules.Distinct(pods, func(*corev1.Pod) bool { return true }) {
 			both := scheduling.NewStrictPodRequirements(pod)
 			if both.Intersects(requirements) == nil {
 				both.Add(requirements.Values()...)
@@ -118,7 +118,7 @@ func (c *Chooser) withoutUnneededHardware(ctx context.Context, pool *karpv1.Node
 }
 
 // podsThatMayNeedANode returns the pending pods, and those of nodes that are being evacuated, deleted or replaced.
-func (c *Chooser) podsThatMayNeedANode(ctx context.Context) ([]*corev1.Pod, error) {
+func (c *Chooser) podsThatMayNeedANode(ctx context.Context) ([]corev1.Pod, error) {
 	var claims karpv1.NodeClaimList
 	if err := c.kube.List(ctx, &claims, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing NodeClaims: %w", err)
@@ -140,8 +140,8 @@ func (c *Chooser) podsThatMayNeedANode(ctx context.Context) ([]*corev1.Pod, erro
 		}
 		all = append(all, pods.Items...)
 	}
-	return podrules.Distinct(all, func(pod *corev1.Pod) bool {
-		return podutils.IsProvisionable(pod) || podutils.IsScheduled(pod) && podutils.IsReschedulable(pod)
+	return lo.Filter(all, func(pod corev1.Pod, _ int) bool {
+		return podutils.IsProvisionable(&pod) || podutils.IsScheduled(&pod) && podutils.IsReschedulable(&pod)
 	}), nil
 }
 
