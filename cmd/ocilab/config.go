@@ -28,6 +28,7 @@ func (o *labOptions) addFlags(cmd *cobra.Command) {
 	flags.IntVar(&config.ADs, "ads", 3, "availability domains, 1 or 3")
 	flags.Var(parsed[ocisim.CNI]{&config.CNI, "flannel|vcn-native", parseCNI}, "cni", "pod network (default flannel)")
 	flags.DurationVar(&config.Boot, "boot", 2*time.Second, "time from a launch until the node joins")
+	flags.DurationVar(&config.Start, "start", 0, "time from the start of a stopped instance until its node joins (default a third of --boot)")
 	flags.StringVar(&o.shapes, "shapes", "", "file with a ListShapes answer, raw or as the OCI CLI prints it")
 	flags.StringArrayVar(&config.Set, "set", nil, "chart value, as NAME=VALUE; may be repeated")
 	flags.BoolVar(&config.NoController, "no-controller", false, "install the chart and start no controller")
@@ -36,7 +37,7 @@ func (o *labOptions) addFlags(cmd *cobra.Command) {
 
 // firstGiven returns the name of one of these flags that the user gave, or "".
 func (o *labOptions) firstGiven() string {
-	for _, flag := range []string{"ads", "cni", "boot", "shapes", "set", "no-controller", "chart", "controller"} {
+	for _, flag := range []string{"ads", "cni", "boot", "start", "shapes", "set", "no-controller", "chart", "controller"} {
 		if o.given(flag) {
 			return flag
 		}
@@ -52,6 +53,9 @@ func (o *labOptions) complete() (config lab.Config, err error) {
 	}
 	if config.Boot < 0 {
 		return config, fmt.Errorf("--boot is %s: it cannot be negative", config.Boot)
+	}
+	if config.Start < 0 || config.Start == 0 && o.given("start") {
+		return config, fmt.Errorf("--start is %s: give a time above zero, or leave it out for a third of --boot", config.Start)
 	}
 	for _, value := range config.Set {
 		if strings.Index(value, "=") < 1 {

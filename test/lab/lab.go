@@ -58,6 +58,8 @@ type Config struct {
 	DualStack bool
 	// Boot is the time from a launch until the node joins.
 	Boot time.Duration
+	// Start is the same for the start of a stopped instance. The default is a third of Boot.
+	Start time.Duration
 	// Shapes replaces the simulator's catalog.
 	Shapes     []ocisim.Shape
 	Behaviours ocisim.Behaviours
@@ -233,7 +235,7 @@ func (l *Lab) startCloud(ctx context.Context) (err error) {
 	}
 	earlier := l.Sim
 	l.Sim, err = ocisim.New(ocisim.Options{
-		Addr: l.simAddr, ADs: c.ADs, Boot: c.Boot, Shapes: c.Shapes, Behaviours: c.Behaviours,
+		Addr: l.simAddr, ADs: c.ADs, Boot: c.Boot, Start: c.Start, Shapes: c.Shapes, Behaviours: c.Behaviours,
 		Cluster: ocisim.Cluster{Version: l.version, CNI: c.CNI, DualStack: c.DualStack, CA: l.ca},
 	})
 	if err != nil {

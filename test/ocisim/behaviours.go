@@ -20,7 +20,7 @@ type Behaviours struct {
 	ListLag time.Duration
 	// GetLag is how long GetInstance answers 404 for a new instance.
 	GetLag time.Duration
-	// TerminateDelay is how long an instance stays TERMINATING. The default is 200 ms.
+	// TerminateDelay is how long an instance stays TERMINATING or STOPPING. The default is 200 ms.
 	TerminateDelay time.Duration
 	// TerminateAgainStatus answers Terminate on a terminated instance: 204 (the default), 404 or 409.
 	TerminateAgainStatus int
@@ -29,7 +29,8 @@ type Behaviours struct {
 
 	// ConsoleCapacityWording says "Out of capacity for shape ..." instead of "Out of host capacity.".
 	ConsoleCapacityWording bool
-	// LateCapacityErrors accepts a launch into an empty pool and fails its work request.
+	// LateCapacityErrors accepts a launch into an empty pool and fails its work request. It accepts a start there too,
+	// and the instance then goes back to STOPPED.
 	LateCapacityErrors bool
 	// SharedCapacity draws spot and on-demand from both pools, so that a shortage of one is a shortage of both.
 	SharedCapacity bool

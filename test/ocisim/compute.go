@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -139,45 +137,6 @@ func checkETag(c *call, version int) reply {
 
 func busy(in *instance) reply {
 	return refuse(http.StatusConflict, "Conflict", "instance %s is currently being modified, try again later", in.ID)
-}
-
-func (s *Sim) instanceAction(c *call) reply {
-	in, action := s.byID[c.id], strings.ToUpper(c.query.Get("action"))
-	switch {
-	case in == nil:
-		return notFound()
-	case in.CapacityType == Spot:
-		return invalid("Action %s is not supported for preemptible instances", action)
-	}
-	token := "action/" + c.header.Get("opc-retry-token")
-	if s.tokens[token].instance == in {
-		return in.reply()
-	}
-	if in.State != Running && in.State != Stopped {
-		return busy(in)
-	}
-	switch action {
-	case "START":
-		if in.State == Stopped {
-			s.restart(in, Starting)
-		}
-	case "STOP", "SOFTSTOP":
-		in.rebootDue = time.Time{}
-		s.powerOff(in, Stopping)
-		s.whilePowerHolds(in, s.behave().TerminateDelay, func() { s.powerOff(in, Stopped) })
-	case "REBOOTMIGRATE":
-		s.dropMaintenance(in)
-		s.restart(in, Stopping)
-	case "RESET", "SOFTRESET", "DIAGNOSTICREBOOT", "SENDDIAGNOSTICINTERRUPT":
-		s.restart(in, Stopping)
-	default:
-		return invalid("Invalid action: %q", action)
-	}
-	if c.header.Get("opc-retry-token") != "" {
-		s.tokens[token] = tokenUse{instance: in}
-	}
-	in.Actions = append(slices.Clip(in.Actions), action)
-	return in.reply()
 }
 
 func (s *Sim) listAvailabilityDomains(c *call) reply {

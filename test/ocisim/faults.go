@@ -48,13 +48,16 @@ const (
 	StuckPods        FaultKind = "stuck-pods"         // the node becomes Ready, and no pod on it starts or stops
 )
 
+// StuckStart strikes the start of a stopped instance, which is accepted and stays STARTING.
+const StuckStart FaultKind = "stuck-start"
+
 var anyOperationKinds = []FaultKind{Throttle, Outage, Hang, Denied, Slow, LostReply, ErrorAfterLaunch}
 
 // FaultKinds lists every kind of fault.
 func FaultKinds() []FaultKind {
 	return append([]FaultKind{
 		Limit, ZeroLimit, DailyLimit, Quota, NotPreemptible, ShapeNotFound,
-		LateCapacity, LateLimit, LateQuota, SubnetFull, NoJoin, PodSubnetFull, PodNetworkDenied, StuckPods,
+		LateCapacity, LateLimit, LateQuota, SubnetFull, NoJoin, PodSubnetFull, PodNetworkDenied, StuckPods, StuckStart,
 	}, anyOperationKinds...)
 }
 
@@ -119,6 +122,8 @@ func (s *Sim) checkFault(f Fault) error {
 		return fmt.Errorf("unknown fault %q: use one of %v", f.Kind, FaultKinds())
 	case f.Operation != "" && !slices.Contains(Operations(), f.Operation):
 		return fmt.Errorf("unknown operation %q: use one of %v", f.Operation, Operations())
+	case f.Kind == StuckStart && (f.Operation != "" || f.filtersLaunches()):
+		return fmt.Errorf("the fault %s strikes every start: leave the operation and the filters out", f.Kind)
 	case elsewhere && !slices.Contains(anyOperationKinds, f.Kind):
 		return fmt.Errorf("the fault %s strikes launches only: leave the operation out", f.Kind)
 	case elsewhere && f.filtersLaunches():

@@ -68,6 +68,8 @@ type Instance struct {
 	// Boots counts finished boots, and Actions lists the InstanceAction calls.
 	Boots   int      `json:"boots"`
 	Actions []string `json:"actions,omitempty"`
+	// HourlyCost is what the instance and its boot volume are billed at present, in USD. Only [Sim.State] sets it.
+	HourlyCost float64 `json:"hourlyCost"`
 	// Node is the name of the instance's Node, and JoinError the reason why it has none or is not Ready.
 	Node      string `json:"node,omitempty"`
 	JoinError string `json:"joinError,omitempty"`
@@ -169,9 +171,7 @@ func (s *Sim) terminate(in *instance, by Terminator) {
 	s.after(s.behave().TerminateDelay, func() {
 		// Preempted capacity went to someone else.
 		if by != ByPreemption {
-			for _, d := range in.draws {
-				d.rule.drawn[d.pool] -= in.OCPUs
-			}
+			in.leaveHost()
 		}
 		for _, subnet := range in.subnets {
 			subnet.release(in)

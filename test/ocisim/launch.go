@@ -159,6 +159,11 @@ func (s *Sim) place(in *instance) verdict {
 	if v := s.reserve(in); v.outcome != "" || in.ReservationID != "" {
 		return v
 	}
+	return s.takeHost(in)
+}
+
+// takeHost draws the instance's capacity from its pool.
+func (s *Sim) takeHost(in *instance) verdict {
 	fd, draws := s.findRoom(in)
 	if group, _ := s.group(in.Request.groupID()); fd == 0 || group.Full {
 		return verdict{OutOfCapacity, s.outOfCapacity(in)}
@@ -168,6 +173,14 @@ func (s *Sim) place(in *instance) verdict {
 		d.rule.drawn[d.pool] += in.OCPUs
 	}
 	return verdict{}
+}
+
+// leaveHost gives the instance's capacity back.
+func (in *instance) leaveHost() {
+	for _, d := range in.draws {
+		d.rule.drawn[d.pool] -= in.OCPUs
+	}
+	in.draws = nil
 }
 
 func vnicError(format string, args ...any) reply {

@@ -125,7 +125,7 @@ func (s *Sim) moveMaintenance(m *Maintenance, start time.Time) {
 		case TerminateAction:
 			s.terminate(in, ByMaintenance)
 		case StopAction:
-			s.powerOff(in, Stopped)
+			s.stop(in)
 		case RebootMigration:
 			s.restart(in, Stopping)
 		}

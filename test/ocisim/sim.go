@@ -51,6 +51,8 @@ type Options struct {
 	ADs int
 	// Boot is the time from a launch until the node joins. The instance is RUNNING after half of it.
 	Boot time.Duration
+	// Start is the same for the start of a stopped instance. The default is a third of Boot.
+	Start time.Duration
 	// Shapes replaces [DefaultShapes].
 	Shapes []Shape
 	// Cluster describes the OKE cluster. Fields left empty get defaults.
@@ -76,6 +78,7 @@ type Sim struct {
 	timers     map[*time.Timer]struct{}
 	watchers   []func(id string)
 	boot       time.Duration
+	start      time.Duration
 	behaviours Behaviours
 	cluster    Cluster
 
@@ -125,7 +128,7 @@ func New(o Options) (*Sim, error) {
 		return nil, err
 	}
 	s := &Sim{
-		URL: "http://" + listener.Addr().String(), creds: creds, ads: o.ADs, boot: o.Boot,
+		URL: "http://" + listener.Addr().String(), creds: creds, ads: o.ADs, boot: o.Boot, start: o.Start,
 		behaviours: o.Behaviours, cluster: o.Cluster.withDefaults(creds.ca),
 		shapes: o.Shapes, prices: defaultPrices(), stream: stream{groups: map[string]*group{}},
 		timers: map[*time.Timer]struct{}{}, tagNamespaces: map[string][]string{}, byID: map[string]*instance{},
@@ -192,6 +195,12 @@ func (s *Sim) ADs() int { return s.ads }
 func (s *Sim) SetBoot(d time.Duration) {
 	defer s.lock()()
 	s.boot = d
+}
+
+// SetStart changes the time of later starts. Zero means a third of the boot time.
+func (s *Sim) SetStart(d time.Duration) {
+	defer s.lock()()
+	s.start = d
 }
 
 // ADName returns the name that the API gives an availability domain, such as Uocm:PHX-AD-1.

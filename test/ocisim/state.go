@@ -60,6 +60,7 @@ func (s *Sim) State() State {
 	instances := make([]Instance, len(s.instances))
 	for i, in := range s.instances {
 		instances[i] = in.Instance
+		instances[i].HourlyCost = s.hourlyCost(in)
 	}
 	return State{
 		Instances: instances, Launches: values(s.launches), Calls: maps.Clone(s.calls), Throttled: s.throttled,

@@ -12,6 +12,9 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
+// shutdown is on the Node of a stopped instance, which the cloud controller manager keeps.
+var shutdown = corev1.Taint{Key: "node.cloudprovider.kubernetes.io/shutdown", Effect: corev1.TaintEffectNoSchedule}
+
 // cloudController does what OCI's cloud controller manager does to the instance's Node.
 func (r *Runner) cloudController(ctx context.Context, g ocisim.Guest) error {
 	stored, _, _ := r.nodes.GetByKey(g.PrivateIP) // An informer's store never fails.
@@ -27,6 +30,12 @@ func (r *Runner) cloudController(ctx context.Context, g ocisim.Guest) error {
 			return client.IgnoreNotFound(r.kube.CoreV1().Nodes().Delete(ctx, node.Name, metav1.DeleteOptions{}))
 		}
 		return nil
+	case (g.State == ocisim.Stopped) != hasTaint(node.Spec.Taints, shutdown):
+		node = node.DeepCopy()
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&shutdown) })
+		if g.State == ocisim.Stopped {
+			node.Spec.Taints = append(node.Spec.Taints, shutdown)
+		}
 	case hasTaint(node.Spec.Taints, uninitialized):
 		node = node.DeepCopy()
 		initialize(node, g, b.CCMKeepsInstanceType)

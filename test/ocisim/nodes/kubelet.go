@@ -3,6 +3,7 @@ package nodes
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -32,6 +33,8 @@ type machine struct {
 	reported corev1.ConditionStatus
 	// runsPods mirrors KubeletLabel.
 	runsPods bool
+	// networked says that its NativePodNetwork has succeeded, after which OKE never looks at that again.
+	networked bool
 }
 
 func selectOurs(o *metav1.ListOptions) { o.LabelSelector = KubeletLabel }
@@ -57,7 +60,7 @@ func (r *Runner) boot(ctx context.Context, g ocisim.Guest, m *machine) error {
 		m.boot = g.Boots
 		return nil
 	}
-	status, err := r.readiness(ctx, g)
+	status, err := r.readiness(ctx, g, m)
 	if err != nil {
 		return err
 	}
@@ -72,15 +75,20 @@ func (r *Runner) boot(ctx context.Context, g ocisim.Guest, m *machine) error {
 	if err != nil {
 		return fmt.Errorf("registering the node: %w", err)
 	}
-	*m = machine{boot: g.Boots, node: node, reported: status, runsPods: status == corev1.ConditionTrue && !g.StuckPods}
+	m.boot, m.node, m.reported, m.runsPods = g.Boots, node, status, status == corev1.ConditionTrue && !g.StuckPods
 	_, err = r.kube.StorageV1().CSINodes().Create(ctx, csiNode(created), metav1.CreateOptions{})
-	return client.IgnoreAlreadyExists(err)
+	return errors.Join(client.IgnoreAlreadyExists(err), r.finishPodNetwork(ctx, g, m, status))
 }
 
 // readiness wires the pod network and returns the status of the Ready condition that follows.
-func (r *Runner) readiness(ctx context.Context, g ocisim.Guest) (corev1.ConditionStatus, error) {
+func (r *Runner) readiness(ctx context.Context, g ocisim.Guest, m *machine) (corev1.ConditionStatus, error) {
 	var problem error
-	if r.sim.Cluster().CNI == ocisim.VCNNative {
+	if m.networked {
+		// It is not known that anything makes the object again after the first boot.
+		if _, problem = r.dynamic.Resource(PodNetworks).Get(ctx, podNetworkName(g), metav1.GetOptions{}); client.IgnoreNotFound(problem) != nil {
+			return "", problem
+		}
+	} else if r.sim.Cluster().CNI == ocisim.VCNNative {
 		attempt, err := r.attemptPodNetwork(ctx, g)
 		if err != nil {
 			return "", err
@@ -99,11 +107,11 @@ func (r *Runner) readiness(ctx context.Context, g ocisim.Guest) (corev1.Conditio
 }
 
 func (r *Runner) comeUp(ctx context.Context, g ocisim.Guest, m *machine) error {
-	status, err := r.readiness(ctx, g)
+	status, err := r.readiness(ctx, g, m)
 	if err != nil {
 		return err
 	}
-	if err := r.report(ctx, m, status); err != nil {
+	if err := errors.Join(r.finishPodNetwork(ctx, g, m, status), r.report(ctx, m, status)); err != nil {
 		return err
 	}
 	return r.setRunsPods(ctx, m, status == corev1.ConditionTrue && !g.StuckPods)

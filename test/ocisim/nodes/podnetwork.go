@@ -178,3 +178,21 @@ func (r *Runner) publishPodNetwork(ctx context.Context, attempt PodNetworkAttemp
 	}
 	return nil
 }
+
+// finishPodNetwork makes the Node an owner of its NativePodNetwork, as OKE does once, when that has succeeded.
+func (r *Runner) finishPodNetwork(ctx context.Context, g ocisim.Guest, m *machine, ready corev1.ConditionStatus) error {
+	if m.networked || ready != corev1.ConditionTrue || r.sim.Cluster().CNI != ocisim.VCNNative {
+		return nil
+	}
+	node, err := r.kube.CoreV1().Nodes().Get(ctx, g.PrivateIP, metav1.GetOptions{})
+	if err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	owned := &unstructured.Unstructured{}
+	owned.SetGroupVersionKind(PodNetworks.GroupVersion().WithKind("NativePodNetwork"))
+	owned.SetName(podNetworkName(g))
+	owned.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}})
+	_, err = r.dynamic.Resource(PodNetworks).Apply(ctx, owned.GetName(), owned, metav1.ApplyOptions{FieldManager: "ocisim-owner"})
+	m.networked = err == nil
+	return err
+}
