@@ -63,7 +63,7 @@ conformance: ## Run Karpenter core's own suites; takes FOCUS=regexp and SHARD=2/
 
 test-spot: ## Run the tests of spot with large fleets, every size of workload and real boot times
 	OCILAB_POOL_SIZE=$${OCILAB_POOL_SIZE:-8} go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^(TestOrdinaryWorkload|TestSpreadingAHundred)'
-	go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^TestDeploymentsKeepEveryEndpoint'
+	go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^(TestDeploymentsKeepEveryEndpoint|TestStandbyNodesKeep)'
 	OCILAB_POOL_SIZE=1 go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^(TestThreeQuarters|TestPodsAreEvictedByTheirDeadline|TestWhenTheBootOutlasts|TestHundredClaims|TestConcurrentSpot|TestGroupWithTooLittle)'
 
 test-real-node: ## Boot a VM with a real kubelet from the provider's user data; installs Debian packages

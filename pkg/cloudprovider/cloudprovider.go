@@ -25,6 +25,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/advisory"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance/adoption"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance/standby"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/bootstrap"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
@@ -49,6 +50,7 @@ type CloudProvider struct {
 	launcher    *launch.Launcher
 	inventory   *instance.Inventory
 	adopter     *adoption.Adopter
+	standby     *standby.Keeper
 	watchdog    *watchdog.Watchdog
 	advisor     *advisory.Advisor
 }
@@ -58,12 +60,12 @@ var _ core.CloudProvider = (*CloudProvider)(nil)
 // New is for package operator, which alone can build its arguments. The provider shares the adopter's client, recorder
 // and inventory.
 func New(config settings.Settings, custom hooks.Hooks, classes *resolve.Store, cache *unavailable.Cache, chooser *placement.Chooser,
-	launcher *launch.Launcher, adopter adoption.Adopter, stalls *watchdog.Watchdog,
+	launcher *launch.Launcher, adopter adoption.Adopter, keeper *standby.Keeper, stalls *watchdog.Watchdog,
 ) *CloudProvider {
 	return &CloudProvider{
 		kube: adopter.Kube, recorder: adopter.Recorder, config: &config, hooks: &custom,
-		classes: classes, unavailable: cache, chooser: chooser, launcher: launcher, inventory: adopter.Inventory, adopter: &adopter, watchdog: stalls,
-		advisor: advisory.NewAdvisor(adopter.Kube, adopter.Clock, config.Timing),
+		classes: classes, unavailable: cache, chooser: chooser, launcher: launcher, inventory: adopter.Inventory, adopter: &adopter,
+		standby: keeper, watchdog: stalls, advisor: advisory.NewAdvisor(adopter.Kube, adopter.Clock, config.Timing),
 	}
 }
 
@@ -133,9 +135,13 @@ func (c *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
 }
 
 // Delete terminates the claim's instance. An instance that is not provably the cluster's is left alone, and is not found.
+// One that was launched to become a standby node is stopped instead.
 func (c *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) error {
 	if draining, err := c.adopter.DrainFirst(ctx, claim); draining || err != nil {
 		return err
+	}
+	if kept, err := c.standby.StopInstead(ctx, claim); kept || err != nil {
+		return notFoundIfGone(err)
 	}
 	err := c.inventory.Terminate(ctx, claim.Status.ProviderID)
 	instance.ReportIfDenied(c.recorder, claim, claim.Status.ProviderID, err)

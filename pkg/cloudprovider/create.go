@@ -16,13 +16,15 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance/standby"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 )
 
 // Create launches an instance for the claim, falling back through zones, shapes and capacity types within its
-// requirements. It returns as soon as OCI accepts one. Calling it again for the same claim gives the same instance.
+// requirements. It starts a standby node instead, if one will do. It returns as soon as OCI accepts either. Calling it again
+// for the same claim gives the same instance.
 //
 // If nothing can be launched it returns an insufficient-capacity error, and from then on GetInstanceTypes shows
 // all that failed as unavailable.
@@ -45,12 +47,15 @@ func (c *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 	}
 	order := launch.Order{
 		UID: claim.UID, Name: claim.Name, ClusterUID: system.UID, Labels: claim.Labels, Taints: slices.Concat(claim.Spec.Taints, claim.Spec.StartupTaints),
-		NodePool: lo.CoalesceOrEmpty(claim.Labels[karpv1.NodePoolLabelKey], claim.Annotations[v1alpha1.AnnotationTrialFor]),
+		NodePool: lo.CoalesceOrEmpty(claim.Labels[karpv1.NodePoolLabelKey], claim.Annotations[v1alpha1.AnnotationTrialFor], standby.PreparedFor(claim)),
 	}
 	if record, ok := placement.RecordOf(claim); ok {
 		order.Recorded = &record
 	}
 	if err := c.customize(ctx, claim, plan, &order); err != nil {
+		return nil, err
+	}
+	if err := c.standby.Arrange(ctx, claim, plan, &order); err != nil {
 		return nil, err
 	}
 
@@ -59,6 +64,7 @@ func (c *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 		c.report(ctx, claim, result, plan)
 		return launched(claim, result, plan), nil
 	case launch.NoCapacity:
+		c.standby.YieldToLaunch(ctx, order, plan)
 		return nil, core.NewInsufficientCapacityError(whyNothingLaunched(result, plan))
 	case launch.ClassRejected:
 		return nil, core.NewNodeClassNotReadyError(result.Err)
@@ -108,7 +114,7 @@ func launched(claim *karpv1.NodeClaim, result launch.Result, plan *placement.Pla
 	}
 	if p.Entry.Machine.Shape.Priced() {
 		out.Annotations[v1alpha1.AnnotationHourlyPrice] = usd(p.Snapshot.Prices.Billed(p.Entry.Machine, p.Location.CapacityType))
-		if price, missed := plan.MissedSpot(p); missed {
+		if price, missed := plan.MissedSpot(p); missed || result.InPlaceOfSpot {
 			out.Annotations[v1alpha1.AnnotationFallbackFrom] = usd(price)
 		}
 	}

@@ -30,7 +30,7 @@ func (c *CloudProvider) report(ctx context.Context, claim *karpv1.NodeClaim, res
 		})
 	}
 	if text := story(result.Failures, plan.SkippedFor(result.Placement)); text != "" {
-		publish("FellBack", fmt.Sprintf("Launched %s. %s", result.Record, text))
+		publish("FellBack", fmt.Sprintf("%s %s. %s", lo.Ternary(result.Record.Started, "Started", "Launched"), result.Record, text))
 	}
 	if !result.Placement.Entry.Machine.Shape.Priced() {
 		publish("PriceUnknown", fmt.Sprintf("The price of %s is not known, so it ranks after every other shape. A NodeOverlay can give it one.", result.Record.Shape))

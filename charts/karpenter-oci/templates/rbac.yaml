@@ -36,10 +36,11 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [list, watch]
-  # Whether OKE found addresses for a node's pods, and asking it for those of podNetwork.vnics.
+  # Whether OKE found addresses for a node's pods, and asking it for those of podNetwork.vnics. A standby node's
+  # are kept while it has no Node, and deleted with it.
   - apiGroups: [oci.oraclecloud.com]
     resources: [nativepodnetworks]
-    verbs: [get, list, create]
+    verbs: [get, list, create, patch, delete]
   - {apiGroups: [""], resources: [events], verbs: [list]}
 
   # Karpenter's kinds.

@@ -35,6 +35,7 @@ func (in *OCINodeClassSpec) WithDefaults() *OCINodeClassSpec {
 	out.Spot.PriceTolerancePercent = cmp.Or(out.Spot.PriceTolerancePercent, new(int32(30)))
 	out.Spot.MaxPercent = cmp.Or(out.Spot.MaxPercent, new(int32(100)))
 	out.Spot.MaxPoolPercent = cmp.Or(out.Spot.MaxPoolPercent, new(int32(100)))
+	out.Standby.MaxAge = cmp.Or(out.Standby.MaxAge, &metav1.Duration{Duration: 7 * 24 * time.Hour})
 	out.Disruption.Maintenance = cmp.Or(out.Disruption.Maintenance, PolicyReplace)
 	out.Disruption.Drift = cmp.Or(out.Disruption.Drift, PolicyReplace)
 	out.Disruption.DrainBefore = cmp.Or(out.Disruption.DrainBefore, &metav1.Duration{Duration: 30 * time.Minute})

@@ -140,6 +140,9 @@ type OCINodeClassSpec struct {
 	// How spot launches are spread.
 	// +optional
 	Spot Spot `json:"spot,omitzero"`
+	// Stopped on-demand nodes, which start faster than new ones boot. Only their volumes are billed.
+	// +optional
+	Standby Standby `json:"standby,omitzero"`
 	// What happens to a node that is due for maintenance or has drifted.
 	// +optional
 	Disruption Disruption `json:"disruption,omitzero"`

@@ -62,6 +62,12 @@ type OCINodeClassStatus struct {
 	// The changes that have left nodes out of date.
 	// +optional
 	Rollouts []Rollout `json:"rollouts,omitempty"`
+	// The standby nodes. The controller has no other record of them.
+	// +optional
+	StandbyNodes []StandbyNode `json:"standbyNodes,omitempty"`
+	// Whether the pods would keep serving if all spot were preempted at once.
+	// +optional
+	Storm *StormOutlook `json:"storm,omitempty"`
 	// Whether the NodeClass can be used, and if not, why.
 	// +optional
 	Conditions []status.Condition `json:"conditions,omitempty"`

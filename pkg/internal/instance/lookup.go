@@ -38,6 +38,11 @@ func (v *Inventory) Get(ctx context.Context, providerID string) (oci.Instance, e
 	return instance, err
 }
 
+// Read is Get for a caller that needs the instance's present state. It always asks OCI, and also returns a terminated instance.
+func (v *Inventory) Read(ctx context.Context, id string) (oci.Instance, error) {
+	return v.read(ctx, id, nil)
+}
+
 // read asks OCI for one instance. OCI answers 404 both for a missing instance and for a missing permission, so after a
 // 404 the instance counts as gone only if a successful listing lacks it too.
 func (v *Inventory) read(ctx context.Context, id string, listing *Listing) (oci.Instance, error) {

@@ -141,6 +141,10 @@ func (r *run) alreadyEnded(ctx context.Context, launched oci.Launched) *oci.Erro
 
 // refused reports a refusal. The claim goes on to another placement, unless it may have an instance already.
 func (r *run) refused(p placement.Placement, record placement.Record, failure *oci.Error, unsure bool) Result {
+	// A standby node uses only what is left of a limit. Its refusal must not make offerings unavailable to pods.
+	if r.order.ForStandby && unavailable.CauseOf(failure.Class).IsLimit() {
+		return ended(NoCapacity, fmt.Errorf("%w: %w", errNoOffering, failure))
+	}
 	r.report(p, record, failure)
 	if unsure {
 		return ended(NoCapacity, fmt.Errorf("%w: an earlier call may have made an instance", errNoOffering))

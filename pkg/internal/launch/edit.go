@@ -15,6 +15,12 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 )
 
+// EditsAlike reports whether the EditLaunch hook gives this claim the tags and user data that it gave a recorded launch.
+func (o Order) EditsAlike(ctx context.Context, p placement.Placement, record placement.Record) bool {
+	_, digest, err := o.editedClass(ctx, p)
+	return err == nil && digest == record.EditDigest
+}
+
 // editedClass returns the NodeClass with the tags and user data that the hook wants for this launch, and a digest of
 // those. Without a hook it returns the NodeClass as the NodePool uses it, and no digest.
 func (o Order) editedClass(ctx context.Context, p placement.Placement) (class *resolve.Class, digest string, err error) {

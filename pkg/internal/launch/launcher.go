@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
@@ -36,6 +37,19 @@ type Order struct {
 	Recorded *placement.Record
 	// Edit is the distribution's EditLaunch hook, bound to the claim. It is nil if there is none.
 	Edit func(context.Context, hooks.Offering, *hooks.Launch) error
+	// ForStandby says that the instance will be stopped, and later started for another claim of the NodePool.
+	ForStandby bool
+	// Standby is nil if the claim's NodePool has no standby node.
+	Standby Standby
+}
+
+// Standby starts a stopped instance for one claim, in place of a launch.
+type Standby interface {
+	// Resume finishes a start that an earlier call, or an earlier process, began. It reports false if there was none, or
+	// if that has failed.
+	Resume(context.Context) (Result, bool)
+	// Start reports false if the next placement is to be launched after all. That is nil if the plan has none left.
+	Start(ctx context.Context, next *placement.Placement) (Result, bool)
 }
 
 // Launcher is safe for concurrent use.
@@ -103,6 +117,11 @@ func (r *run) next(ctx context.Context) Result {
 	if err != nil {
 		return ended(Interrupted, err)
 	}
+	if r.order.Standby != nil {
+		if result, started := r.order.Standby.Start(ctx, lo.Ternary(ok, &p, nil)); started {
+			return result
+		}
+	}
 	if !ok {
 		return ended(NoCapacity, errNoOffering)
 	}
@@ -132,8 +151,13 @@ func (r *run) next(ctx context.Context) Result {
 
 // replay settles a launch that an earlier call, or an earlier process, asked for without hearing the answer.
 func (r *run) replay(ctx context.Context) Result {
+	if r.order.Standby != nil {
+		if result, resumed := r.order.Standby.Resume(ctx); resumed {
+			return result
+		}
+	}
 	record := r.journal.Unanswered(r.order)
-	if record == nil {
+	if record == nil || record.Started {
 		return Result{Outcome: tryNext}
 	}
 	p, ok := r.plan.Recall(*record)

@@ -38,7 +38,7 @@ func (o Order) request(p placement.Placement, class *resolve.Class, record place
 		PublicIP: spec.AssignPublicIP, IPv6: class.Cluster.DualStack,
 
 		Metadata:     metadata,
-		FreeformTags: bootstrap.Tags(class, o.Labels[karpv1.NodePoolLabelKey], origin),
+		FreeformTags: bootstrap.Tags(class, lo.Ternary(o.ForStandby, o.NodePool, o.Labels[karpv1.NodePoolLabelKey]), origin),
 		DefinedTags:  spec.DefinedTags,
 		Options:      oci.LaunchOptions(spec.LaunchOptions),
 		AgentPlugins: lo.Map(spec.AgentPlugins, func(plugin v1alpha1.AgentPlugin, _ int) oci.AgentPlugin {

@@ -40,6 +40,8 @@ type Result struct {
 	Placement placement.Placement
 	Record    placement.Record
 	Err       error
+	// InPlaceOfSpot says that a standby node was started because a spot launch would have come too late.
+	InPlaceOfSpot bool
 	// Failures are the launches that OCI turned down on the way.
 	Failures []Failure
 }

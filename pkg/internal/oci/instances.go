@@ -21,7 +21,9 @@ type State string
 // The states that the provider tells apart.
 const (
 	Provisioning State = "PROVISIONING"
+	Starting     State = "STARTING"
 	Running      State = "RUNNING"
+	Stopped      State = "STOPPED"
 	Terminating  State = "TERMINATING"
 	Terminated   State = "TERMINATED"
 )
@@ -35,6 +37,8 @@ type Instance struct {
 	Name          string
 	CompartmentID string
 	Shape         string
+	OCPUs         int
+	MemoryGB      int
 	Domain        string
 	FaultDomain   string
 	ImageID       string
@@ -71,6 +75,9 @@ func instanceFrom(in core.Instance) Instance {
 		State:         State(in.LifecycleState),
 		Created:       timeFrom(in.TimeCreated),
 		Tags:          in.FreeformTags,
+	}
+	if size := in.ShapeConfig; size != nil {
+		out.OCPUs, out.MemoryGB = whole(size.Ocpus), whole(size.MemoryInGBs)
 	}
 	if source, ok := in.SourceDetails.(core.InstanceSourceViaImageDetails); ok && source.ImageId != nil {
 		out.ImageID = *source.ImageId
@@ -121,4 +128,24 @@ func (c *Client) Reboot(ctx context.Context, id, token string) error {
 		InstanceId: &id, Action: core.InstanceActionActionReset, OpcRetryToken: &token,
 	})
 	return err
+}
+
+// Stop shuts an instance's operating system down, and then powers it off. Calls with one token do so once.
+func (c *Client) Stop(ctx context.Context, id, token string) error {
+	_, err := call(ctx, c, c.compute.InstanceAction, core.InstanceActionRequest{
+		InstanceId: &id, Action: core.InstanceActionActionSoftstop, OpcRetryToken: &token,
+	})
+	return err
+}
+
+// Start powers a stopped instance on. Calls with one token do so once. Only a throttled call is repeated, since pods are
+// waiting and the caller can launch instead.
+func (c *Client) Start(ctx context.Context, id, token string) error {
+	request := core.InstanceActionRequest{InstanceId: &id, Action: core.InstanceActionActionStart, OpcRetryToken: &token}
+	for attempt := 1; ; attempt++ {
+		_, err := once(ctx, c, c.others, c.compute.InstanceAction, request)
+		if !Is(err, Throttled) || attempt == readAttempts || !Pause(ctx, attempt) {
+			return err
+		}
+	}
 }

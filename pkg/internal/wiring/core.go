@@ -58,7 +58,11 @@ func (p *Parts) Controllers(ctx context.Context, core *coreoperator.Operator, pr
 	if err != nil {
 		return nil, err
 	}
-	all = append(append(all, p.ownControllers(cluster)...), stallCheck{p.Watchdog, cluster})
+	standbyNodes, err := p.standbyController(all, cluster)
+	if err != nil {
+		return nil, err
+	}
+	all = append(append(all, p.ownControllers(cluster)...), standbyNodes, stallCheck{p.Watchdog, cluster})
 	return lo.Map(all, func(c controller.Controller, _ int) controller.Controller { return coreadapter.WithContext(c, edit) }), nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance/adoption"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance/standby"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/hookcall"
@@ -58,6 +59,7 @@ type Parts struct {
 	Inventory     *instance.Inventory
 	Reclaimer     instance.Reclaimer
 	Adopter       adoption.Adopter
+	Standby       *standby.Keeper
 	Watchdog      *watchdog.Watchdog
 	Provider      *cloudprovider.CloudProvider
 }
@@ -84,6 +86,9 @@ func New(config settings.Settings, custom hooks.Hooks, cloud *oci.Client, k Kube
 	p.Inventory = instance.NewInventory(cloud, k.Kube, source, p.Classes, k.Clock, t)
 	p.Reclaimer = instance.Reclaimer{Kube: k.Kube, Live: k.Live, Cache: p.Unavailable, Recorder: k.Recorder, Clock: k.Clock}
 	p.Adopter = adoption.Adopter{Kube: k.Kube, Live: k.Live, Inventory: p.Inventory, Recorder: k.Recorder, Clock: k.Clock}
-	p.Provider = cloudprovider.New(config, custom, p.Classes, p.Unavailable, p.Chooser, p.Launcher, p.Adopter, p.Watchdog)
+	p.Standby = &standby.Keeper{
+		Kube: k.Kube, Live: k.Live, Recorder: k.Recorder, Clock: k.Clock, Timing: t, Cloud: cloud, Inventory: p.Inventory, Unavailable: p.Unavailable,
+	}
+	p.Provider = cloudprovider.New(config, custom, p.Classes, p.Unavailable, p.Chooser, p.Launcher, p.Adopter, p.Standby, p.Watchdog)
 	return p
 }

@@ -982,6 +982,35 @@ spec:
                   type: string
                 maxItems: 32
                 type: array
+              standby:
+                description: Stopped on-demand nodes, which start faster than new
+                  ones boot. Only their volumes are billed.
+                properties:
+                  maxAge:
+                    description: How long a standby node is kept before it is replaced.
+                      The default is `168h`.
+                    maxLength: 40
+                    pattern: ^([0-9]{1,5}(\.[0-9]+)?(s|m|h)){1,3}$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give at least 30s, such as 168h; to keep no standby
+                        nodes, remove standby
+                      rule: duration(self) >= duration('30s')
+                  minNodes:
+                    description: Keeps at least this many for each NodePool that allows
+                      on-demand. The default is 0.
+                    format: int32
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                  spotPercent:
+                    description: Keeps enough standby nodes to take this share of
+                      each NodePool's spot pods, in percent. The default is 0.
+                    format: int32
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                type: object
               subnetSelectorTerms:
                 description: The subnets of the nodes. A launch uses one that serves
                   its availability domain, and moves on when it is full.
@@ -1266,6 +1295,78 @@ spec:
                   - revision
                   type: object
                 type: array
+              standbyNodes:
+                description: The standby nodes. The controller has no other record
+                  of them.
+                items:
+                  description: StandbyNode is an instance that the controller has
+                    stopped, in order to start it later.
+                  properties:
+                    hourlyPrice:
+                      description: The list price of its volumes, in USD an hour.
+                      type: string
+                    instanceID:
+                      description: The OCID of the instance.
+                      type: string
+                    instanceType:
+                      description: The instance type.
+                      type: string
+                    launch:
+                      description: What was asked of OCI at its launch, as JSON.
+                      type: string
+                    nodeClaimUID:
+                      description: The UID of the NodeClaim for which it is starting.
+                      type: string
+                    nodePool:
+                      description: The NodePool that it serves.
+                      type: string
+                    reason:
+                      description: Why it is terminated.
+                      type: string
+                    since:
+                      description: When it became a standby node.
+                      format: date-time
+                      type: string
+                    state:
+                      description: '`Stopping`, `Stopped`, `Starting` or `Terminating`.'
+                      type: string
+                    zone:
+                      description: The zone.
+                      type: string
+                  required:
+                  - hourlyPrice
+                  - instanceID
+                  - instanceType
+                  - launch
+                  - nodePool
+                  - since
+                  - state
+                  - zone
+                  type: object
+                type: array
+              storm:
+                description: Whether the pods would keep serving if all spot were
+                  preempted at once.
+                properties:
+                  bootSeconds:
+                    description: The median time from a launch to a working node,
+                      of the latest five.
+                    format: int32
+                    type: integer
+                  message:
+                    description: Why, and if not, what to set.
+                    type: string
+                  startSeconds:
+                    description: The same from the start of a standby node.
+                    format: int32
+                    type: integer
+                  survivable:
+                    description: Whether they would.
+                    type: boolean
+                required:
+                - message
+                - survivable
+                type: object
               subnets:
                 description: The subnets of the nodes.
                 items:

@@ -119,6 +119,18 @@ func (c *Cache) Succeeded(r Request, launched time.Time) {
 	}
 }
 
+// LiftLimits forgets every refusal for a service limit or quota, because room has been made under one. Those that still
+// hold cost one refused call each to learn again.
+func (c *Cache) LiftLimits() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key, records := range c.entries.all {
+		if kept := slices.DeleteFunc(slices.Clone(records), func(r record) bool { return r.Cause.IsLimit() }); len(kept) != len(records) {
+			c.putEntries(key, kept, c.clock.Now())
+		}
+	}
+}
+
 func (c *Cache) putEntries(key Key, records []record, now time.Time) {
 	var longest time.Duration
 	for _, r := range records {

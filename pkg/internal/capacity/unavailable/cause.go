@@ -99,6 +99,9 @@ func CauseOf(class oci.Class) Cause {
 // IsCooldown reports whether the cause is a cooldown of a spot pool, which binds only NodePools that can use on-demand.
 func (c Cause) IsCooldown() bool { return rules[c].cooldown }
 
+// IsLimit reports whether the cause is a service limit or a quota, which stopped instances count against too.
+func (c Cause) IsLimit() bool { return c == ServiceLimit || c == Quota }
+
 func explained(f Failure) string { return oci.Explain(f.Err) }
 
 func podSubnetAdvice(f Failure) string {

@@ -20,6 +20,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance/adoption"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance/standby"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/bootstrap"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/metrics"
@@ -50,9 +51,13 @@ func (o orphan) protected() bool {
 // Node is drained, and is terminated in a later round, once core has removed the Node.
 func (c *Collector) collectInstances(ctx context.Context, listing *instance.Listing, cached []*karpv1.NodeClaim, refused Refusals) error {
 	c.forgetEnded(listing)
+	standbyNodes, err := standby.InstanceIDs(ctx, c.Kube)
+	if err != nil {
+		return err
+	}
 	suspects := func(instances map[string]oci.Instance) []oci.Instance {
 		return unclaimed(lo.Filter(lo.Values(instances), func(found oci.Instance, _ int) bool {
-			return !found.State.Ended() && found.Tags[v1alpha1.TagNodeClaim] != "" && listing.Began.Sub(found.Created) > c.Timing.ListLag
+			return !found.State.Ended() && !standbyNodes.Has(found.ID) && found.Tags[v1alpha1.TagNodeClaim] != "" && listing.Began.Sub(found.Created) > c.Timing.ListLag
 		}), cached)
 	}
 	orphans, err := c.confirmOrphans(ctx, refused, suspects(listing.Instances))
@@ -105,6 +110,11 @@ func (c *Collector) confirmOrphans(ctx context.Context, refused Refusals, suspec
 	if err != nil {
 		return nil, err
 	}
+	// A standby node is recorded before its first claim is deleted, so this must be read after the claims.
+	standbyNodes, err := standby.InstanceIDs(ctx, c.Live)
+	if err != nil {
+		return nil, err
+	}
 	var list corev1.NodeList
 	if err := c.Live.List(ctx, &list); err != nil {
 		return nil, fmt.Errorf("listing Nodes: %w", err)
@@ -116,6 +126,7 @@ func (c *Collector) confirmOrphans(ctx context.Context, refused Refusals, suspec
 	var orphans []orphan
 	for _, found := range unclaimed(suspects, claims) {
 		switch node := nodes[found.ID]; {
+		case standbyNodes.Has(found.ID):
 		case node == nil:
 			orphans = append(orphans, orphan{Instance: found, drained: c.drained.Has(found.ID)})
 		case !node.DeletionTimestamp.IsZero():

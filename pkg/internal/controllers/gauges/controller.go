@@ -48,7 +48,8 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 
 // Describe implements prometheus.Collector.
 func (*Controller) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{unavailableOfferings, nodeClassReady, fallbackNodes, fallbackCost, spotNodes, spotConcentration, exposedReplicas, exposedWorkloads} {
+	for _, desc := range []*prometheus.Desc{unavailableOfferings, nodeClassReady, fallbackNodes, fallbackCost, spotNodes, spotConcentration, exposedReplicas, exposedWorkloads,
+		stormSurvivable, bootSeconds, startSeconds, standbyNodes} {
 		out <- desc
 	}
 }
@@ -70,6 +71,7 @@ func (c *Controller) Collect(out chan<- prometheus.Metric) {
 		for i := range classes.Items {
 			class := &classes.Items[i]
 			gauge(nodeClassReady, lo.Ternary(class.StatusConditions().Root().IsTrue(), 1.0, 0), class.Name)
+			collectStandby(class, gauge)
 			for cause, n := range lo.CountValuesBy(class.Status.UnavailableOfferings, func(o v1alpha1.UnavailableOffering) string { return o.Cause }) {
 				gauge(unavailableOfferings, float64(n), class.Name, cause)
 			}

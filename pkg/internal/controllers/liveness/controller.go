@@ -138,7 +138,7 @@ func (c *Controller) compare(ctx context.Context, claims []*karpv1.NodeClaim) er
 			if found.State == oci.Terminated {
 				dead = append(dead, claim)
 			}
-		case found.State != oci.Provisioning && p.running.IsZero():
+		case found.State == oci.Running && p.running.IsZero():
 			p.running = c.Clock.Now()
 		}
 	}

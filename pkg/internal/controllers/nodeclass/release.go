@@ -31,6 +31,9 @@ func (c *Controller) release(ctx context.Context, nodeClass *v1alpha1.OCINodeCla
 		return keep("WaitingForNodeClaims", fmt.Sprintf("Kept while %d NodeClaims use it, such as %s. Delete their NodePool, or point it at another NodeClass.",
 			len(users), strings.Join(lo.Slice(users, 0, 3), ", ")))
 	}
+	if n := len(nodeClass.Status.StandbyNodes); n > 0 {
+		return keep("WaitingForStandbyNodes", fmt.Sprintf("Kept until its %d standby nodes have been terminated.", n))
+	}
 	if ids := lo.Union(nodeClass.Status.CompartmentIDs, nodeClass.Status.VolumeCompartmentIDs); len(ids) > 0 {
 		return keep("WaitingForInstances", fmt.Sprintf("Kept until a listing shows that none of its instances or volumes is left in %s. If the controller may no longer read that, remove the finalizer.",
 			strings.Join(lo.Slice(ids, 0, 3), ", ")))

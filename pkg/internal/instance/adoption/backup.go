@@ -26,7 +26,7 @@ type backup struct {
 var lastingAnnotations = []string{
 	karpv1.NodePoolHashAnnotationKey, karpv1.NodePoolHashVersionAnnotationKey,
 	v1alpha1.AnnotationNodeClassHash, v1alpha1.AnnotationNodeClassHashVersion,
-	v1alpha1.AnnotationHourlyPrice, v1alpha1.AnnotationFallbackFrom, v1alpha1.AnnotationSpreadSince,
+	v1alpha1.AnnotationHourlyPrice, v1alpha1.AnnotationFallbackFrom, v1alpha1.AnnotationSpreadSince, v1alpha1.AnnotationStandbyFor,
 }
 
 // nodeOnlyLabels are on Nodes and never on their claims.

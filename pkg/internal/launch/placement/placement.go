@@ -110,6 +110,8 @@ type Record struct {
 	PodVNICs []PodVNIC `json:"podVNICs,omitempty"`
 	// ClusterUID is the UID of kube-system in the instance's tags. A launch by one of the first releases has none.
 	ClusterUID types.UID `json:"clusterUID,omitempty"`
+	// Started says that the instance was a standby node, and that Time is when it was started.
+	Started bool `json:"started,omitempty"`
 }
 
 // PodVNIC is a secondary VNIC that OKE is asked to attach.

@@ -163,7 +163,7 @@ func (p *Plan) Accepted(chosen Placement, record Record) {
 	if slot := chosen.pool().reservation; slot != "" {
 		c.builder.Reserve(slot, record.Time)
 	}
-	if chosen.Location.Reservation == nil {
+	if chosen.Location.Reservation == nil && !record.Started {
 		c.limits.Launched(p.class.CompartmentID, chosen.Location.Zone.Name, chosen.Entry.Machine)
 	}
 	c.builder.AddNodeSize(p.class.Name, record.NodeSize(), record.Time)

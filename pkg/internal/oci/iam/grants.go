@@ -75,7 +75,7 @@ var imageOperations = []string{"ListImages", "GetImage", "ListImageShapeCompatib
 // Grants is the table. OCI wants the statements about another tenancy at the start of a policy, so that row is first.
 var Grants = []Grant{
 	{Tenancy, "read instance-images", UbuntuImages, "in Oracle's tenancy, with image.family Ubuntu", "OKE's Ubuntu images", imageOperations[1:]},
-	{Controller, "manage instance-family", NodeCompartments, "", "Launching, following and terminating instances", slices.Concat(imageOperations, []string{
+	{Controller, "manage instance-family", NodeCompartments, "", "Launching, following, stopping, starting and terminating instances", slices.Concat(imageOperations, []string{
 		"ListInstances", "GetInstance", "TerminateInstance", "InstanceAction", "ListShapes", "GetWorkRequest", "ListWorkRequestErrors",
 	})},
 	{Controller, "use volume-family", NodeCompartments, "", "Their volumes", []string{launch, "TerminateInstance", "ListVolumes", "ListVolumeAttachments"}},

@@ -16,6 +16,8 @@ var (
 	Launches = counter("launches_total",
 		"Launch calls by outcome: Accepted, or the cause of failure. A late failure counts as Accepted and again under its cause.",
 		"outcome", "shape", "capacity_type")
+	StandbyStarts = counter("standby_starts_total",
+		"Starts of standby nodes by outcome: accepted, refused, unanswered, or failed after being accepted.", "outcome")
 	Preemptions = counter("preemptions_total",
 		"Spot instances reclaimed, by how the provider learned of it: notice or poll.", "source", "shape", "zone")
 	StreamMessages = counter("stream_messages_total",
