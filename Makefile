@@ -68,7 +68,7 @@ test-spot: ## Run the tests of spot with large fleets, every size of workload an
 
 test-real-node: ## Boot a VM with a real kubelet from the provider's user data; installs Debian packages
 	hack/real-node-image.sh "$(GUEST_IMAGE)"
-	OCILAB_POOL_SIZE=1 go test -tags realnode -count=1 -v -timeout 60m $(TESTFLAGS) ./test/e2e -run '^TestRealNode$$' -guest-image "$(GUEST_IMAGE)"
+	OCILAB_POOL_SIZE=1 go test -tags realnode -count=1 -v -timeout 60m $(TESTFLAGS) ./test/e2e -run '^TestRealNode' -guest-image "$(GUEST_IMAGE)"
 
 chaos: ## Run seeded faults against a controller built with -race; takes SEEDS='1 2 3'
 	go build -race -o bin/controller-race ./cmd/controller

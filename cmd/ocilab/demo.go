@@ -7,19 +7,23 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/rehearsal"
 )
 
 const (
-	// demoBoot is far shorter than a real boot, to keep the demo brief. The notice is OCI's own two minutes.
-	demoBoot    = 10 * time.Second
-	demoTimeout = 4 * time.Minute
-	priceKey    = "karpenter.k8s.oci/hourly-price"
+	// In the storm a boot outlasts OCI's notice of two minutes. Until then it takes setUpBoot, to keep the demo brief.
+	demoBoot, demoStart = 165 * time.Second, 45 * time.Second
+	setUpBoot           = 3 * time.Second
+	demoExample         = "examples/resilient-spot.yaml"
+	demoTimeout         = 4 * time.Minute
+	priceKey            = "karpenter.k8s.oci/hourly-price"
 )
 
 // demoWorkload is what a new user would write. It has no PodDisruptionBudget and no spread constraint.
@@ -45,7 +49,7 @@ func demoCommand() *cobra.Command {
 		Short: "Watch Deployments lose all their spot nodes and keep every replica, in a temporary lab",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			config := lab.Config{ADs: 3, Boot: demoBoot}
+			config := lab.Config{ADs: 3, Boot: demoBoot, Start: demoStart, Set: []string{"settings.timing.pollInterval=5s"}}
 			if err := locate(&config.Chart, &config.Controller); err != nil {
 				return err
 			}
@@ -60,8 +64,18 @@ func demo(cmd *cobra.Command, l *lab.Lab) error {
 	if err != nil {
 		return err
 	}
+	example, err := rehearsal.ReadExample(demoExample)
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", demoExample, err)
+	}
 	say(cmd, "Rehearsing a spot storm with ordinary Deployments: 1, 2 and 14 replicas of 500m, and no PodDisruptionBudget")
-	plan := rehearsal.Plan{Event: rehearsal.Storm, Manifests: manifests, Notice: rehearsal.Storm.DefaultNotice(), Timeout: demoTimeout}
+	say(cmd, "The nodes are those of %s. To save time, they boot in %s until the storm", demoExample, setUpBoot)
+	l.Sim.SetBoot(setUpBoot)
+	plan := rehearsal.Plan{Event: rehearsal.Storm, Manifests: append(example, manifests...), Notice: rehearsal.Storm.DefaultNotice(), Timeout: demoTimeout}
+	plan.BeforeStorm = func() {
+		l.Sim.SetBoot(demoBoot)
+		say(cmd, "From now on a boot takes %s, which is longer than the notice, and the start of a standby node takes %s", demoBoot, demoStart)
+	}
 	report, err := rehearsal.Run(cmd.Context(), l, plan, func(line string) { say(cmd, "%s", line) })
 	if err != nil {
 		return err
@@ -90,10 +104,10 @@ func demoVerdict(report rehearsal.Report) (string, error) {
 		}
 	}
 	return "Every spot node was lost, and every Deployment kept all of its replicas serving throughout.\n" +
-		"Try your own manifests: bin/ocilab rehearse storm -f FILE --boot 60s", nil
+		"Try your own manifests: bin/ocilab rehearse storm -f FILE -f " + demoExample + " --boot 165s", nil
 }
 
-// printReplacements lists the nodes other than the preempted instances, which may not have ended yet.
+// printReplacements lists the NodePool's nodes other than the preempted instances, which may not have ended yet.
 func printReplacements(cmd *cobra.Command, l *lab.Lab, preempted []string) error {
 	var claims karpv1.NodeClaimList
 	if err := l.Client.List(cmd.Context(), &claims); err != nil {
@@ -102,7 +116,7 @@ func printReplacements(cmd *cobra.Command, l *lab.Lab, preempted []string) error
 	var rows []string
 	total := 0.0
 	for _, claim := range claims.Items {
-		if claim.Status.ProviderID == "" || slices.Contains(preempted, claim.Status.ProviderID) {
+		if claim.Status.ProviderID == "" || claim.Labels[karpv1.NodePoolLabelKey] == "" || slices.Contains(preempted, claim.Status.ProviderID) {
 			continue
 		}
 		price, err := strconv.ParseFloat(claim.Annotations[priceKey], 64)
@@ -115,6 +129,8 @@ func printReplacements(cmd *cobra.Command, l *lab.Lab, preempted []string) error
 	}
 	table(cmd, "Nodes obtained", "NODECLAIM\tINSTANCE TYPE\tZONE\tTYPE\tUSD/HOUR", rows)
 	state := l.Sim.State()
-	say(cmd, "%d launches tried (%d refused), %d nodes obtained, hourly price %.4f USD.", len(state.Launches), len(state.Failed()), len(rows), total)
+	started := lo.CountBy(state.Instances, func(in ocisim.Instance) bool { return slices.Contains(in.Actions, "START") })
+	say(cmd, "%d launches tried (%d refused), %d standby nodes started, %d nodes obtained, hourly price %.4f USD.",
+		len(state.Launches), len(state.Failed()), started, len(rows), total)
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/fleet"
 )
 
@@ -28,8 +29,8 @@ func fleetCommand() *cobra.Command {
 		Use:   "fleet [NODEPOOL...]",
 		Short: "Show what the nodes cost, what spot saves, and what is paid for and not requested",
 		Long: `Fleet shows for each NodePool its nodes, their hourly cost at list prices, the share of their vCPUs on spot, what spot
-saves, and what is paid for and requested by no pod. With -o opencost it writes each node's price for OpenCost's CSV provider.
-It needs no OCI credentials.`,
+saves, and what is paid for and requested by no pod. It also lists the standby nodes and what their volumes cost.
+With -o opencost it writes each node's price for OpenCost's CSV provider. It needs no OCI credentials.`,
 	}
 	connection, formats := clusterFlags(cmd), []string{string(asTable), string(asJSON), string(asOpenCost)}
 	output := cmd.Flags().StringP("output", "o", string(asTable), "table, json or opencost")
@@ -58,15 +59,18 @@ func writeFleet(cmd *cobra.Command, kube client.Client, names []string, f format
 	if n := report.Total.UnpricedNodes; n > 0 {
 		cmd.PrintErrf("%d of the nodes have a shape whose price is not known, and are left out of the costs.\n", n)
 	}
-	switch f {
-	case asOpenCost:
+	if f == asOpenCost {
 		return fleet.WriteOpenCost(cmd.OutOrStdout(), nodes)
-	case asJSON:
-		return writeJSON(cmd, report)
-	default:
-		_, err := io.WriteString(cmd.OutOrStdout(), fleetTable(report))
-		return err
 	}
+	var classes v1alpha1.OCINodeClassList
+	if err := kube.List(cmd.Context(), &classes); err != nil {
+		cmd.PrintErrf("Standby nodes are left out, because the OCINodeClasses cannot be listed: %v\n", err)
+	}
+	if report.Standby = fleet.StandbyOf(classes.Items, names); f == asJSON {
+		return writeJSON(cmd, report)
+	}
+	_, err = io.WriteString(cmd.OutOrStdout(), fleetTable(report)+standbyTable(report.Standby))
+	return err
 }
 
 // readFleet returns the nodes of the named NodePools, or all.
@@ -106,4 +110,13 @@ func fleetTable(report fleet.Report) string {
 		return fmt.Sprintf("%s\t%d\t%.4f\t%.0f%%\t%.4f\t%.4f\t%.1f of %g\t%.1f of %g", cmp.Or(p.Name, "(none)"), p.Nodes, p.HourlyCost, 100*p.SpotShare,
 			p.SpotSaving, p.UnrequestedCost, p.Unrequested.VCPUs, p.Paid.VCPUs, p.Unrequested.MemoryGB, p.Paid.MemoryGB)
 	}))
+}
+
+func standbyTable(standby fleet.Standby) string {
+	if len(standby.Nodes) == 0 {
+		return ""
+	}
+	return "\n" + table("STANDBY NODE\tNODEPOOL\tINSTANCE TYPE\tZONE\tSTATE\tUSD/HOUR", lo.Map(standby.Nodes, func(n fleet.StandbyNode, _ int) string {
+		return fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%.4f", n.InstanceID, n.NodePool, n.InstanceType, n.Zone, n.State, n.HourlyCost)
+	})) + fmt.Sprintf("The standby nodes' volumes cost %.4f USD an hour.\n", standby.HourlyCost)
 }

@@ -101,6 +101,26 @@ func TestOpenCostGetsEachKnownPriceAndNamesStayText(t *testing.T) {
 	}
 }
 
+func TestFleetListsStandbyNodesAndTheirCost(t *testing.T) {
+	f, _ := newFleet(t)
+	f.Must(f.Standby.Update(t.Context(), "default", func(class *v1alpha1.OCINodeClass) {
+		for _, pool := range []string{"default", "default", "gpu"} {
+			class.Status.StandbyNodes = append(class.Status.StandbyNodes, v1alpha1.StandbyNode{
+				InstanceID: "of-" + pool, NodePool: pool, InstanceType: "type", Zone: "AD-1", State: v1alpha1.StandbyStopped, HourlyPrice: "0.002856",
+			})
+		}
+	}))
+	table, _, _ := runFleet(t, f, asTable, "default")
+	if text := strings.Join(strings.Fields(table), " "); !strings.Contains(text, "of-default default type AD-1 Stopped 0.0029 The standby nodes' volumes cost 0.0057") || strings.Contains(text, "gpu") {
+		t.Errorf("the table is:\n%s", table)
+	}
+	stdout, _, _ := runFleet(t, f, asJSON)
+	var got fleet.Report
+	if lo.Must0(json.Unmarshal([]byte(stdout), &got)); len(got.Standby.Nodes) != 3 || got.Standby.HourlyCost != 0.008568 {
+		t.Errorf("got %+v", got.Standby)
+	}
+}
+
 func TestAnEmptyFleetIsNoError(t *testing.T) {
 	f := testbed.New(t, ocisim.Options{})
 	if stdout, _, err := runFleet(t, f, asJSON); err != nil || !strings.Contains(stdout, `"nodePools": []`) {

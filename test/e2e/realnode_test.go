@@ -111,34 +111,44 @@ func bootRealNode(t *testing.T) realNode {
 		return expect(r.claim.Status.ProviderID != "", "nothing was launched")
 	})
 
-	// On a busy machine the boot can outlast the 15 minutes that a claim has to register, so the controller is stopped
-	// meanwhile. When it is back, it leaves core one poll interval to find the Node.
-	s.StopControllers()
-	var err error
-	began := time.Now()
-	r.machine, err = vm.Boot(s.ctx, s.Lab, vm.Config{Image: *guestImage, Dir: t.TempDir(), InstanceID: r.claim.Status.ProviderID, InstallerFailures: 1})
-	s.must(err)
-	t.Cleanup(func() {
-		if r.machine.Kill(); t.Failed() {
-			t.Logf("The guest's console:\n%s", r.machine.Output())
-		}
+	r.machine = s.joinGuest(func() (*vm.Machine, error) {
+		return vm.Boot(s.ctx, s.Lab, vm.Config{Image: *guestImage, Dir: t.TempDir(), InstanceID: r.claim.Status.ProviderID, InstallerFailures: 1})
 	})
-	await := func(what string, done func() bool) {
-		for ; !done(); time.Sleep(time.Second) {
-			if !r.machine.Running() || time.Since(began) > bootPatience {
-				t.Fatalf("never saw %s in %s", what, time.Since(began).Round(time.Second))
-			}
-		}
-		t.Logf("Saw %s %s after the guest was switched on", what, time.Since(began).Round(time.Second))
-	}
-	await("a Node", func() bool { return len(s.nodes()) > 0 })
-	s.restart()
-	await("a ready container", func() bool { return len(s.workingNodes("app")) > 0 })
+	s.awaitGuest(r.machine, "a ready container", func() bool { return len(s.workingNodes("app")) > 0 })
 	r.node = s.workingNodes("app")[0]
 	if r.node.Spec.ProviderID != r.claim.Status.ProviderID {
 		t.Fatalf("the pod runs on %s, which is not the guest", r.node.Name)
 	}
 	return r
+}
+
+// joinGuest switches a guest on, and waits for its Node. On a busy machine that can outlast the 15 minutes that a claim
+// has to register, so the controller is stopped meanwhile. When it is back, it leaves core one poll interval to find the Node.
+func (s *scenario) joinGuest(switchOn func() (*vm.Machine, error)) *vm.Machine {
+	s.StopControllers()
+	machine, err := switchOn()
+	s.must(err)
+	s.t.Cleanup(func() {
+		if machine.Kill(); s.t.Failed() {
+			s.t.Logf("The guest's console:\n%s", machine.Output())
+		}
+	})
+	s.awaitGuest(machine, "a Node", func() bool { return len(s.nodes()) > 0 })
+	s.restart()
+	return machine
+}
+
+// awaitGuest is eventually for what a running guest must bring about.
+func (s *scenario) awaitGuest(machine *vm.Machine, what string, done func() bool) {
+	s.t.Helper()
+	began := time.Now()
+	for running := true; !done(); time.Sleep(time.Second) {
+		if !running || time.Since(began) > bootPatience {
+			s.t.Fatalf("never saw %s in %s", what, time.Since(began).Round(time.Second))
+		}
+		running = machine.Running()
+	}
+	s.t.Logf("Saw %s after %s", what, time.Since(began).Round(time.Second))
 }
 
 func slowToStop(template *corev1.PodTemplateSpec) {

@@ -112,6 +112,8 @@ func TestStandbyNodesKeepEveryReplicaServingThroughAStorm(t *testing.T) {
 	t.Log(outlook.Message)
 	s.check(outlook.BootSeconds >= int32(config.Boot.Seconds()) && outlook.StartSeconds >= int32(config.Start.Seconds()), "the measured times are %+v", outlook)
 	s.check(s.metrics().Sum("karpenter_oci_storm_survivable") == 1, "the metric does not agree with the status")
+	s.doctor().names("ok storm OCINodeClass default", "Nodes boot in")
+	s.check(containsAll(s.cli("", "fleet").stdout, "STANDBY NODE", "cost 0.0086 USD"), "fleet does not list three standby nodes")
 	if config.CNI == ocisim.VCNNative {
 		owners := lo.CountValuesBy(s.podNetworks(), func(n unstructured.Unstructured) string { return lo.FirstOrEmpty(n.GetOwnerReferences()).Kind })
 		s.check(owners["OCINodeClass"] == 3, "the NativePodNetworks of the standby nodes are not kept: their owners are %v", owners)

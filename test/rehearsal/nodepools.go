@@ -37,7 +37,7 @@ func (r *run) ensureNodePool(ctx context.Context) error {
 		return nil
 	}
 	r.note("The manifests hold no NodePool, so that of %s is used.", Example)
-	example, err := readExample()
+	example, err := ReadExample(Example)
 	if err != nil {
 		return fmt.Errorf("reading %s: %w; give a NodePool and an OCINodeClass with -f", Example, err)
 	}
@@ -54,12 +54,13 @@ func (r *run) ensureNodePool(ctx context.Context) error {
 	return nil
 }
 
-func readExample() (Manifests, error) {
+// ReadExample reads a file of the checkout.
+func ReadExample(name string) (Manifests, error) {
 	root, err := lab.Root()
 	if err != nil {
 		return nil, err
 	}
-	file, err := os.Open(filepath.Join(root, Example))
+	file, err := os.Open(filepath.Join(root, name))
 	if err != nil {
 		return nil, err
 	}

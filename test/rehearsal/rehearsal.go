@@ -23,6 +23,8 @@ type Plan struct {
 	Notice time.Duration
 	// Timeout bounds the wait for the workloads to start, and again the wait for them to recover.
 	Timeout time.Duration
+	// BeforeStorm, if set, is called once the workloads serve and the standby nodes are stopped.
+	BeforeStorm func()
 }
 
 // run is one rehearsal in progress.
@@ -63,6 +65,12 @@ func Run(ctx context.Context, l *lab.Lab, plan Plan, progress func(line string))
 	}
 	switch plan.Event {
 	case Storm:
+		if err := r.awaitStandby(ctx); err != nil {
+			return Report{}, err
+		}
+		if plan.BeforeStorm != nil {
+			plan.BeforeStorm()
+		}
 		return r.record(ctx, func() error { return r.startStorm(hosts) })
 	case Drift:
 		return r.record(ctx, func() error { return r.startDrift(ctx) })

@@ -37,7 +37,7 @@ type snapshot struct {
 	workloads []workloadState
 	// hosts are the nodes on which replicas serve.
 	hosts sets.Set[string]
-	// launching is true while a node is on its way.
+	// launching is true while a node for pods is on its way.
 	launching bool
 	// stopping is true while a pod of the workloads is shutting down, and starting while one is warming up.
 	stopping, starting bool
@@ -70,7 +70,7 @@ func (r *run) observe(ctx context.Context) (snapshot, error) {
 		}
 	}
 	s := snapshot{hosts: sets.New[string](), launching: lo.SomeBy(claims.Items, func(claim karpv1.NodeClaim) bool {
-		return claim.DeletionTimestamp == nil && !claim.StatusConditions().IsTrue(karpv1.ConditionTypeInitialized)
+		return claim.DeletionTimestamp == nil && !preparesStandby(claim) && !claim.StatusConditions().IsTrue(karpv1.ConditionTypeInitialized)
 	})}
 	live, threatened := serving.LiveNodes(r.lab.Sim), r.threatenedNodes()
 	for _, workload := range slices.SortedFunc(maps.Keys(r.replicas), serving.Workload.Compare) {

@@ -8,6 +8,8 @@ package vm
 import (
 	"context"
 	"fmt"
+	"io"
+	"net"
 	"net/url"
 	"os"
 	"os/exec"
@@ -42,9 +44,16 @@ type Config struct {
 // Machine is a running guest.
 type Machine struct {
 	*lab.Program
+
+	lab    *lab.Lab
+	config Config
+	// args are QEMU's, and boots counts how often it has been run with them.
+	args  []string
+	boots int
 }
 
-// Boot starts a machine, and does not wait for it. It loses power when its instance ends or the context is done.
+// Boot starts a machine, and does not wait for it. It shuts down when its instance is stopped, and loses power when
+// that ends or the context is done.
 func Boot(ctx context.Context, l *lab.Lab, config Config) (*Machine, error) {
 	guest, found := l.Sim.Guest(config.InstanceID)
 	if !found || !guest.CutOff {
@@ -66,7 +75,7 @@ func Boot(ctx context.Context, l *lab.Lab, config Config) (*Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	qemu, err := l.StartProgram("guest-"+guest.PrivateIP, "qemu-system-x86_64", append([]string{
+	off := &Machine{lab: l, config: config, args: append([]string{
 		"-accel", "tcg", "-machine", "q35", "-cpu", "Nehalem", "-nodefaults", "-no-user-config", "-no-reboot",
 		"-smp", fmt.Sprint(guest.VCPUs), "-m", fmt.Sprintf("%dG", int(guest.MemoryGB)),
 		"-kernel", filepath.Join(config.Image, "kernel"), "-initrd", filepath.Join(config.Image, "initrd"),
@@ -74,14 +83,35 @@ func Boot(ctx context.Context, l *lab.Lab, config Config) (*Machine, error) {
 		"-drive", "if=none,id=root,format=qcow2,cache=unsafe,file=" + optionValue(root), "-device", "virtio-blk-pci,drive=root",
 		"-drive", "if=none,id=seed,format=raw,readonly=on,file=" + optionValue(seed), "-device", "virtio-blk-pci,drive=seed",
 		"-netdev", network, "-device", "virtio-net-pci,netdev=lab,romfile=", "-device", "virtio-rng-pci",
-		"-display", "none", "-serial", "stdio",
-	}, volumes...)...)
-	if err != nil {
+		"-display", "none", "-serial", "stdio", "-monitor", "unix:" + optionValue(monitorPath(config)) + ",server=on,wait=off",
+	}, volumes...)}
+	return off.SwitchOn(ctx)
+}
+
+// SwitchOn boots a machine that is off from the same disks, and returns it.
+func (m *Machine) SwitchOn(ctx context.Context) (*Machine, error) {
+	on := *m
+	on.boots++
+	var err error
+	if on.Program, err = m.lab.StartProgram(fmt.Sprint("guest-boot-", on.boots), "qemu-system-x86_64", m.args...); err != nil {
 		return nil, err
 	}
-	m := &Machine{qemu}
-	go m.followInstance(ctx, l.Sim, config.InstanceID)
-	return m, nil
+	go on.followInstance(ctx)
+	return &on, nil
+}
+
+func monitorPath(config Config) string { return filepath.Join(config.Dir, "monitor") }
+
+// pressPowerButton asks the guest to shut down, as OCI's SOFTSTOP does.
+func (m *Machine) pressPowerButton(ctx context.Context) error {
+	monitor, err := new(net.Dialer).DialContext(ctx, "unix", monitorPath(m.config))
+	if err != nil {
+		return err
+	}
+	// QEMU drops a command whose connection closes before it has been read.
+	context.AfterFunc(ctx, func() { _ = monitor.Close() })
+	_, err = io.WriteString(monitor, "system_powerdown\n")
+	return err
 }
 
 // isolatedNetwork returns QEMU's options for a network on which the cluster's endpoint leads to the lab's API server.
@@ -129,11 +159,16 @@ func makeVolumes(ctx context.Context, config Config, guest ocisim.Guest) ([]stri
 	return options, nil
 }
 
-func (m *Machine) followInstance(ctx context.Context, sim *ocisim.Sim, id string) {
+func (m *Machine) followInstance(ctx context.Context) {
 	defer m.Kill()
-	for ctx.Err() == nil && m.Running() {
-		if instance, _ := sim.Instance(id); !instance.Alive() {
+	sim := m.lab.Sim
+	for pressed := false; ctx.Err() == nil && m.Running(); {
+		instance, _ := sim.Instance(m.config.InstanceID)
+		if !instance.Alive() {
 			return
+		}
+		if !pressed && (instance.State == ocisim.Stopping || instance.State == ocisim.Stopped) {
+			pressed = m.pressPowerButton(ctx) == nil
 		}
 		time.Sleep(100 * time.Millisecond)
 	}

@@ -43,6 +43,20 @@ systemctl start containerd
 ctr --namespace k8s.io images import /opt/busybox.tar
 
 echo "oke-install.sh: starting the kubelet"
-systemd-run --unit kubelet --property StandardError=journal+console /seed/kubelet \
+printf '%q ' exec /seed/kubelet \
   --kubeconfig /etc/kubernetes/kubelet.conf --config /etc/kubernetes/kubelet-config.json --cloud-provider external \
-  --hostname-override "$address" --node-ip "$address" --node-labels "$lab_label" "${extra_args[@]}"
+  --hostname-override "$address" --node-ip "$address" --node-labels "$lab_label" "${extra_args[@]}" >/etc/kubernetes/run-kubelet
+# Like OKE's, the service starts again at each boot.
+cat >/etc/systemd/system/kubelet.service <<END
+[Unit]
+Requires=containerd.service
+After=containerd.service systemd-networkd.service
+RequiresMountsFor=/seed
+[Service]
+ExecStart=/bin/bash /etc/kubernetes/run-kubelet
+StandardError=journal+console
+Restart=on-failure
+[Install]
+WantedBy=multi-user.target
+END
+systemctl enable --now kubelet.service

@@ -64,6 +64,7 @@ func Run(ctx context.Context, in *remote.Installation, planned Planned) []*Findi
 			d.checkClass(ctx, &classes[i])
 		}
 		d.checkConditions(&classes[i])
+		d.checkStorm(&classes[i])
 	}
 	for i := range pools {
 		d.checkPool(ctx, &pools[i], classes)

@@ -3,7 +3,6 @@ package fleet
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strconv"
 
@@ -89,7 +88,7 @@ func nodeOf(claim *karpv1.NodeClaim, requested Resources) Node {
 		Paid: Resources{VCPUs: float64(number(v1alpha1.LabelInstanceCPU)), MemoryGB: float64(size.MemoryGB), GPUs: float64(gpus)},
 	}
 	n.shares, _ = catalog.PriceSharesOf(labels[v1alpha1.LabelInstanceShape], size, gpus, number(v1alpha1.LabelInstanceLocalNVMe))
-	if price, err := strconv.ParseFloat(claim.Annotations[v1alpha1.AnnotationHourlyPrice], 64); err == nil && price >= 0 && !math.IsInf(price, 0) {
+	if price, known := parsePrice(claim.Annotations[v1alpha1.AnnotationHourlyPrice]); known {
 		n.Price = &price
 	}
 	return n

@@ -12,6 +12,7 @@ import (
 type Report struct {
 	NodePools []NodePool `json:"nodePools"`
 	Total     Summary    `json:"total"`
+	Standby   Standby    `json:"standby"`
 }
 
 // NodePool is the Summary of one NodePool. The name is empty for the nodes that belong to none.

@@ -44,6 +44,8 @@ func (r *round) followPreparing(ctx context.Context, claim *karpv1.NodeClaim) er
 	case why != "":
 	case used:
 		why = standby.ReasonUsed
+	case r.Inventory.Last().Instances[claim.Status.ProviderID].State == oci.Stopped:
+		why = "someone has stopped it"
 	case r.class == nil:
 		return nil
 	case drift.Difference(claim, r.class) != "":

@@ -1,0 +1,147 @@
+package standbynodes_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed/expect"
+	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
+)
+
+func TestStandbyNodesFollowTheSpotPodsWithoutChurn(t *testing.T) {
+	for _, fit := range []string{"Grid", "Exact"} {
+		t.Run(fit, func(t *testing.T) {
+			f := newFixture(t, keepAll, "flex: {fit: "+fit+"}")
+			spot := f.addSpotNode()
+			f.addPods(spot, 6)
+			first := f.awaitStandby(1)
+			launches := len(f.Sim.State().Launches)
+
+			// A rollout's extra pods come and go, and so does a peak that one review sees.
+			for _, more := range []int{2, 2, 20} {
+				extra := f.addPods(spot, more)
+				f.steps(lo.Ternary(more == 20, 1, 3))
+				f.Remove(extra...)
+				f.steps(3)
+			}
+			f.restart()
+			f.steps(12)
+			expect.Equal(t, "launches for passing changes", len(f.Sim.State().Launches), launches)
+			expect.Equal(t, "the standby node", f.awaitStandby(1)[0], first[0])
+
+			grown := f.addPods(spot, 14)
+			larger := f.awaitStandby(1, first...)
+			expect.Equal(t, "room for 20 CPUs", f.instance(larger[0]).OCPUs > 10, true)
+			apart := f.addPods(spot, 3, alone)
+			expect.Equal(t, "the larger one is kept", slices.Contains(f.awaitStandby(3), larger[0]), true)
+
+			f.Remove(slices.Concat(grown, apart)...)
+			f.steps(8)
+			expect.Equal(t, "standby nodes soon after the pods went", len(f.standbyNodes()), 3)
+			f.awaitStandby(1)
+			f.awaitNoLeak()
+			expect.Equal(t, "launches in all", len(f.Sim.State().Launches), launches+3)
+		})
+	}
+}
+
+func TestShareAndMinimumSetTheNumber(t *testing.T) {
+	f := newFixture(t, "standby: {spotPercent: 50}")
+	f.addPods(f.addSpotNode(), 4, alone)
+	onDemand, _ := f.Launch("1", testbed.OnDemand)
+	f.join(onDemand)
+	f.addPods(onDemand, 4, alone)
+	half := f.awaitStandby(2)
+	f.Ready("standby: {spotPercent: 50, minNodes: 3}")
+	expect.Equal(t, "the first two are kept", lo.Every(f.awaitStandby(3), half), true)
+}
+
+func TestStandbyNodeIsWhereItsPodsMayRunAndApartFromTheirSpot(t *testing.T) {
+	f := newFixture(t, keepAll)
+	inZone := func(pod *corev1.Pod) {
+		pod.Spec.NodeSelector = map[string]string{corev1.LabelTopologyZone: ocisim.Zone(2)}
+	}
+	f.addPods(f.addSpotNode(testbed.Shape(e4), testbed.In(corev1.LabelTopologyZone, ocisim.Zone(2))), 1, inZone)
+	stopped := f.instance(f.awaitStandby(1)[0])
+	expect.Equal(t, "availability domain", stopped.AD, 2)
+	expect.Equal(t, "shape, although E4 is cheaper", stopped.Shape, e5)
+	expect.Equal(t, "NodePool tag", stopped.FreeformTags[v1alpha1.TagNodePool], "default")
+}
+
+func TestStaticNodePoolGetsOneForEachSpotNode(t *testing.T) {
+	f := newFixture(t, keepAll)
+	f.Edit(f.pool, func() { f.pool.Spec.Replicas = new(int64(2)) })
+	f.addPods(f.addSpotNode(), 1)
+	f.addPods(f.addSpotNode(), 1)
+	f.awaitStandby(2)
+}
+
+func TestShapesThatAreBilledWhileStoppedGetNoneAndTheStatusSaysWhy(t *testing.T) {
+	f := newFixture(t, keepOne)
+	f.Edit(f.pool, func() { f.pool.Spec.Template.Spec.Requirements = []testbed.Requirement{testbed.Shape(dense)} })
+	f.steps(4)
+	expect.Equal(t, "launches", len(f.Sim.State().Launches), 0)
+	expect.Says(t, f.outlook().Message, "NodePool default", "billed while stopped")
+}
+
+func TestOutlookChangesOnceTheStandbyNodesAreStopped(t *testing.T) {
+	f := newFixture(t)
+	spot := f.addSpotNode()
+	f.addPods(spot, 2)
+	slowBoots := func() {
+		for _, claim := range f.StoredClaims() {
+			f.Edit(claim, func() { claim.Status.Conditions = nil })
+		}
+		f.setBoot(165 * time.Second)
+	}
+	f.step()
+	slowBoots()
+	f.step()
+	expect.Equal(t, "survivable", f.outlook().Survivable, false)
+	expect.Says(t, f.outlook().Message, "boot in 165s", "allows 75s", "standby.spotPercent: 100")
+
+	f.Ready(keepAll)
+	f.step()
+	expect.Says(t, f.outlook().Message, "do not have room for all spot pods yet")
+	f.awaitStandby(1)
+	slowBoots()
+	f.step()
+	expect.Equal(t, "survivable", f.outlook().Survivable, true)
+
+	f.addPods(spot, 1, func(pod *corev1.Pod) {
+		pod.Spec.NodeSelector = map[string]string{karpv1.CapacityTypeLabelKey: karpv1.CapacityTypeSpot}
+	})
+	f.step()
+	expect.Equal(t, "survivable", f.outlook().Survivable, false)
+	expect.Says(t, f.outlook().Message, "only on spot")
+}
+
+func TestLaunchesThatKeepFailingAreMadeMoreAndMoreRarely(t *testing.T) {
+	f := newFixture(t, keepOne)
+	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Limit}))
+	f.steps(20)
+	expect.Equal(t, "launches in ten minutes", len(f.Sim.State().Launches), 5)
+	expect.Equal(t, "offerings that the refusals have made unavailable", len(f.Refresh().Status.UnavailableOfferings), 0)
+}
+
+func TestStandbyNodeGivesWayToALaunchThatALimitRefuses(t *testing.T) {
+	f := newFixture(t, keepOne)
+	zone := testbed.In(corev1.LabelTopologyZone, ocisim.Zone(1))
+	f.Edit(f.pool, func() { f.pool.Spec.Template.Spec.Requirements = []testbed.Requirement{testbed.Shape(e4), zone} })
+	stopped := f.awaitStandby(1)[0]
+	f.Must(f.Sim.SetLimit("standard-e4-core-count", 0, 4))
+
+	expect.NoCapacity(t, f.Create(t.Context(), f.Claim("7", testbed.Shape(e4), zone)))
+	f.awaitStandby(0)
+	f.steps(3)
+	expect.Equal(t, "alive", f.instance(stopped).Alive(), false)
+	expect.Says(t, f.outlook().Message, "service limit")
+	f.Launch("7", testbed.Shape(e4), zone)
+}
