@@ -121,11 +121,10 @@ func (f *fixture) launchPrepared(claim *karpv1.NodeClaim) {
 	}
 }
 
-func (f *fixture) join(claim *karpv1.NodeClaim) *corev1.Node {
+func (f *fixture) join(claim *karpv1.NodeClaim) {
 	node := f.Join(claim)
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(f.Time.Now())}}
 	f.Must(f.Kube.Status().Update(f.t.Context(), node))
-	return node
 }
 
 func (f *fixture) finalize(claim *karpv1.NodeClaim) {

@@ -1,6 +1,7 @@
 package standbynodes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -144,9 +145,10 @@ func (r *round) checkStart(ctx context.Context, claim *karpv1.NodeClaim) error {
 		return err
 	}
 	failure := &oci.Error{Op: "InstanceAction", Class: oci.OutOfCapacity, Message: "the instance went back to STOPPED, most likely for lack of a host"}
-	switch boot := time.Duration(lo.FromPtr(r.nodeClass.Status.Storm).BootSeconds) * time.Second; {
-	case found.State == oci.Starting && waited > max(boot, r.Timing.PreemptionNotice/2):
-		failure.Class, failure.Message = oci.Uncertain, "the instance is still STARTING, and a launch would have been faster"
+	measured := lo.FromPtr(r.nodeClass.Status.Storm)
+	switch patience := max(time.Duration(cmp.Or(measured.StartSeconds, measured.BootSeconds))*time.Second, r.Timing.PreemptionNotice/2); {
+	case found.State == oci.Starting && waited > patience:
+		failure.Class, failure.Message = oci.Uncertain, fmt.Sprintf("the instance is still STARTING after %s", patience)
 	case found.State != oci.Stopped:
 		return nil
 	}

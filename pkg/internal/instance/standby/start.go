@@ -141,7 +141,7 @@ func (s *starter) start(ctx context.Context, node v1alpha1.StandbyNode, p placem
 		s.giveBack(ctx, node, err)
 	case p.Entry.Machine.Shape.Flex != nil && (found.OCPUs != record.OCPUs || found.MemoryGB != record.MemoryGB), found.Shape != record.Shape:
 		s.discard(ctx, node, "someone has resized it")
-	case found.State != oci.Stopped && !(resumed && poweredOn(found)):
+	case found.State != oci.Stopped && (!resumed || !poweredOn(found)):
 		s.discard(ctx, node, fmt.Sprintf("its instance is %s", found.State))
 	case found.State != oci.Stopped || s.powerOn(ctx, node, record):
 		s.Publish(s.claim, corev1.EventTypeNormal, "StandbyStarted", fmt.Sprintf("Started the standby node %s, %s, in place of a launch.", node.InstanceID, record))
