@@ -55,6 +55,7 @@ func TestBadInputNamesTheFix(t *testing.T) {
 	onDemand := sim.Inject(ocisim.Instance{})
 	for line, want := range map[string]string{
 		"up --ads 2":                     "1 or 3",
+		"up --start -1s":                 "above zero",
 		"up --cni calico":                "flannel or vcn-native",
 		"up --set logLevel":              "NAME=VALUE",
 		"up --shapes none.json":          "none.json",

@@ -26,7 +26,9 @@ type cliResult struct {
 
 // cli runs a command of karpenter-oci. Its flags leave nothing to the environment, which may name a real tenancy.
 func (s *scenario) cli(stdin, command string, args ...string) cliResult {
-	if command != "convert" {
+	if command == "fleet" {
+		args = append([]string{"--kubeconfig", s.Kubeconfig()}, args...)
+	} else if command != "convert" {
 		args = append([]string{"--kubeconfig", s.Kubeconfig(), "--config-file", s.Sim.ConfigFile, "--profile", "DEFAULT", "--auth", "api_key", "--oci-endpoint", s.Sim.URL}, args...)
 	}
 	var stdout, stderr strings.Builder

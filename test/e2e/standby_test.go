@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -108,6 +109,8 @@ func TestStandbyNodesKeepEveryReplicaServingThroughAStorm(t *testing.T) {
 
 	awaitBoot()
 	s.check(!lo.Some(s.awaitStandby(3), standby), "a node that has run pods is a standby node again")
+	prepared := lo.CountBy(s.Sim.State().Instances, func(in ocisim.Instance) bool { return strings.HasPrefix(in.Name, "standby-") })
+	s.check(prepared == 6, "%d standby nodes were launched, want three before the storm and three after it", prepared)
 	outlook := s.awaitOutlook(true, lo.Ternary(*fullSize, "Standby nodes have room for all spot pods, and start in", "Nodes boot in"))
 	t.Log(outlook.Message)
 	s.check(outlook.BootSeconds >= int32(config.Boot.Seconds()) && outlook.StartSeconds >= int32(config.Start.Seconds()), "the measured times are %+v", outlook)

@@ -97,11 +97,7 @@ func (c *Controller) pollClass(ctx context.Context, cached *v1alpha1.OCINodeClas
 	if readErr != nil {
 		return errors.Join(err, readErr)
 	}
-	began := c.Clock.Now()
-	err = errors.Join(err, r.review(ctx, h))
-	// Planning for thousands of pods takes seconds, and must not take more than a small share of the processor.
-	h.nextReview = c.Clock.Now().Add(max(c.Timing.PollInterval, 20*c.Clock.Since(began)))
-	return err
+	return errors.Join(err, r.review(ctx, h))
 }
 
 func usesStandby(class *v1alpha1.OCINodeClass) bool {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -15,11 +16,15 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance/standby"
 )
 
+// Planning for so many pods takes a second or two, so each such number puts the next review off by a further poll interval.
+const podsPerInterval = 1000
+
 // review brings each NodePool's standby nodes in line with its pods, and stores the outlook for a storm.
 func (r *round) review(ctx context.Context, h *history) error {
 	if r.class == nil {
 		return nil
 	}
+	h.nextReview = r.Clock.Now().Add(r.Timing.PollInterval)
 	nodes, spotOnly, err := r.spotNodes(ctx)
 	if err != nil {
 		return err
@@ -49,7 +54,7 @@ func (r *round) review(ctx context.Context, h *history) error {
 			situation.Obstacle = fmt.Sprintf("NodePool %s lacks standby nodes, because %v.", name, result.obstacle)
 		}
 	}
-	h.trends = trends
+	h.trends, h.nextReview = trends, h.nextReview.Add(time.Duration(planned/podsPerInterval)*r.Timing.PollInterval)
 	if spec.SpotPercent > 0 && planned < situation.SpotPods-spotOnly && situation.Obstacle == "" {
 		situation.Obstacle = "No NodePool of this NodeClass could launch an on-demand node for some of the spot pods: check its requirements and limits."
 	}
