@@ -41,7 +41,8 @@ type balanced struct {
 }
 
 // balance launches the standby nodes that a NodePool lacks, and discards those that it has long had no need of.
-func (r *round) balance(ctx context.Context, pool *karpv1.NodePool, needs []need, t *trend) (balanced, error) {
+func (r *round) balance(ctx context.Context, pool *karpv1.NodePool, planned []need, t *trend) (balanced, error) {
+	needs := wanted(planned, r.nodeClass.Spec.Standby, pool)
 	all, launching, err := r.candidates(ctx, pool.Name, needs)
 	if err != nil {
 		return balanced{}, err
@@ -80,17 +81,24 @@ func (r *round) balance(ctx context.Context, pool *karpv1.NodePool, needs []need
 	}
 
 	// During a shortage of on-demand nothing can be planned, and a standby node that was removed could not be replaced.
-	if _, obstacle := claimToPrepare(need{claim: anyClaimOf(pool)}, pool, offered); errors.Is(obstacle, errUnavailable) {
-		return result, errors.Join(errs...)
+	if _, obstacle := claimToPrepare(need{claim: anyClaimOf(pool)}, pool, offered); !errors.Is(obstacle, errUnavailable) {
+		errs = append(errs, r.discardSurplus(ctx, stopped, now, r.demandOf(planned, pool), t))
 	}
-	spare := lo.Reject(stopped, func(_ candidate, i int) bool { return slices.Contains(now, i) })
-	surplus := t.surplus(r.Clock.Now(), lo.Map(spare, func(c candidate, _ int) string { return c.InstanceID }))
-	for _, c := range spare {
-		if slices.Contains(surplus, c.InstanceID) {
+	return result, errors.Join(errs...)
+}
+
+// discardSurplus takes the indexes of those of the stopped standby nodes that have a need.
+func (r *round) discardSurplus(ctx context.Context, stopped []candidate, matched []int, d demand, t *trend) error {
+	id := func(c candidate, _ int) string { return c.InstanceID }
+	needed, others := lo.FilterReject(stopped, func(_ candidate, i int) bool { return slices.Contains(matched, i) })
+	surplus := t.surplus(r.Clock.Now(), d, lo.Map(needed, id), lo.Map(others, id))
+	var errs []error
+	for _, c := range others {
+		if c.ageing || slices.Contains(surplus, c.InstanceID) {
 			errs = append(errs, r.discard(ctx, c.StandbyNode, "its NodePool no longer needs it"))
 		}
 	}
-	return result, errors.Join(errs...)
+	return errors.Join(errs...)
 }
 
 // candidates returns a NodePool's standby nodes in the order in which to keep them, and whether a further one has yet to be launched.

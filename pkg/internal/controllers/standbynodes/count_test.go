@@ -1,6 +1,7 @@
 package standbynodes_test
 
 import (
+	"context"
 	"slices"
 	"testing"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
@@ -50,6 +52,23 @@ func TestStandbyNodesFollowTheSpotPodsWithoutChurn(t *testing.T) {
 			expect.Equal(t, "launches in all", len(f.Sim.State().Launches), launches+3)
 		})
 	}
+}
+
+func TestStandbyNodeThatOnlySomePlansNeedIsKeptUntilThePodsChange(t *testing.T) {
+	f := newFixture(t, keepAll)
+	pods := f.addPods(f.addSpotNode(), 2, alone)
+	both := f.awaitStandby(2)
+	simulate := f.controller.Simulate
+	f.controller.Simulate = func(ctx context.Context, pods []*corev1.Pod) (scheduling.Results, error) {
+		for _, pod := range pods {
+			pod.Spec.Containers[0].Ports = nil
+		}
+		return simulate(ctx, pods)
+	}
+	f.steps(15)
+	expect.Equal(t, "both are kept", lo.Every(f.awaitStandby(2), both), true)
+	f.Remove(pods[0])
+	f.awaitStandby(1)
 }
 
 func TestShareAndMinimumSetTheNumber(t *testing.T) {

@@ -49,7 +49,10 @@ func TestSuccessorIsStoppedBeforeAStandbyNodeReachesItsAge(t *testing.T) {
 	f := newFixture(t, "standby: {minNodes: 1, maxAge: 10h}")
 	old := f.awaitStandby(1)[0]
 	f.Time.Skip(9 * time.Hour)
-	expect.Equal(t, "the old one is still there", lo.Contains(f.awaitStandby(2), old), true)
+	f.until("its successor", func() bool {
+		return len(f.standbyNodes()) == 2 && f.standbyNodes()[1].State == v1alpha1.StandbyStopped || !f.instance(old).Alive()
+	})
+	expect.Equal(t, "the old one is still there", f.instance(old).Alive(), true)
 	f.awaitStandby(1, old)
 }
 

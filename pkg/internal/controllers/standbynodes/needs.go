@@ -12,6 +12,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/podrules"
@@ -20,7 +21,7 @@ import (
 // need is a claim that core would make if all spot were lost, and that a standby node should be ready for.
 type need struct {
 	claim *karpv1.NodeClaim
-	pods  int
+	pods  []*corev1.Pod
 }
 
 // spotNode is a node on spot, or one that stands in for spot and whose pods will return there.
@@ -77,7 +78,7 @@ func (r *round) planStorm(ctx context.Context, nodes []spotNode) (map[string][]n
 	for _, node := range nodes {
 		// A static NodePool replaces each node with one, whatever runs there.
 		if pool := r.nodePools[node.nodePool]; pool != nil && pool.Spec.Replicas != nil {
-			needs[pool.Name] = append(needs[pool.Name], need{anyClaimOf(pool), len(node.pods)})
+			needs[pool.Name] = append(needs[pool.Name], need{anyClaimOf(pool), node.pods})
 			continue
 		}
 		for _, pod := range node.pods {
@@ -94,7 +95,7 @@ func (r *round) planStorm(ctx context.Context, nodes []spotNode) (map[string][]n
 		return nil, fmt.Errorf("planning for the loss of all spot: %w", err)
 	}
 	for _, planned := range results.NewNodeClaims {
-		needs[planned.NodePoolName] = append(needs[planned.NodePoolName], need{planned.ToNodeClaim(), len(planned.Pods)})
+		needs[planned.NodePoolName] = append(needs[planned.NodePoolName], need{planned.ToNodeClaim(), planned.Pods})
 	}
 	return needs, nil
 }
@@ -103,7 +104,7 @@ func (r *round) planStorm(ctx context.Context, nodes []spotNode) (map[string][]n
 // as minNodes asks for.
 func wanted(all []need, spec v1alpha1.Standby, pool *karpv1.NodePool) []need {
 	all = slices.Clone(all)
-	slices.SortStableFunc(all, func(a, b need) int { return cmp.Compare(b.pods, a.pods) })
+	slices.SortStableFunc(all, func(a, b need) int { return cmp.Compare(len(b.pods), len(a.pods)) })
 	var chosen []need
 	for _, n := range all {
 		if spec.SpotPercent == 100 || 100*podsOf(chosen) < int(spec.SpotPercent)*podsOf(all) {
@@ -116,7 +117,13 @@ func wanted(all []need, spec v1alpha1.Standby, pool *karpv1.NodePool) []need {
 	return chosen
 }
 
-func podsOf(needs []need) int { return lo.SumBy(needs, func(n need) int { return n.pods }) }
+func podsOf(needs []need) int { return lo.SumBy(needs, func(n need) int { return len(n.pods) }) }
+
+// demandOf takes all of a NodePool's needs, and not only the wanted ones.
+func (r *round) demandOf(all []need, pool *karpv1.NodePool) demand {
+	total := resources.RequestsForPods(lo.FlatMap(all, func(n need, _ int) []*corev1.Pod { return n.pods })...)
+	return demand{total.Cpu().MilliValue(), total.Memory().Value(), total.Pods().Value(), pool.Generation, r.class.Generation}
+}
 
 // anyClaimOf returns a claim that any node of the NodePool would satisfy.
 func anyClaimOf(pool *karpv1.NodePool) *karpv1.NodeClaim {

@@ -48,7 +48,7 @@ func (r *round) review(ctx context.Context, h *history) error {
 		}
 		pool := r.nodePools[name]
 		trends[name] = lo.CoalesceOrEmpty(h.trends[name], &trend{interval: r.Timing.PollInterval})
-		result, err := r.balance(ctx, pool, wanted(needs[name], spec, pool), trends[name])
+		result, err := r.balance(ctx, pool, needs[name], trends[name])
 		errs, planned, situation.Covered = append(errs, err), planned+podsOf(needs[name]), situation.Covered+result.covered
 		if result.obstacle != nil && situation.Obstacle == "" {
 			situation.Obstacle = fmt.Sprintf("NodePool %s lacks standby nodes, because %v.", name, result.obstacle)

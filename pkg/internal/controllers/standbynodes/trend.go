@@ -16,6 +16,12 @@ const (
 	longestPause = 30 * time.Minute
 )
 
+// demand is what a NodePool's needs are planned from.
+type demand struct {
+	milliCPU, memory, pods                  int64
+	nodePoolGeneration, nodeClassGeneration int64
+}
+
 // trend is what the reviews have seen of one NodePool. It keeps passing changes from launching or terminating anything.
 type trend struct {
 	interval time.Duration
@@ -23,8 +29,9 @@ type trend struct {
 	pods int
 	// shortSince is zero unless standby nodes are missing.
 	shortSince time.Time
-	// spareSince is by instance.
+	// spareSince and neededFor are by instance.
 	spareSince map[string]time.Time
+	neededFor  map[string]demand
 	// launched is when the last of so many batches was launched, since the NodePool last had all that it needs.
 	launched time.Time
 	batches  int
@@ -47,8 +54,12 @@ func (t *trend) mayLaunch(now time.Time, missing, pods int, storm bool) bool {
 	return true
 }
 
-// surplus notes which instances no need has, and returns those that have been spare for long enough.
-func (t *trend) surplus(now time.Time, spare []string) []string {
+// surplus notes which instances this review has a need for and which it has not, and returns those that have been spare
+// for long enough. Core's plans for the same pods differ by chance, and a storm may bring any of them. So an instance
+// that one plan needed is not spare until the demand has changed.
+func (t *trend) surplus(now time.Time, d demand, needed, others []string) []string {
+	kept, spare := lo.FilterReject(others, func(id string, _ int) bool { return t.neededFor[id] == d })
+	t.neededFor = lo.SliceToMap(append(kept, needed...), func(id string) (string, demand) { return id, d })
 	t.spareSince = lo.SliceToMap(spare, func(id string) (string, time.Time) { return id, lo.CoalesceOrEmpty(t.spareSince[id], now) })
 	return lo.Filter(spare, func(id string, _ int) bool { return now.Sub(t.spareSince[id]) >= patientReviews*t.interval })
 }
