@@ -71,6 +71,7 @@ type Timing struct {
 	EmptyFor                time.Duration
 	ExpiryLead              time.Duration
 	PodReadyTimeout         time.Duration
+	RestAfterMove           time.Duration
 	RepairAfter             time.Duration
 	PriceRefreshInterval    time.Duration
 	StallTimeout            time.Duration
@@ -125,6 +126,7 @@ func (s *Settings) Declared() []Setting {
 		{"empty-for", "settings.timing.emptyFor", "30s", duration(&t.EmptyFor), "How long a node that the provider cordoned must be empty before it goes."},
 		{"expiry-lead", "settings.timing.expiryLead", "6h", duration(&t.ExpiryLead), "How long before it expires a DrainGroup's member joins the queue; at most a quarter of its lifetime."},
 		{"pod-ready-timeout", "settings.timing.podReadyTimeout", "10m", duration(&t.PodReadyTimeout), "How long the successor of a moved pod may take to become Ready. Then a surge ends, and a DrainGroup counts a failure."},
+		{"rest-after-move", "settings.timing.restAfterMove", "15m", duration(&t.RestAfterMove), "How long consolidation leaves a pod alone after it has moved it. It waits at most a third of this for a busy NodePool to settle."},
 		{"repair-after", "settings.timing.repairAfter", "10m", duration(&t.RepairAfter), "How long a node may be unhealthy before it is repaired. It needs the NodeRepair feature gate."},
 		{"price-refresh-interval", "settings.timing.priceRefreshInterval", "12h", duration(&t.PriceRefreshInterval), "How often the price list is read."},
 		{"stall-timeout", "settings.timing.stallTimeout", "5m", duration(&t.StallTimeout), "How far past its own time limit a launch or a poll may run before the liveness probe fails."},

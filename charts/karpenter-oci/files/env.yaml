@@ -37,6 +37,7 @@ REGION: settings.region
 REPAIR_AFTER: settings.timing.repairAfter
 REPAIR_POLICIES: settings.repairPolicies
 REQUEST_TIMEOUT: settings.timing.requestTimeout
+REST_AFTER_MOVE: settings.timing.restAfterMove
 SPOT_HOLD: settings.timing.spotHold
 SPREAD_WORKLOADS: settings.spreadWorkloads
 STALL_TIMEOUT: settings.timing.stallTimeout

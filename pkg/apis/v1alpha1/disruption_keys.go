@@ -14,6 +14,8 @@ const (
 	AnnotationEvacuation = Group + "/evacuation"
 	// AnnotationRetryAfter is when drift or consolidation may try again to move a node whose pods could not be moved.
 	AnnotationRetryAfter = Group + "/retry-after"
+	// AnnotationPlannedPool is on a NodeClaim that consolidation made, and names the spot capacity pool to try first.
+	AnnotationPlannedPool = Group + "/planned-pool"
 	// AnnotationReplacementFor is on a NodeClaim that was made for an evacuation, and holds that evacuation's ID.
 	AnnotationReplacementFor = Group + "/replacement-for"
 	// AnnotationTrialFor is on a NodeClaim that only tries out a changed OCINodeClass. It belongs to no NodePool, and

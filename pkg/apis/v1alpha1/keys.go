@@ -70,6 +70,9 @@ const (
 const (
 	// TaintCordoned keeps new pods off a node under the Cordon policy. Its effect is NoSchedule.
 	TaintCordoned = Group + "/cordoned"
+	// TaintAvoid is on a node for a short while, to steer the pods that consolidation moves to another. Its effect is
+	// PreferNoSchedule.
+	TaintAvoid = Group + "/avoid"
 	// TaintEvacuating keeps new pods off a node whose pods are being moved. Its value is the reason, such as
 	// Preempted, and its effect is NoSchedule.
 	TaintEvacuating = Group + "/evacuating"

@@ -74,8 +74,7 @@ const (
 	Emptiness
 	StaticDrift
 	Drift
-	MultiNodeConsolidation
-	SingleNodeConsolidation
+	Consolidation
 )
 
 // KindOf refuses a method that it does not know, since DrainGroups must hold back each in its own way.
@@ -89,10 +88,8 @@ func KindOf(method disruption.Method) (MethodKind, error) {
 		return StaticDrift, nil
 	case *disruption.Drift:
 		return Drift, nil
-	case *disruption.MultiNodeConsolidation:
-		return MultiNodeConsolidation, nil
-	case *disruption.SingleNodeConsolidation:
-		return SingleNodeConsolidation, nil
+	case *disruption.MultiNodeConsolidation, *disruption.SingleNodeConsolidation:
+		return Consolidation, nil
 	default:
 		return 0, fmt.Errorf("%w: DrainGroups cannot hold back its disruption method %T", ErrChanged, method)
 	}

@@ -155,9 +155,13 @@ func dropSoftSpread(pod *corev1.Pod) {
 	hard := lo.Reject(pod.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint, _ int) bool {
 		return c.WhenUnsatisfiable == corev1.ScheduleAnyway
 	})
-	// Core gives its default to a pod without constraints, so this adds one that counts no pod and always holds.
-	pod.Spec.TopologySpreadConstraints = append(hard, corev1.TopologySpreadConstraint{
+	pod.Spec.TopologySpreadConstraints = append(hard, NoSpread())
+}
+
+// NoSpread counts no pod and always holds. It keeps core from giving a pod its default constraints.
+func NoSpread() corev1.TopologySpreadConstraint {
+	return corev1.TopologySpreadConstraint{
 		TopologyKey: corev1.LabelHostname, MaxSkew: 1, WhenUnsatisfiable: corev1.DoNotSchedule,
 		LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"karpenter.k8s.oci/no-pod": ""}},
-	})
+	}
 }

@@ -45,19 +45,27 @@ type Simulator struct {
 
 // Plan places the pods on the nodes and on new ones, as the provisioner would with [KeepingPlans].
 func (s Simulator) Plan(ctx context.Context, pods []*corev1.Pod, nodes []*state.StateNode) (scheduling.Results, error) {
+	ctx = quiet(ctx)
+	plansFor(s.Cluster, slices.Values(nodes)).keep(pods)
+	scheduler, err := s.newScheduler(ctx, pods, nodes)
+	if err != nil {
+		return scheduling.Results{}, err
+	}
+	return solve(ctx, scheduler, pods)
+}
+
+func (s Simulator) newScheduler(ctx context.Context, pods []*corev1.Pod, nodes []*state.StateNode) (*scheduling.Scheduler, error) {
 	core := options.FromContext(ctx)
 	opts := []scheduling.Options{scheduling.MinValuesPolicy(core.MinValuesPolicy)}
 	if core.PreferencePolicy == options.PreferencePolicyIgnore {
 		opts = append(opts, scheduling.IgnorePreferences)
 	}
-	ctx = quiet(ctx)
-	plansFor(s.Cluster, slices.Values(nodes)).keep(pods)
 	moving := sets.New(lo.FilterMap(pods, func(pod *corev1.Pod, _ int) (types.UID, bool) { return pod.UID, pod.Spec.NodeName != "" })...)
 	scheduler, err := s.Provisioner.NewScheduler(ctx, pods, nodes, moving, opts...)
 	if err != nil {
-		return scheduling.Results{}, fmt.Errorf("planning where pods can go: %w", err)
+		return nil, fmt.Errorf("planning where pods can go: %w", err)
 	}
-	return solve(ctx, scheduler, pods)
+	return scheduler, nil
 }
 
 // Fit places the pods on the nodes alone. It disregards preferences, as kube-scheduler does when it must.

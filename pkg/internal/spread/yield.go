@@ -45,13 +45,16 @@ func (y Yielding) Exempts(ctx context.Context, namespace string, selector *metav
 		return true
 	}
 	samples := lo.UniqBy(lo.ToSlicePtr(pods.Items), func(pod *corev1.Pod) types.UID { return lo.FromPtr(metav1.GetControllerOfNoCopy(pod)).UID })
-	return slices.ContainsFunc(samples, func(pod *corev1.Pod) bool {
-		conflicts, err := y.conflicts(log.IntoContext(ctx, logging.NopLogger), pod.DeepCopy())
-		if err != nil {
-			log.FromContext(ctx).Error(err, "not spreading a workload", "Pod", client.ObjectKeyFromObject(pod))
-		}
-		return conflicts || err != nil
-	})
+	return slices.ContainsFunc(samples, func(pod *corev1.Pod) bool { return y.YieldsTo(ctx, pod) })
+}
+
+// YieldsTo is Exempts for one pod.
+func (y Yielding) YieldsTo(ctx context.Context, pod *corev1.Pod) bool {
+	conflicts, err := y.conflicts(log.IntoContext(ctx, logging.NopLogger), pod.DeepCopy())
+	if err != nil {
+		log.FromContext(ctx).Error(err, "not spreading a workload", "Pod", client.ObjectKeyFromObject(pod))
+	}
+	return conflicts || err != nil
 }
 
 // conflicts goes through the pod's choices in core's order, and finds the first that it could have. Spreading

@@ -4,7 +4,6 @@ import (
 	"github.com/awslabs/operatorpkg/controller"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/consolidationtrigger"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/garbagecollection"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/gauges"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/limits"
@@ -29,7 +28,6 @@ func (p *Parts) ownControllers(cluster *state.Cluster) []controller.Controller {
 			Kube: p.Kube, Clock: p.Clock, Timing: p.Timing, Cloud: p.Cloud, Reclaimer: p.Reclaimer,
 			StreamID: p.StreamID, ClusterID: p.Cluster.ID,
 		},
-		&consolidationtrigger.Controller{Clock: p.Clock, Timing: p.Timing, Unavailable: p.Unavailable, Cluster: cluster},
 		&gauges.Controller{Kube: p.Kube, Timing: p.Timing},
 	}
 }

@@ -43,11 +43,11 @@ func (p *Parts) Controllers(ctx context.Context, core *coreoperator.Operator, pr
 	}
 	cluster := state.NewCluster(core.Clock, core.GetClient(), overlaid, state.WithRepairPolicyMatcher(matcher))
 	overlaid = overlay.Decorate(spread.WithinLimits{CloudProvider: measured, Kube: core.GetClient(), Cluster: cluster}, core.GetClient(), core.InstanceTypeStore)
-	handover := drain.Handover{Kube: core.GetClient(), Cluster: cluster, Clock: core.Clock}
+	handover := drain.Handover{Kube: core.GetClient(), Clock: core.Clock}
 	kube := coreadapter.WithDrainer{Client: schedulingClient(core.GetClient(), overlaid, cluster), Drainer: handover}
 	all, err := Disruption{
 		Operator: core, Provider: overlaid, Cluster: cluster, OCI: p.Cloud, Compartments: p.Inventory.Compartments, Timing: p.Timing, Surge: p.Surge,
-		Resizer: placement.Resizer{Chooser: p.Chooser, Classes: p.Classes},
+		Resizer: placement.Resizer{Chooser: p.Chooser, Classes: p.Classes}, Unavailable: p.Unavailable,
 	}.Controllers(ctx,
 		controllers.NewControllers(ctx, core.Manager, core.Clock, kube, core.EventRecorder, overlaid, measured, cluster, core.InstanceTypeStore, core.PredictionStore,
 			controllers.WithRegistrationHook(node.RegistrationHook{Controller: p.NewNodeController()})),

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 	"sigs.k8s.io/karpenter/pkg/state/cost"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/cordon"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/deadlines"
 	draingroupcontroller "github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/draingroup"
@@ -45,6 +46,7 @@ type Disruption struct {
 	Timing       settings.Timing
 	Surge        bool
 	Resizer      placement.Resizer
+	Unavailable  *unavailable.Cache
 }
 
 // Controllers returns core's controllers with a disruption loop that obeys DrainGroups and the Cordon policy,
@@ -108,9 +110,11 @@ func swapDisruption(ctx context.Context, d Disruption, all []controller.Controll
 	provisioner := mover.Provisioner
 	provider := methods.WithUnreadyNodeClasses(d.Provider)
 	wrapper := &methods.Wrapper{Kube: kube, Cluster: d.Cluster, Clock: clock, Recorder: recorder, Timing: d.Timing}
-	planner := &consolidate.Planner{Wrapper: wrapper, Mover: mover, Provider: provider, Resizer: d.Resizer}
-	mover.MayDisrupt = wrapper.MayDisrupt
-	wrapped, err := wrapper.Wrap(disruption.NewMethods(ctx, clock, d.Cluster, kube, provisioner, provider, recorder, queue), planner.Methods)
+	planner := &consolidate.Planner{
+		Method:  disruption.NewSingleNodeConsolidation(disruption.MakeConsolidation(clock, d.Cluster, kube, provisioner, provider, recorder, queue)),
+		Wrapper: wrapper, Mover: mover, Provider: provider, Resizer: d.Resizer, Unavailable: d.Unavailable, Started: clock.Now(),
+	}
+	wrapped, err := wrapper.Wrap(disruption.NewMethods(ctx, clock, d.Cluster, kube, provisioner, provider, recorder, queue), planner)
 	if err != nil {
 		return err
 	}

@@ -137,6 +137,11 @@ func (v *View) Cooldown(key Key) (Obstacle, bool) {
 // AllSpotCooldown returns the cooldown of every spot pool, if there is one.
 func (v *View) AllSpotCooldown() (Obstacle, bool) { return v.allSpot, !v.allSpot.Until.IsZero() }
 
+// FirstCooldownEnd is zero if no capacity pool is in a cooldown.
+func (v *View) FirstCooldownEnd() time.Time {
+	return lo.Earliest(lo.MapToSlice(v.cooldowns, func(_ Key, cooldown Obstacle) time.Time { return cooldown.Until })...)
+}
+
 // SameFor reports whether two views agree on all that bears on a pool.
 func (v *View) SameFor(other *View, key Key) bool {
 	return slices.Equal(v.entries[key], other.entries[key]) && v.cooldowns[key] == other.cooldowns[key] &&

@@ -22,6 +22,10 @@ func (c *Controller) HoldReplacements(methods []disruption.Method) ([]disruption
 	}
 	methods = slices.Clone(methods)
 	for i, method := range methods {
+		// Consolidation leaves static NodePools alone.
+		if method.ConsolidationType() != "" {
+			continue
+		}
 		switch method.Class() {
 		case disruption.EventualDisruptionClass:
 			methods[i] = held{method, cannotLaunch}

@@ -11,10 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/operator/options"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/disruptiontest"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
@@ -22,14 +20,7 @@ import (
 
 // newSizedLoop is the loop with the real provider's E4 and E5 in one zone, and no spot at first.
 func newSizedLoop(t *testing.T, classFields ...string) shapeLoop {
-	l := shapeLoop{disruptiontest.New(t), testbed.New(t, ocisim.Options{ADs: 1, Shapes: ocisim.DefaultShapes(e4, e5)})}
-	options.FromContext(l.Ctx).FeatureGates.SpotToSpotConsolidation = true
-	class := l.cloud.Ready(classFields...)
-	class.ResourceVersion = ""
-	l.Create(class)
-	l.Provider.CloudProvider = l.cloud.Provider
-	l.Deps.Resizer = placement.Resizer{Chooser: l.cloud.Chooser, Classes: l.cloud.Classes}
-	l.All = lo.Must(l.Deps.Controllers(l.Ctx, l.Core))
+	l := newLoopOn(t, ocisim.Options{ADs: 1, Shapes: ocisim.DefaultShapes(e4, e5)}, classFields...)
 	l.exhaust(karpv1.CapacityTypeSpot, e4, e5)
 	return l
 }
@@ -170,15 +161,15 @@ func TestAnExactNodeMovesBackInAnExactSize(t *testing.T) {
 	l.expectLaunched("on-demand " + e5 + "-5-12")
 }
 
-// Each of the three nodes has nearly an OCPU to spare. The grid's size for all of their pods has 12 OCPUs, as they do together.
+// Each of the nodes has nearly an OCPU to spare. The grid's size for both pods has 8 OCPUs, as they do together.
 func TestExactNodesAreMergedWhereOnlyAnExactSizeSaves(t *testing.T) {
 	l := newSizedLoop(t, exactFit)
-	for _, n := range []sizedNode{{name: "a"}, {name: "b", nodePool: "a"}, {name: "c", nodePool: "a"}} {
+	for _, n := range []sizedNode{{name: "a"}, {name: "b", nodePool: "a"}} {
 		n.launchedFor, n.onDemandOnly = [2]string{"6100m", "2Gi"}, true
 		l.addSized(n)
 	}
-	l.ExpectGoing("a", "b", "c")
-	l.expectLaunched("on-demand " + e4 + "-10-10")
+	l.ExpectGoing("a", "b")
+	l.expectLaunched("on-demand " + e4 + "-7-7")
 }
 
 func TestAnExactNodeThatCanHoldAllPodsIsKeptAndNotMerged(t *testing.T) {

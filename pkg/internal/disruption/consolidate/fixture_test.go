@@ -17,6 +17,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	ocicloud "github.com/karpenter-oci/karpenter-provider-oci/pkg/cloudprovider"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/disruptiontest"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
@@ -26,23 +27,34 @@ import (
 const (
 	e4        = "VM.Standard.E4.Flex"
 	e5        = "VM.Standard.E5.Flex"
+	e6        = "VM.Standard.E6.Flex"
 	standard3 = "VM.Standard3.Flex"
 )
 
-// shapeLoop is the loop with the real provider's instance types, in one zone.
+// shapeLoop is the loop with the real provider's instance types.
 type shapeLoop struct {
 	*disruptiontest.Loop
 	cloud *testbed.Fixture
 }
 
-// newShapeLoop has no spot at first.
-func newShapeLoop(t *testing.T, preference v1alpha1.ShapePreference) shapeLoop {
-	l := shapeLoop{disruptiontest.New(t), testbed.New(t, ocisim.Options{ADs: 1, Shapes: ocisim.DefaultShapes(e4, e5, standard3)})}
+func newLoopOn(t *testing.T, cloud ocisim.Options, classFields ...string) shapeLoop {
+	l := shapeLoop{disruptiontest.New(t), testbed.New(t, cloud)}
 	options.FromContext(l.Ctx).FeatureGates.SpotToSpotConsolidation = true
-	class := l.cloud.Ready("flex: {ocpus: [1, 2, 4], memoryPerVCPU: [2]}", fmt.Sprintf("shapePreference: {order: [%s], moveBack: %t}", strings.Join(preference.Order, ", "), preference.MoveBack))
+	class := l.cloud.Ready(classFields...)
 	class.ResourceVersion = ""
 	l.Create(class)
 	l.Provider.CloudProvider = l.cloud.Provider
+	l.Deps.Resizer, l.Deps.Unavailable = placement.Resizer{Chooser: l.cloud.Chooser, Classes: l.cloud.Classes}, l.cloud.Unavailable
+	l.restart()
+	return l
+}
+
+func (l shapeLoop) restart() { l.All = lo.Must(l.Deps.Controllers(l.Ctx, l.Core)) }
+
+// newShapeLoop has one zone, and no spot at first.
+func newShapeLoop(t *testing.T, preference v1alpha1.ShapePreference) shapeLoop {
+	l := newLoopOn(t, ocisim.Options{ADs: 1, Shapes: ocisim.DefaultShapes(e4, e5, standard3)},
+		"flex: {ocpus: [1, 2, 4], memoryPerVCPU: [2]}", fmt.Sprintf("shapePreference: {order: [%s], moveBack: %t}", strings.Join(preference.Order, ", "), preference.MoveBack))
 	l.exhaust(karpv1.CapacityTypeSpot, e4, e5, standard3)
 	return l
 }

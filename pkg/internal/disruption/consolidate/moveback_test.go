@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -79,9 +78,6 @@ func TestMoveBackKeepsToGroupsAndBudgets(t *testing.T) {
 			l.addShaped(e4, 1, disruptiontest.Node{Name: "b", NodePool: "a"})
 			l.addShaped(e4, 1, disruptiontest.Node{Name: "c", NodePool: "a"})
 			l.ExpectCount(c.want)
-			if len(l.Replacements()) != c.want {
-				t.Errorf("%d nodes share %d replacements", c.want, len(l.Replacements()))
-			}
 		})
 	}
 }
@@ -105,7 +101,7 @@ func TestFailedMovesBackBecomeRarerAcrossRestarts(t *testing.T) {
 	l.ExpectGoing("a")
 	for _, minutes := range []time.Duration{3, 6, 12, 24, 30, 30} {
 		l.cancel("a")
-		l.All = lo.Must(l.Deps.Controllers(l.Ctx, l.Core))
+		l.restart()
 		l.Clock.Step(minutes*time.Minute - 10*time.Second)
 		l.ExpectGoing()
 		l.Clock.Step(10 * time.Second)

@@ -1,78 +1,111 @@
-// Package consolidate decides which nodes to replace or remove for a lower bill or a preferred shape. It wraps core's
-// consolidation, and adds the moves that core cannot make: splitting a node, merging nodes and returning to spot.
+// Package consolidate takes the place of core's consolidation. One Planner decides which pods to move, and which nodes
+// to replace or remove, to lower the bill or to repair something. designs/consolidation.md gives the reasons.
+//
+// Each pass reads a fleet, takes the moves under way a step further, and searches for one more plan.
 package consolidate
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/methods"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 )
 
-// Planner is what the methods of consolidation share.
+// searchTimeout bounds a search, so that drift and repair get their turn in a large cluster.
+const searchTimeout = 30 * time.Second
+
+// Planner is a method of core's disruption loop.
 type Planner struct {
+	// Method is core's consolidation, which gives the Planner its budget and says which nodes may go for their price.
+	disruption.Method
 	*methods.Wrapper
 	Mover *drain.Mover
 	// Provider is the one that core's loop was given.
-	Provider cloudprovider.CloudProvider
-	// Resizer gives the sizes that a NodeClass with exact fit would launch.
-	Resizer placement.Resizer
+	Provider    cloudprovider.CloudProvider
+	Resizer     placement.Resizer
+	Unavailable *unavailable.Cache
+	// Started is when the controller started.
+	Started time.Time
+
+	totals map[string]disruption.NodePoolTotals
+	moves  []*move
+	// moved has the pods that came of a move, or that one failed to move.
+	moved map[types.UID]lastMove
+	// failed has, by name, until when the nodes of a move that failed are left alone.
+	failed map[string]time.Time
+	// seen has what is remembered of each NodePool, by its name.
+	seen map[string]*history
+	// searched is the fleet in which the last search found nothing.
+	searched digest
 }
 
-// standIn is the base of a method that takes its candidates, budget and name from one of core's.
-type standIn struct {
-	disruption.Method
-	planner *Planner
-	totals  map[string]disruption.NodePoolTotals
+// ShouldDisrupt picks nodes whatever their consolidationPolicy, since that does not hold back a repair.
+func (*Planner) ShouldDisrupt(_ context.Context, c *disruption.Candidate) bool {
+	return !c.OwnedByStaticNodePool()
 }
+
+// Class has core show nodes with protected pods too, since their other pods can be moved.
+func (*Planner) Class() string { return disruption.RepairDisruptionClass }
 
 // SetNodePoolTotals keeps what the Balanced policy scores a move against.
-func (m *standIn) SetNodePoolTotals(totals map[string]disruption.NodePoolTotals) { m.totals = totals }
+func (p *Planner) SetNodePoolTotals(totals map[string]disruption.NodePoolTotals) { p.totals = totals }
 
-// Methods returns what core's loop runs in place of one of its methods of consolidation.
-func (p *Planner) Methods(kind coreadapter.MethodKind, method disruption.Method) []disruption.Method {
-	base := standIn{Method: method, planner: p}
-	wrapped := &consolidator{standIn: base, kind: kind, declined: map[string]time.Time{}}
-	switch kind {
-	case coreadapter.MultiNodeConsolidation:
-		return []disruption.Method{&moveBack{planner: p, examined: map[string]examination{}}, wrapped, &merger{standIn: base}}
-	case coreadapter.SingleNodeConsolidation:
-		return []disruption.Method{wrapped, &splitter{standIn: base, examined: map[string]time.Time{}}}
-	default:
-		return []disruption.Method{wrapped}
+// ComputeCommands makes one pass. It returns no command, since core would then launch for the pods at any price.
+func (p *Planner) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate) ([]disruption.Command, error) {
+	_, candidates, err := p.Begin(ctx, budgets, candidates)
+	if len(candidates) == 0 {
+		return nil, err
 	}
+	defer p.setRoutes()
+	f, err := p.look(ctx, budgets, candidates)
+	if err != nil {
+		return nil, err
+	}
+	if began, err := p.advance(ctx, f); began || err != nil {
+		return nil, err
+	}
+	found, err := p.search(ctx, f)
+	if found == nil {
+		return nil, err
+	}
+	// The search may have taken a while.
+	if f, err = p.look(ctx, budgets, candidates); err != nil {
+		return nil, err
+	}
+	return nil, p.start(ctx, f, found)
 }
 
-// view adds each NodeClass's settings for spot and its order of shapes, by its name.
-type view struct {
-	*methods.View
-	spot   map[string]v1alpha1.Spot
-	orders shapeOrders
-}
-
-func (p *Planner) look(ctx context.Context) (*view, error) {
-	v, _, err := p.begin(ctx, map[string]int{}, nil)
-	return v, err
-}
-
-func (p *Planner) begin(ctx context.Context, budgets map[string]int, candidates []*disruption.Candidate) (*view, []*disruption.Candidate, error) {
-	var classes v1alpha1.OCINodeClassList
-	if err := p.Kube.List(ctx, &classes, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, nil, fmt.Errorf("listing OCINodeClasses: %w", err)
+// search returns the most urgent plan, or nil. It searches only if something has changed, so that an idle cluster costs
+// no simulations, and no chance tie in one can move its pods.
+func (p *Planner) search(ctx context.Context, f *fleet) (*plan, error) {
+	s := &search{Planner: p, fleet: f, deadline: p.Clock.Now().Add(searchTimeout)}
+	now, err := s.prepare(ctx)
+	if err != nil || now == p.searched {
+		return nil, err
 	}
-	cluster, candidates, err := p.Begin(ctx, budgets, candidates)
-	v := &view{View: cluster, spot: map[string]v1alpha1.Spot{}, orders: shapeOrders{}}
-	for _, class := range classes.Items {
-		v.spot[class.Name], v.orders[class.Name] = class.Spec.Spot, class.Spec.ShapePreference.Order
+	s.changed = now.state != p.searched.state
+	for _, find := range []func(context.Context) *plan{s.roomForDaemonSets, s.withinShares, s.betterShapes, s.lowerBill, s.evenSpread} {
+		if found := find(ctx); found != nil {
+			return found, nil
+		}
 	}
-	return v, candidates, err
+	if err := errors.Join(lo.Reject(s.errs, func(err error, _ int) bool { return methods.NoNodePoolReady(err) })...); err != nil {
+		return nil, err
+	}
+	p.searched = now
+	for name, pool := range f.nodePools {
+		if pool.settled {
+			p.seen[name].busySince = time.Time{}
+		}
+	}
+	return nil, nil
 }

@@ -13,7 +13,7 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 )
 
-// roomTimeout is how long a pod of a deleted node waits while no node has room for it and none can be launched.
+// roomTimeout is how long a pod without a deadline waits while no node has room for it and none will be launched.
 const roomTimeout = 10 * time.Second
 
 // choose returns those of a workload's pods that can be released or evicted now.

@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,31 +53,40 @@ func (e *Mover) underWay(m move) bool {
 
 // movePods releases or evicts the pods that have room elsewhere and that their workloads can spare.
 func (e *Mover) movePods(ctx context.Context, moves []move, owners *workloads) error {
+	moves, origins := e.followRoutes(ctx, moves, owners)
+	if e.hasLanded(ctx, owners) {
+		e.lastWave = wave{}
+	}
 	byWorkload := lo.GroupBy(moves, func(m move) workload { return m.workload })
 	maps.DeleteFunc(e.moving, func(w workload, _ *progress) bool { return byWorkload[w] == nil })
 	e.policies = lo.PickByKeys(e.policies, lo.Map(lo.Keys(byWorkload), func(w workload, _ int) string { return w.namespace }))
 
 	// The simulation is run only if some pod could otherwise go.
 	var room sets.Set[types.UID]
+	var simulated bool
 	var errs []error
 	hasRoom := func(m move) bool {
-		if m.source == nil {
-			// Its node is not tainted, so at worst the pod's successor comes back to it.
-			return true
+		// The room that the last wave's successors take does not show until they are scheduled.
+		if m.to != nil && len(e.lastWave.moves) > 0 {
+			return false
 		}
 		if room == nil {
 			room = sets.New[types.UID]()
 			if now := e.situation(len(moves)); e.noRoom.due(e.Clock.Now(), now) {
 				var err error
-				room, err = e.withRoom(ctx, podsOf(lo.Filter(moves, func(m move, _ int) bool { return m.source != nil && !isReleased(m.pod) })))
-				errs = append(errs, err)
+				room, err = e.withRoom(ctx, lo.Map(lo.Reject(moves, func(m move, _ int) bool { return isReleased(m.pod) }), tiedToDestination))
+				errs, simulated = append(errs, err), err == nil
 				e.noRoom.ran(e.Clock.Now(), now)
 			}
 		}
-		if room.Has(m.pod.UID) {
+		switch {
+		case room.Has(m.pod.UID):
 			e.noRoom = repetition{}
-		} else {
-			m.source.lackedRoom = true
+		case !simulated:
+		case m.to != nil:
+			e.offRoute.Insert(m.pod.UID)
+		default:
+			m.source.roomless = cmp.Or(m.source.roomless, e.Clock.Now())
 		}
 		return room.Has(m.pod.UID)
 	}
@@ -85,6 +95,8 @@ func (e *Mover) movePods(ctx context.Context, moves []move, owners *workloads) e
 		chosen, err := e.choose(ctx, w, own, owners, hasRoom)
 		going, errs = append(going, chosen...), append(errs, err)
 	}
+	going, err := e.steer(ctx, going, origins)
+	errs = append(errs, err)
 	outcomes := loop.InParallel(ctx, callTimeout, going, func(ctx context.Context, m move) error {
 		if m.whyNoSurge == "" {
 			return e.release(ctx, m)
@@ -125,7 +137,7 @@ func (e *Mover) note(m move, others []move, err error) error {
 	seen.begun = true
 	for _, other := range others {
 		if other.source != nil {
-			other.source.progressed = now
+			other.source.progressed, other.source.roomless = now, time.Time{}
 		}
 	}
 	if surged {

@@ -98,7 +98,6 @@ func newFixture(t *testing.T) *fixture {
 			Provisioner: provisioning.NewProvisioner(kube, recorder, oneType{asked: &f.onSimulation}, cluster, f.clock, nil, nil),
 		},
 		Live: kube, Surge: true, PodReadyTimeout: 10 * time.Minute,
-		MayDisrupt: func(context.Context, *karpv1.NodeClaim) (bool, error) { return true, nil },
 	})
 	f.enforcer, f.releases = NewEnforcer(f.Core), NewReleases(f.Core)
 	nodePool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "default"}}

@@ -10,7 +10,6 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 )
@@ -18,12 +17,11 @@ import (
 // Handover decides which of core's removals the Mover carries out. It implements coreadapter.Drainer.
 type Handover struct {
 	// Kube reads from the informers' cache.
-	Kube    client.Client
-	Cluster *state.Cluster
-	Clock   clock.Clock
+	Kube  client.Client
+	Clock clock.Clock
 }
 
-// TakeOver turns core's deletion of a drifted or consolidated claim into an evacuation that can be cancelled. Any other
+// TakeOver turns core's deletion of a drifted claim into an evacuation that can be cancelled. Any other
 // claim is deleted, and its evacuation then must finish.
 func (h Handover) TakeOver(ctx context.Context, chosen *karpv1.NodeClaim) (bool, error) {
 	claim, nodePool := &karpv1.NodeClaim{}, &karpv1.NodePool{}
@@ -49,14 +47,7 @@ func (h Handover) TakeOver(ctx context.Context, chosen *karpv1.NodeClaim) (bool,
 	if record.Reason == "" {
 		return false, errors.New("the cache does not show yet why the claim is disrupted")
 	}
-	if err := Begin(ctx, h.Kube, claim, record); err != nil {
-		return true, err
-	}
-	if !s.needsCore() {
-		h.Cluster.UpdateNodeClaim(claim)
-		h.Cluster.UnmarkForDeletion(claim.Status.ProviderID)
-	}
-	return true, nil
+	return true, Begin(ctx, h.Kube, claim, record)
 }
 
 // Holds reports whether the Node, which is deleted or about to be, has pods for the Mover.

@@ -17,7 +17,7 @@ import (
 
 // asCore returns the client of core's controllers.
 func (f *fixture) asCore() client.Client {
-	return coreadapter.WithDrainer{Client: f.Kube, Drainer: Handover{Kube: f.Kube, Cluster: f.Cluster, Clock: f.Clock}}
+	return coreadapter.WithDrainer{Client: f.Kube, Drainer: Handover{Kube: f.Kube, Clock: f.Clock}}
 }
 
 // deleteOldClaim deletes the claim "a-old" as a user does, and then its Node as core does.
@@ -48,7 +48,6 @@ func TestCoreLeavesTheDrainToTheMover(t *testing.T) {
 		claimStays, nodeHeld bool
 	}{
 		"drift":                               {karpv1.DisruptionReasonDrifted, nil, 1, true, true},
-		"consolidation":                       {karpv1.DisruptionReasonUnderutilized, nil, 1, true, true},
 		"drift with a terminationGracePeriod": {karpv1.DisruptionReasonDrifted, &metav1.Duration{Duration: time.Hour}, 1, false, true},
 		"an empty node":                       {karpv1.DisruptionReasonEmpty, nil, 0, false, false},
 		"repair":                              {karpv1.DisruptionReasonUnhealthy, nil, 1, false, false},
@@ -65,22 +64,6 @@ func TestCoreLeavesTheDrainToTheMover(t *testing.T) {
 			f.check(f.hasNode("a-old") == c.nodeHeld, "the Node should stay just while it has pods for the mover")
 		})
 	}
-}
-
-func TestConsolidationGetsANewNodeOnlyOnceAPodHasFoundNoRoom(t *testing.T) {
-	f := newFixture(t)
-	f.nodes("a-old", "a-new")
-	f.deploy(4, "a-old")
-	f.disrupt(f.claim("a-old"), karpv1.DisruptionReasonUnderutilized)
-	f.check(!f.marked("a-old"), "core's provisioner would launch nodes to keep the pods spread")
-	f.after(0, "a-old", 3)
-	f.check(!f.marked("a-old"), "the node was marked again although its pods have room")
-
-	f.serve(1, "a-new")
-	f.Cluster.MarkForDeletion("a-new")
-	f.after(1, "a-old", 3)
-	f.after(1, "a-old", 3)
-	f.check(f.marked("a-old"), "the room has gone, and nothing would make more")
 }
 
 func TestDeletedClaimKeepsItsNodeUntilItsPodsHaveMovedAndStopped(t *testing.T) {

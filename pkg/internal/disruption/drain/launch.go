@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -46,9 +45,8 @@ type launchState struct {
 
 // launch sees to it that there will be room for the pods that have to move.
 func (e *Mover) launch(ctx context.Context, moves []move) error {
-	moves = lo.Filter(moves, func(m move, _ int) bool { return m.source.needsCore() && !isReleased(m.pod) })
-	surplus := e.unplacedSurplus()
-	if len(moves)+len(surplus) == 0 || e.Clock.Since(e.lastSimulation.simulated) < simulateInterval {
+	moves = lo.Filter(moves, func(m move, _ int) bool { return !m.source.planned() && !isReleased(m.pod) })
+	if len(moves) == 0 || e.Clock.Since(e.lastSimulation.simulated) < simulateInterval {
 		return nil
 	}
 	// A node may be empty until its pods arrive, and core does not remove a node that is nominated.
@@ -65,13 +63,13 @@ func (e *Mover) launch(ctx context.Context, moves []move) error {
 	moves = lo.Filter(moves, func(m move, _ int) bool {
 		return m.source.announced() || budgets.IsCurrentlyReschedulable(m.pod, e.Clock, nil)
 	})
-	now := e.situation(len(moves) + len(surplus))
+	now := e.situation(len(moves))
 	if !e.lastSimulation.repeated.due(e.Clock.Now(), now) {
 		return nil
 	}
 	// While a claim is unlaunched, core's state lacks its node, and the simulation would ask for that node again.
 	synced := e.Cluster.Synced(ctx)
-	view, err := e.simulate(ctx, slices.Concat(podsOf(moves), surplus))
+	view, err := e.simulate(ctx, podsOf(moves))
 	e.lastSimulation.simulated, e.lastSimulation.waiting = e.Clock.Now(), sets.New[workload]()
 	e.lastSimulation.destinations = sets.New[string]()
 	if err != nil {
@@ -90,8 +88,7 @@ func (e *Mover) launch(ctx context.Context, moves []move) error {
 			e.lastSimulation.destinations.Insert(node.ProviderID())
 		}
 	}
-	e.placeSurplus(view)
-	if synced && len(view.claimsFor(slices.Concat(podsOf(moves), surplus))) == 0 {
+	if synced && len(view.claimsFor(podsOf(moves))) == 0 {
 		e.lastSimulation.repeated.ran(e.Clock.Now(), now)
 	} else {
 		e.lastSimulation.repeated = repetition{}
@@ -103,12 +100,12 @@ func (e *Mover) launch(ctx context.Context, moves []move) error {
 }
 
 // askForNodes has core's provisioner launch for the pods that it knows of. It overlooks pods under do-not-disrupt or
-// under a PodDisruptionBudget that allows no eviction, and pods on nodes that stay, so those get their claims here.
+// under a PodDisruptionBudget that allows no eviction, so those get their claims here.
 // That happens only once core has nothing left to launch, or both would launch for the same pods.
 func (e *Mover) askForNodes(ctx context.Context, moves []move, view simulation, budgets pdb.Limits) error {
 	needed := view.claimsFor(podsOf(moves))
 	if len(needed) == 0 {
-		return e.create(ctx, e.claimsForSurplus(view))
+		return nil
 	}
 	if enough, err := e.underWayWithRoom(ctx, moves); enough || err != nil {
 		return err
@@ -144,9 +141,6 @@ func (e *Mover) underWayWithRoom(ctx context.Context, moves []move) (bool, error
 }
 
 func (e *Mover) create(ctx context.Context, claims []*scheduling.NodeClaim) error {
-	if len(claims) == 0 {
-		return nil
-	}
 	e.lastSimulation.created = e.Clock.Now()
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()

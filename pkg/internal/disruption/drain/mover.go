@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -21,9 +23,6 @@ import (
 // Interval is the pause between two rounds. Every wave of evictions can lose this much, out of the twenty seconds or
 // so that are left once the replacements have booted.
 const Interval = 250 * time.Millisecond
-
-// causeSpreading is the cause of a move off a node that stays.
-const causeSpreading = "Spreading"
 
 // callTimeout keeps one slow call, such as an eviction that waits for a webhook, from delaying every other pod.
 const callTimeout = 3 * time.Second
@@ -39,21 +38,20 @@ type Core struct {
 	// long it may then take to become Ready.
 	Surge           bool
 	PodReadyTimeout time.Duration
-	// MayDisrupt reports whether DrainGroups and NodePool budgets allow the voluntary disruption of a claim's node now.
-	MayDisrupt func(context.Context, *karpv1.NodeClaim) (bool, error)
 }
 
 // Mover carries out all of the cluster's evacuations together, since a workload's pods may be on several of the
-// nodes. Only one goroutine may call Round. A restart loses no evacuation. It does lose the record of
-// skewed workloads, so a surplus may be moved a second time.
+// nodes. Only one goroutine may call Round. A restart loses no evacuation.
 type Mover struct {
 	Core
 
 	// sources has the evacuations under way, by provider ID.
 	sources map[string]*source
-	// skews has the workloads that were found skewed onto a new node.
-	skews          map[skewKey]*skew
-	skewsSeen      time.Time
+	routes  atomic.Pointer[routeList]
+	// offRoute has the pods whose destination no longer had room for them.
+	offRoute sets.Set[types.UID]
+	// lastWave is empty once its successors have been scheduled.
+	lastWave       wave
 	lastSimulation launchState
 	// noRoom spaces out the simulations that look for room while there is none.
 	noRoom repetition
@@ -70,7 +68,7 @@ type Mover struct {
 // New returns a Mover.
 func New(core Core) *Mover {
 	return &Mover{
-		Core: core, sources: map[string]*source{}, skews: map[skewKey]*skew{}, moving: map[workload]*progress{},
+		Core: core, sources: map[string]*source{}, offRoute: sets.New[types.UID](), moving: map[workload]*progress{},
 		policies: map[string][]networkingv1.NetworkPolicy{},
 		evicted:  map[types.UID]time.Time{}, refused: map[types.UID]time.Time{}, unanswered: map[types.UID]time.Time{},
 	}
@@ -80,8 +78,11 @@ func New(core Core) *Mover {
 type move struct {
 	pod      *corev1.Pod
 	workload workload
-	// source is the node's evacuation. It is nil if the node stays, and the pod moves to spread its workload.
-	source *source
+	// source is the node's evacuation. It is nil if the node stays, and ownCause then says why the pod leaves.
+	source   *source
+	ownCause string
+	// to is the destination of its route, or nil.
+	to *corev1.Node
 	// evictBy is zero unless the node has a deadline.
 	evictBy time.Time
 	// stays says that the pod is not to be moved yet, although room is made for it. Its eviction deadline still applies.
@@ -94,7 +95,7 @@ type move struct {
 
 func (m move) cause() string {
 	if m.source == nil {
-		return causeSpreading
+		return m.ownCause
 	}
 	return m.source.Reason
 }
@@ -125,9 +126,8 @@ func (e *Mover) Round(ctx context.Context) error {
 		}
 		return e.evicted[m.pod.UID].IsZero()
 	})
-	skewsErr := e.findSkews(ctx, claims, owners)
 	launchErr := e.launch(ctx, moves)
-	return errors.Join(nodesErr, skewsErr, launchErr, e.movePods(ctx, append(moves, e.surplusMoves(ctx)...), owners), e.reportBlocked(ctx, moves, owners))
+	return errors.Join(nodesErr, launchErr, e.movePods(ctx, moves, owners), e.reportBlocked(ctx, moves, owners))
 }
 
 func (e Core) publish(about client.Object, eventType, reason, message string) {

@@ -152,8 +152,7 @@ func TestLaterNoticeDoesNotPutADeadlineOff(t *testing.T) {
 // voluntary begins to replace a node of eight pods with two that are still booting.
 func voluntary(t *testing.T) *fixture {
 	f := newFixture(t)
-	f.booting("a-old", map[string]string{v1alpha1.AnnotationSpreadSince: "before"})
-	f.join("a-old")
+	f.nodes("a-old")
 	f.deploy(8, "a-old")
 	f.begin("a-old", Record{Reason: "Underutilized", Replacements: 2, ID: "move"})
 	for _, name := range []string{"a-new", "b-new"} {
@@ -171,7 +170,7 @@ func TestVoluntaryEvacuationWaitsForAllItsReplacementsAndForcesNothing(t *testin
 	f.join("b-new")
 	f.after(1, "a-old", 6)
 	f.after(600, "a-old", 6)
-	f.check(f.marked("a-old") && !f.marked("a-new"), "core should count the old node as going, and no other")
+	f.check(!f.marked("a-old"), "core would launch nodes that were not planned, to keep the pods spread")
 }
 
 func TestVoluntaryEvacuationIsCancelled(t *testing.T) {
@@ -198,6 +197,19 @@ func TestVoluntaryEvacuationIsCancelled(t *testing.T) {
 			f.check(!evacuating && !f.marked("a-old") && f.claim("a-old").DeletionTimestamp == nil, "the node should stay, as it was")
 		})
 	}
+}
+
+func TestVoluntaryEvacuationWhoseRoomIsTakenIsCancelledAndBuysNothing(t *testing.T) {
+	f := newFixture(t)
+	f.nodes("a-old")
+	f.deploy(4, "a-old")
+	f.begin("a-old", Record{Reason: "Underutilized"})
+	for _, seconds := range []time.Duration{0, 11, 1} {
+		f.after(seconds, "a-old", 4)
+	}
+	f.check(!IsLeaving(f.claim("a-old")) && IsResting(f.claim("a-old"), f.Clock.Now()), "the node should stay, and be left alone for a while")
+	f.check(!f.marked("a-old") && f.launched() == 0, "a node was asked for")
+	f.expectEvent("EvacuationCalledOff", "taken the room")
 }
 
 func TestEvictionWithNoAnswerCountsAsOneThatWorked(t *testing.T) {
@@ -240,7 +252,7 @@ func TestCoreGetsItsOwnCopyOfAClaimThatIsReplaced(t *testing.T) {
 	f := newFixture(t)
 	f.nodes("a-old")
 	claim := f.claim("a-old")
-	f.must(f.Replace(f.ctx, karpv1.DisruptionReasonUnderutilized, "for a test", []*karpv1.NodeClaim{claim}, nil))
+	lo.Must(f.Replace(f.ctx, []*karpv1.NodeClaim{claim}, nil))
 	claim.Annotations["written"] = "afterwards"
 	f.check(f.Cluster.DeepCopyNodes()[0].NodeClaim.Annotations["written"] == "", "core's goroutines read the claim that the caller writes to")
 }

@@ -144,7 +144,7 @@ func (e *Mover) markSources(ctx context.Context) error {
 	}
 	var unmarked []*source
 	for n := range e.Cluster.Nodes() {
-		if s := e.sources[n.ProviderID()]; s != nil && len(s.moves) > 0 && s.needsCore() && !n.MarkedForDeletion() {
+		if s := e.sources[n.ProviderID()]; s != nil && len(s.moves) > 0 && !s.planned() && !n.MarkedForDeletion() {
 			unmarked = append(unmarked, s)
 		}
 	}

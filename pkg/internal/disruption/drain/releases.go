@@ -133,8 +133,8 @@ func (e *Releases) putBackIfOver(ctx context.Context, pod *corev1.Pod, refusal s
 	defer cancel()
 	leaving, err := e.isLeaving(ctx, pod.Spec.NodeName)
 	r, _ := releaseOf(pod)
-	spreading := r.Cause == causeSpreading && e.Clock.Since(r.Since) <= e.PodReadyTimeout
-	if err == nil && (refusal != "" || !leaving && !spreading) {
+	nodeStays := (r.Cause == CauseSpreading || r.Cause == CauseDaemonSet) && e.Clock.Since(r.Since) <= e.PodReadyTimeout
+	if err == nil && (refusal != "" || !leaving && !nodeStays) {
 		err = putBack(ctx, e.Kube, pod, refusal)
 	}
 	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {

@@ -22,7 +22,6 @@ type simulation struct {
 	nodes map[types.UID]*scheduling.ExistingNode
 	// claims has the NodeClaim of each pod that needs a new node.
 	claims map[types.UID]*scheduling.NodeClaim
-	spread sets.Set[types.UID]
 	// cutShort says that there was no time to try every pod.
 	cutShort bool
 }
@@ -37,9 +36,6 @@ func (o simulation) waits(pod *corev1.Pod) bool {
 func (o simulation) isRoomless(pod *corev1.Pod) bool {
 	return o.nodes[pod.UID] == nil && o.claims[pod.UID] == nil && !o.cutShort
 }
-
-// spreads reports whether the pod was placed with the default spread, which core gives up when it must.
-func (o simulation) spreads(pod *corev1.Pod) bool { return o.spread.Has(pod.UID) }
 
 // claimsFor returns the new nodes that the pods need.
 func (o simulation) claimsFor(pods []*corev1.Pod) []*scheduling.NodeClaim {
@@ -88,12 +84,6 @@ func (e *Mover) fit(ctx context.Context, moving []*corev1.Pod, nodes []*state.St
 	return simulationOf(results), err
 }
 
-// FitOn reports whether all of the pods could be scheduled on these nodes right now.
-func (e *Mover) FitOn(ctx context.Context, pods []*corev1.Pod, nodes []*state.StateNode) (bool, error) {
-	placed, err := e.fit(ctx, pods, lo.Map(nodes, func(n *state.StateNode, _ int) *state.StateNode { return n.DeepCopy() }))
-	return lo.EveryBy(pods, func(pod *corev1.Pod) bool { return placed.nodes[pod.UID] != nil }), err
-}
-
 // withPending returns copies of the pods, which core's scheduler changes, and the pending pods that compete for room.
 func (e *Mover) withPending(ctx context.Context, moving []*corev1.Pod) ([]*corev1.Pod, error) {
 	pending, err := nodeutils.GetProvisionablePods(ctx, e.Kube)
@@ -118,23 +108,16 @@ func staying(nodes state.StateNodes) []*state.StateNode {
 }
 
 func simulationOf(results scheduling.Results) simulation {
-	o := simulation{nodes: map[types.UID]*scheduling.ExistingNode{}, claims: map[types.UID]*scheduling.NodeClaim{}, spread: sets.New[types.UID]()}
+	o := simulation{nodes: map[types.UID]*scheduling.ExistingNode{}, claims: map[types.UID]*scheduling.NodeClaim{}}
 	o.cutShort = lo.SomeBy(lo.Values(results.PodErrors), func(err error) bool { return errors.Is(err, context.DeadlineExceeded) })
-	noteSpread := func(pod *corev1.Pod) {
-		if len(pod.Spec.TopologySpreadConstraints) > 0 {
-			o.spread.Insert(pod.UID)
-		}
-	}
 	for _, node := range results.ExistingNodes {
 		for _, pod := range node.Pods {
 			o.nodes[pod.UID] = node
-			noteSpread(pod)
 		}
 	}
 	for _, claim := range results.NewNodeClaims {
 		for _, pod := range claim.Pods {
 			o.claims[pod.UID] = claim
-			noteSpread(pod)
 		}
 	}
 	return o

@@ -26,8 +26,8 @@ type source struct {
 	claim *karpv1.NodeClaim
 	// marked says that core has been told that the node is going.
 	marked bool
-	// lackedRoom says that one of its pods could have moved, and fitted nowhere.
-	lackedRoom bool
+	// roomless is since when one of its pods could have moved and fitted nowhere, or zero.
+	roomless time.Time
 	// replacements has the provider IDs of a voluntary evacuation's new nodes.
 	replacements      []string
 	replacementsReady bool
@@ -42,14 +42,8 @@ func (s *source) mustFinish() bool  { return !s.claim.DeletionTimestamp.IsZero()
 func (s *source) cancellable() bool { return !s.mustFinish() && s.Voluntary() }
 func (s *source) announced() bool   { return !s.mustFinish() && !s.Voluntary() }
 
-// needsCore reports whether core should make room for the node's pods. During a consolidation it should not while they
-// have room: kube-scheduler places them otherwise than core planned, and core would launch a node to keep them spread.
-func (s *source) needsCore() bool {
-	if s.ByCore {
-		return s.lackedRoom || s.Reason != string(karpv1.DisruptionReasonUnderutilized)
-	}
-	return !s.cancellable() || s.Replacements > 0
-}
+// planned reports whether consolidation began the evacuation. It has launched all the nodes that the pods are to get.
+func (s *source) planned() bool { return s.cancellable() && !s.ByCore }
 
 // IsLeaving reports whether the claim is being evacuated or deleted.
 func IsLeaving(claim *karpv1.NodeClaim) bool {

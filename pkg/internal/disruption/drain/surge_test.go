@@ -250,8 +250,11 @@ func TestPodsThatMustNotRunTwiceAreEvicted(t *testing.T) {
 
 func TestSpreadingSurgesToo(t *testing.T) {
 	f := rolling(t, 2)
-	f.after(0, "a-old", 2)
-	f.after(5, "a-old", 2)
+	f.SetRoutes([]Route{{Pod: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "app-1", UID: "app-1"}}, To: "b-new", Cause: CauseSpreading}})
+	for range 3 {
+		f.after(1, "a-old", 2)
+		f.showNodesToCore()
+	}
 	f.expectReleased(1)
 	f.serve(1, "b-new")
 	f.after(1, "a-old", 1)

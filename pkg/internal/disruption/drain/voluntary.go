@@ -1,7 +1,6 @@
 package drain
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,11 +10,9 @@ import (
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	coremetrics "sigs.k8s.io/karpenter/pkg/metrics"
@@ -35,16 +32,16 @@ const (
 	restFactor = 3
 )
 
-// Replace begins the voluntary evacuation of the claims' nodes, and launches the replacements for them. Those must be
-// pinned to what makes the move worthwhile, since nothing else is launched in their place. The claims are updated.
-// The purpose goes into the event, as in "for a lower price". It may be called from any goroutine.
-func (e *Mover) Replace(ctx context.Context, reason karpv1.DisruptionReason, purpose string, claims []*karpv1.NodeClaim, replacements []*scheduling.NodeClaim) error {
-	record := Record{Reason: string(reason), Since: e.Clock.Now(), Replacements: len(replacements), ID: string(uuid.NewUUID())}
+// Replace begins the voluntary evacuation of the claims' nodes, launches the replacements, and returns their names. They
+// must be pinned to what makes the move worthwhile, since nothing else is launched in their place. The claims are
+// updated. It may be called from any goroutine.
+func (e *Mover) Replace(ctx context.Context, claims []*karpv1.NodeClaim, replacements []*scheduling.NodeClaim) ([]string, error) {
+	record := Record{Reason: string(karpv1.DisruptionReasonUnderutilized), Since: e.Clock.Now(), Replacements: len(replacements), ID: string(uuid.NewUUID())}
 	// The records come first, so that placement does not count these nodes when it chooses pools for the replacements.
 	// If anything fails from here on, replacements are missing, and a later round cancels the evacuation.
 	for _, claim := range claims {
 		if err := Begin(ctx, e.Kube, claim, record); err != nil {
-			return fmt.Errorf("recording the evacuation of NodeClaim %s: %w", claim.Name, err)
+			return nil, fmt.Errorf("recording the evacuation of NodeClaim %s: %w", claim.Name, err)
 		}
 		e.Cluster.UpdateNodeClaim(claim.DeepCopy())
 	}
@@ -53,22 +50,9 @@ func (e *Mover) Replace(ctx context.Context, reason karpv1.DisruptionReason, pur
 	}
 	names, err := e.Provisioner.CreateNodeClaims(ctx, replacements, provisioning.WithReason(strings.ToLower(record.Reason)))
 	if err != nil {
-		return fmt.Errorf("launching replacements: %w", err)
+		return nil, fmt.Errorf("launching replacements: %w", err)
 	}
-	message := "Its pods move to nodes that are already running, " + purpose
-	if len(names) > 0 {
-		message = fmt.Sprintf("Its pods move to %s, %s, once the new nodes are ready", strings.Join(names, ", "), purpose)
-	}
-	for _, claim := range claims {
-		log.FromContext(ctx).Info("evacuating node", "NodeClaim", claim.Name, "reason", reason, "replacements", names)
-		e.publish(claim, corev1.EventTypeNormal, "Evacuating", message)
-	}
-	disruption.DecisionsPerformedTotal.Inc(map[string]string{
-		"decision":                        string(lo.Ternary(len(names) > 0, disruption.ReplaceDecision, disruption.DeleteDecision)),
-		coremetrics.ReasonLabel:           strings.ToLower(record.Reason),
-		disruption.ConsolidationTypeLabel: lo.Ternary(len(claims) > 1, disruption.MultiNodeConsolidationType, disruption.SingleNodeConsolidationType).Name,
-	})
-	return nil
+	return names, nil
 }
 
 // reviewVoluntary reports whether the node's pods may begin to move, or else what rules the evacuation out.
@@ -90,6 +74,8 @@ func (e *Mover) reviewVoluntary(s *source, node *corev1.Node, claims []*karpv1.N
 		return false, "it or one of its pods now has the annotation " + karpv1.DoNotDisruptAnnotationKey
 	case slices.ContainsFunc(s.moves, e.successorIsLate):
 		return false, fmt.Sprintf("the successor of one of its pods is not Ready after %s", e.PodReadyTimeout)
+	case e.lacksRoom(s):
+		return false, "other pods have taken the room that was meant for its own"
 	case e.Clock.Since(s.progressed) > stallTimeout:
 		return false, fmt.Sprintf("no pod could be moved for %s", stallTimeout)
 	}
@@ -100,8 +86,12 @@ func (e *Mover) reviewVoluntary(s *source, node *corev1.Node, claims []*karpv1.N
 	return ready, ""
 }
 
+func (e *Mover) lacksRoom(s *source) bool {
+	return s.planned() && !s.roomless.IsZero() && e.Clock.Since(s.roomless) > roomTimeout
+}
+
 func (e *Mover) isStuck(s *source) bool {
-	return slices.ContainsFunc(s.moves, e.successorIsLate) || e.Clock.Since(s.progressed) > stallTimeout
+	return e.lacksRoom(s) || slices.ContainsFunc(s.moves, e.successorIsLate) || e.Clock.Since(s.progressed) > stallTimeout
 }
 
 // cancel leaves the node as it is, and Releases then puts its released pods back. Replacements that did come up are removed by core once it finds them empty.
@@ -136,28 +126,4 @@ func initializedAt(claim *karpv1.NodeClaim) time.Time {
 		return initialized.LastTransitionTime.Time
 	}
 	return time.Time{}
-}
-
-// CanSpare reports whether the workload of each of the pods has enough replicas serving for a voluntary evacuation to
-// begin. Otherwise replacements would be launched and then wait, empty, for it to recover. Core has already checked
-// the pods that a PodDisruptionBudget covers. It may be called from any goroutine.
-func (e *Mover) CanSpare(ctx context.Context, pods []*corev1.Pod) (bool, error) {
-	owners, checked := newWorkloads(e.Kube), sets.New[workload]()
-	for _, pod := range pods {
-		w := owners.ownerOf(ctx, pod).workload
-		b, err := owners.budgetOf(ctx, pod)
-		if err != nil {
-			return false, err
-		}
-		if b != nil || !isReady(pod) || RunsOnce(pod) || checked.Has(w) {
-			continue
-		}
-		checked.Insert(w)
-		members, replicas, err := owners.members(ctx, w)
-		active := lo.Filter(members, func(pod *corev1.Pod, _ int) bool { return podutils.IsActive(pod) })
-		if p := (pace{replicas: cmp.Or(replicas, len(active)), serving: lo.CountBy(active, isReady)}); err != nil || p.spare() == 0 {
-			return false, err
-		}
-	}
-	return true, nil
 }

@@ -1,5 +1,5 @@
 // Package methods wraps the methods of core's disruption loop, so that they obey DrainGroups and the Cordon policy.
-// It has the wrappers of drift and repair. Package consolidate has the others.
+// Package consolidate has the method that takes the place of core's consolidation.
 package methods
 
 import (
@@ -35,8 +35,7 @@ type Wrapper struct {
 }
 
 // Wrap returns the methods that core's loop should run in place of the given ones.
-// consolidation returns those that stand for one of core's methods of consolidation.
-func (w *Wrapper) Wrap(methods []disruption.Method, consolidation func(coreadapter.MethodKind, disruption.Method) []disruption.Method) ([]disruption.Method, error) {
+func (w *Wrapper) Wrap(methods []disruption.Method, consolidation disruption.Method) ([]disruption.Method, error) {
 	var wrapped []disruption.Method
 	for _, method := range methods {
 		kind, err := coreadapter.KindOf(method)
@@ -47,28 +46,12 @@ func (w *Wrapper) Wrap(methods []disruption.Method, consolidation func(coreadapt
 		case coreadapter.Repair, coreadapter.StaticDrift, coreadapter.Drift:
 			wrapped = append(wrapped, newReplacer(w, method, kind))
 		case coreadapter.Emptiness:
-			wrapped = append(append(wrapped, emptyCordoned{w}), consolidation(kind, method)...)
-		default:
-			wrapped = append(wrapped, consolidation(kind, method)...)
+			// Consolidation comes first, since it may have a use for an empty node.
+			wrapped = append(wrapped, consolidation, emptyCordoned{w}, &emptiness{Method: method, wrapper: w})
+		case coreadapter.Consolidation:
 		}
 	}
 	return wrapped, nil
-}
-
-// MayDisrupt reports whether the node's groups and its NodePool's budget allow pods to be moved off it by choice. It
-// may be called from any goroutine.
-func (w *Wrapper) MayDisrupt(ctx context.Context, claim *karpv1.NodeClaim) (bool, error) {
-	v, err := w.Look(ctx)
-	if err != nil {
-		return false, err
-	}
-	nodePool := &karpv1.NodePool{}
-	if err := w.Kube.Get(ctx, client.ObjectKey{Name: claim.Labels[karpv1.NodePoolLabelKey]}, nodePool); err != nil {
-		return false, client.IgnoreNotFound(err)
-	}
-	nodes := lo.CountBy(lo.Values(v.nodes), func(n draingroup.Node) bool { return n.Labels[karpv1.NodePoolLabelKey] == nodePool.Name })
-	node, known := v.nodes[claim.Status.ProviderID]
-	return known && v.deadlines.Admission().Allows(node) && nodePool.MustGetAllowedDisruptions(w.Clock, nodes, karpv1.DisruptionReasonUnderutilized) > 0, nil
 }
 
 // Look reads the cluster as it is now.
@@ -95,12 +78,16 @@ func (w *Wrapper) Look(ctx context.Context) (*View, error) {
 	return v, err
 }
 
-// Begin looks at the cluster for a method that core is about to run. Core does not know of an evacuation whose
-// replacements are still booting, so it takes those nodes out of the budgets and the candidates.
+// Begin looks at the cluster for a method that core is about to run. Core does not know of the evacuations that
+// consolidation has begun, so it takes those nodes out of the budgets and the candidates.
 func (w *Wrapper) Begin(ctx context.Context, budgets map[string]int, candidates []*disruption.Candidate) (*View, []*disruption.Candidate, error) {
 	v, err := w.Look(ctx)
 	if err != nil {
 		return nil, nil, err
+	}
+	// An earlier method of this pass may have made claims. Until they are launched, a simulation is wrong.
+	if !w.Cluster.Synced(ctx) {
+		return v, nil, nil
 	}
 	for nodePool, going := range v.unmarked {
 		budgets[nodePool] = max(0, budgets[nodePool]-going)

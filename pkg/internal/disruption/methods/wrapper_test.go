@@ -57,21 +57,17 @@ func TestBucketsAndOutsidersDoNotWaitForEachOther(t *testing.T) {
 }
 
 func TestMemberThatFailsDuringTheSleepStopsTheCommand(t *testing.T) {
-	for _, name := range []string{"emptiness", "consolidation"} {
-		t.Run(name, func(t *testing.T) {
-			l := disruptiontest.New(t)
-			l.Group(1)
-			l.AddLike(disruptiontest.NodeForEachMethod[name], "a")
-			// This one is protected, so that repair leaves it.
-			l.Add(disruptiontest.Node{Name: "b", Protected: true})
-			l.Clock.DuringSleep = func() { l.SetReady("b", false) }
-			l.ExpectGoing()
+	l := disruptiontest.New(t)
+	l.Group(1)
+	l.AddLike(disruptiontest.NodeForEachMethod["emptiness"], "a")
+	// This one is protected, so that repair leaves it.
+	l.Add(disruptiontest.Node{Name: "b", Protected: true})
+	l.Clock.DuringSleep = func() { l.SetReady("b", false) }
+	l.ExpectGoing()
 
-			l.Clock.DuringSleep = nil
-			l.SetReady("b", true)
-			l.ExpectGoing("a")
-		})
-	}
+	l.Clock.DuringSleep = nil
+	l.SetReady("b", true)
+	l.ExpectGoing("a")
 }
 
 func TestConsolidationLooksAgainWhenAMemberRecovers(t *testing.T) {
@@ -93,8 +89,8 @@ func TestMultiNodeConsolidationTakesNoMoreThanTheFreeSlots(t *testing.T) {
 	l.Group(2)
 	l.Add(disruptiontest.Node{Name: "spare", InstanceType: "large", Labels: map[string]string{"tier": "false"}})
 	l.AddLike(disruptiontest.Node{Consolidatable: true, EditPod: disruptiontest.AnyPool}, "a", "b", "c", "d")
-	if going := l.ExpectCount(2); len(l.Commands()[going[0]].Candidates) != 2 {
-		t.Error("the two did not go in one command")
+	if going := l.ExpectCount(2); l.EvacuationOf(going[0]).ID != l.EvacuationOf(going[1]).ID {
+		t.Error("the two did not go in one move")
 	}
 }
 

@@ -18,7 +18,6 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/guard"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed/expect"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
@@ -350,7 +349,6 @@ func TestCoreGetsTheCoarseGridOnlyWhereNoPodCouldTell(t *testing.T) {
 	static := testbed.NodePool()
 	static.Spec.Replicas = new(int64(1))
 	expect.Equal(t, "for a static NodePool", offers(ctx, f, static), true)
-	expect.Equal(t, "for consolidation", offers(placement.ForConsolidation(ctx), f, testbed.NodePool()), true)
 
 	f.Must(f.Sim.SetCapacity(ocisim.Pool{AD: 1}, 6))
 	expect.NoCapacity(t, f.Create(ctx, f.Claim("13", testbed.OnDemand, testbed.In(corev1.LabelTopologyZone, ocisim.Zone(1)))))

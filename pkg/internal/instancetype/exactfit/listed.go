@@ -16,7 +16,7 @@ import (
 
 // Listed returns the instance types that core is shown for a NodePool: the grid, the sizes off it that the NodePool
 // or a pod names, and those that nodes have. What is left of the NodePool's limits is nil unless its pods need most of it.
-func (s *Sizer) Listed(ctx context.Context, pool *karpv1.NodePool, snapshot *instancetype.Snapshot, inUse instancetype.InUse, left corev1.ResourceList, consolidating bool) ([]*cloudprovider.InstanceType, error) {
+func (s *Sizer) Listed(ctx context.Context, pool *karpv1.NodePool, snapshot *instancetype.Snapshot, inUse instancetype.InUse, left corev1.ResourceList) ([]*cloudprovider.InstanceType, error) {
 	constraints := instancetype.ConstraintsOf(pool)
 	// Core must not work out overlays for sizes off the grid, since Overlay does and they would apply twice.
 	if !snapshot.Class.FitsExactly() && len(inUse.OffGrid) == 0 || coreadapter.AskedByOverlays(ctx) {
@@ -30,8 +30,7 @@ func (s *Sizer) Listed(ctx context.Context, pool *karpv1.NodePool, snapshot *ins
 		}
 	}
 	var types []*cloudprovider.InstanceType
-	// Core's consolidation goes by the price of the size that it plans, so it finds more with the whole grid.
-	if len(pods) == 0 && !consolidating && left == nil && coarseGridServes(snapshot, pool) {
+	if len(pods) == 0 && left == nil && coarseGridServes(snapshot, pool) {
 		types = snapshot.CoarseFor(constraints, inUse)
 	} else {
 		types = snapshot.For(constraints)

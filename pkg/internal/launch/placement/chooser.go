@@ -10,6 +10,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/servicelimits"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/exactfit"
@@ -62,7 +63,7 @@ func (c *Chooser) newPlan(ctx context.Context, claim *karpv1.NodeClaim, class *r
 	p := &Plan{
 		chooser: c, class: class, uid: claim.UID, nodePool: claim.Labels[karpv1.NodePoolLabelKey],
 		own: own, pool: own, shares: Unlimited, requests: claim.Spec.Resources.Requests, tried: map[target]bool{},
-		requirements: own.All(), listingsBefore: c.listings.Load(),
+		requirements: own.All(), listingsBefore: c.listings.Load(), plannedPool: claim.Annotations[v1alpha1.AnnotationPlannedPool],
 	}
 	if p.nodePool != "" {
 		var pool karpv1.NodePool
@@ -85,7 +86,7 @@ func (c *Chooser) Offered(ctx context.Context, pool *karpv1.NodePool, class *res
 	if err != nil {
 		return nil, err
 	}
-	offered, err := c.sizer.Listed(ctx, pool, snapshot, c.builder.InUse(snapshot), left, consolidating(ctx))
+	offered, err := c.sizer.Listed(ctx, pool, snapshot, c.builder.InUse(snapshot), left)
 	if err != nil {
 		return nil, err
 	}
@@ -95,18 +96,14 @@ func (c *Chooser) Offered(ctx context.Context, pool *karpv1.NodePool, class *res
 	if offered, err = c.withinShares(ctx, pool.Name, SharesOf(class.Spec.Spot, constraints), offered); err != nil {
 		return nil, err
 	}
-	if MovesByChoice(ctx) {
-		offered = c.withinLimits(pool, snapshot, offered)
-	}
-	return withoutHidden(ctx, pool, snapshot.View, offered), nil
+	return c.forVoluntaryMove(ctx, pool, snapshot, offered), nil
 }
 
 // withinShares returns the types with spot unavailable wherever one more node would exceed the NodePool's shares.
 //
-// Consolidation always gets that view, or it would move nodes to spot that Create must refuse. Provisioning normally
-// does not: core would make a whole batch of claims on-demand only, although the share grows with each of them. It
-// gets the view once Create has refused a claim that insists on spot, and until the fleet changes, so that core does
-// not make that claim again and again.
+// Core normally does not get that view: it would make a whole batch of claims on-demand only, although the share grows
+// with each of them. It gets the view once Create has refused a claim that insists on spot, and until the fleet changes,
+// so that it does not make that claim again and again.
 func (c *Chooser) withinShares(ctx context.Context, nodePool string, shares Shares, offered []*cloudprovider.InstanceType) ([]*cloudprovider.InstanceType, error) {
 	if !shares.Bind() {
 		return offered, nil
@@ -120,7 +117,7 @@ func (c *Chooser) withinShares(ctx context.Context, nodePool string, shares Shar
 	if err != nil {
 		return nil, err
 	}
-	if consolidating(ctx) || shares.noSpot() || refused && refusedAt == f.size() {
+	if shares.noSpot() || refused && refusedAt == f.size() {
 		return shares.Restrict(offered, f), nil
 	}
 	return offered, nil

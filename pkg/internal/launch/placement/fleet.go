@@ -62,6 +62,9 @@ func (f Fleet) Without(claim *karpv1.NodeClaim) Fleet {
 	return f.With(m.key, -m.vcpus)
 }
 
+// VCPUsIn returns the fleet's vCPUs in a capacity pool.
+func (f Fleet) VCPUsIn(pool unavailable.Key) int { return f.byPool[pool] }
+
 // Empty reports whether the fleet has no node.
 func (f Fleet) Empty() bool { return f.size().total == 0 }
 

@@ -7,51 +7,45 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
 )
 
 // Provisioning must see every shape, so that a claim can fall back. A simulation that plans the replacement of working
 // nodes must not, so it marks its context, and GetInstanceTypes shows it the other shapes as unavailable.
 
-type hiddenKey struct{}
+type voluntaryMoveKey struct{}
 
-// hidden reports whether one of a NodePool's offerings is kept from the simulation.
-type hidden func(*karpv1.NodePool, *unavailable.View, *cloudprovider.InstanceType, *cloudprovider.Offering) bool
+// Hidden reports whether one of a NodePool's offerings is kept from a simulation.
+type Hidden func(nodePool string, t *cloudprovider.InstanceType, capacityType string) bool
 
-// WithoutStepsDown marks a context, so that each NodePool offers nothing that is a step down from the shape ranks which
-// the function gives for it.
-func WithoutStepsDown(ctx context.Context, ranks func(*karpv1.NodePool) ShapeRanks) context.Context {
-	return context.WithValue(ctx, hiddenKey{}, hidden(func(pool *karpv1.NodePool, _ *unavailable.View, t *cloudprovider.InstanceType, o *cloudprovider.Offering) bool {
-		all := ranks(pool)
-		return len(all) > 0 && all.StepDownTo(t, o.CapacityType())
-	}))
+// NothingHidden is the Hidden of a move that may launch any shape.
+func NothingHidden(string, *cloudprovider.InstanceType, string) bool { return false }
+
+// ForVoluntaryMove marks the context in which consolidation plans to move pods that could stay.
+func ForVoluntaryMove(ctx context.Context, hidden Hidden) context.Context {
+	return context.WithValue(ctx, voluntaryMoveKey{}, hidden)
 }
 
-// OnlyStepsUp marks a context, so that the only offerings are those of the named NodePool which are a step up for a node.
-func OnlyStepsUp(ctx context.Context, nodePool string, node ShapeRank) context.Context {
-	return context.WithValue(ctx, hiddenKey{}, hidden(func(pool *karpv1.NodePool, view *unavailable.View, t *cloudprovider.InstanceType, o *cloudprovider.Offering) bool {
-		return pool.Name != nodePool || !node.StepsUpTo(t, o.CapacityType()) || beingReclaimed(view, PoolOfOffering(t, o))
-	}))
-}
+// MovesByChoice reports whether the context is that of a voluntary move.
+func MovesByChoice(ctx context.Context) bool { return ctx.Value(voluntaryMoveKey{}) != nil }
 
-// beingReclaimed finds the spot capacity pools in a cooldown. A NodePool without on-demand is still offered these, as a last resort for
-// pods that have no node, but a working node should not move into one.
-func beingReclaimed(view *unavailable.View, pool unavailable.Key) bool {
-	_, cooling := view.Cooldown(pool)
-	_, allCooling := view.AllSpotCooldown()
-	return pool.IsSpot() && (cooling || allCooling)
-}
-
-// withoutHidden applies the context's mark, if it has one.
-func withoutHidden(ctx context.Context, pool *karpv1.NodePool, view *unavailable.View, offered []*cloudprovider.InstanceType) []*cloudprovider.InstanceType {
-	hides, marked := ctx.Value(hiddenKey{}).(hidden)
+// forVoluntaryMove applies the context's mark, if it has one, and hides two more kinds of offering:
+//
+//   - spot in a cooldown, which a NodePool without on-demand is still offered as a last resort for pods that have no node;
+//   - what would exceed a service limit. Provisioning sees that, since a reading is only advice.
+func (c *Chooser) forVoluntaryMove(ctx context.Context, pool *karpv1.NodePool, snapshot *instancetype.Snapshot, offered []*cloudprovider.InstanceType) []*cloudprovider.InstanceType {
+	hidden, marked := ctx.Value(voluntaryMoveKey{}).(Hidden)
 	if !marked {
 		return offered
 	}
-	anyHidden := false
+	_, allCooling := snapshot.View.AllSpotCooldown()
+	anyCooling, anyHidden, exceeding := !snapshot.View.FirstCooldownEnd().IsZero(), false, c.exceedingLimits(snapshot, offered)
 	offered = instancetype.Without(offered, func(t *cloudprovider.InstanceType, o *cloudprovider.Offering) bool {
-		hide := hides(pool, view, t, o)
+		hide := hidden(pool.Name, t, o.CapacityType()) || exceeding.Has(typeInZone{t.Name, o.Zone()}) && o.CapacityType() != karpv1.CapacityTypeReserved
+		if !hide && anyCooling && o.CapacityType() == karpv1.CapacityTypeSpot {
+			_, cooling := snapshot.View.Cooldown(PoolOfOffering(t, o))
+			hide = cooling || allCooling
+		}
 		anyHidden = anyHidden || hide
 		return hide
 	})

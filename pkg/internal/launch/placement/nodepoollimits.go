@@ -25,7 +25,7 @@ func (c *Chooser) UseUsage(usage Usage) { c.usage = usage }
 // half of that. Otherwise it returns nil: a size that used up the limits would keep core from spreading those pods.
 func (c *Chooser) leftIfTight(ctx context.Context, pool *karpv1.NodePool, snapshot *instancetype.Snapshot) (corev1.ResourceList, error) {
 	limits := lo.PickByKeys(corev1.ResourceList(pool.Spec.Limits), []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory})
-	if c.usage == nil || len(limits) == 0 || !snapshot.Class.FitsExactly() || pool.Spec.Replicas != nil || consolidating(ctx) || !coreadapter.AskedByScheduler(ctx) {
+	if c.usage == nil || len(limits) == 0 || !snapshot.Class.FitsExactly() || pool.Spec.Replicas != nil || !coreadapter.AskedByScheduler(ctx) {
 		return nil, nil
 	}
 	left := resources.Subtract(limits, c.usage.NodePoolResourcesFor(pool.Name))

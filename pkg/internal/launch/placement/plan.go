@@ -33,6 +33,8 @@ type Plan struct {
 	requirements scheduling.Requirements
 	requests     corev1.ResourceList
 	tried        map[target]bool
+	// plannedPool is the capacity pool that consolidation has reckoned with, if it made the claim.
+	plannedPool string
 	// listingsBefore is how often the claims had been listed when the plan was made, or at its last choice.
 	listingsBefore uint64
 	// overShare says that the last call of Next passed over spot because of the NodePool's shares.
@@ -115,7 +117,7 @@ func (p *Plan) Next(ctx context.Context, hurry bool) (Placement, bool, error) {
 		return Placement{}, false, nil
 	}
 	p.noteShortages(candidates)
-	rank(candidates, f, *p.class.Spec.Spot.PriceTolerancePercent)
+	rank(candidates, f, *p.class.Spec.Spot.PriceTolerancePercent, p.plannedPool)
 	best := 0
 	if hurry {
 		best = max(slices.IndexFunc(candidates, func(c Placement) bool { return c.Location.CapacityType != karpv1.CapacityTypeSpot }), 0)

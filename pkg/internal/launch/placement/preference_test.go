@@ -107,25 +107,24 @@ func TestStepsUpAndDownFromANode(t *testing.T) {
 		claim, _ := f.Launch("1", in(v1alpha1.LabelInstanceShape, c.shape), in(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
 		pool := testbed.NodePool(c.pool...)
 		node := placement.ShapeRankOf(claim.Labels, pool, catalog.ShapeOrder{a10, e5, e4})
-		up := available(placement.OnlyStepsUp(t.Context(), pool.Name, node), f, pool)
-		notDown := available(placement.WithoutStepsDown(t.Context(), func(*karpv1.NodePool) placement.ShapeRanks { return placement.ShapeRanks{node} }), f, pool)
+		up := available(placement.ForVoluntaryMove(t.Context(), node.AllButStepsUp(pool.Name)), f, pool)
+		notDown := available(placement.ForVoluntaryMove(t.Context(), placement.ShapeRanks{node}.StepsDown), f, pool)
 		if got, want := fmt.Sprint(up, notDown), fmt.Sprint(c.up, c.notDown); got != want {
 			t.Errorf("%s: the steps up and the shapes that are no step down are %s, want %s", name, got, want)
 		}
 	}
 }
 
-func TestPoolThatIsBeingReclaimedIsNoStepUp(t *testing.T) {
+func TestNoPodIsMovedByChoiceToAPoolThatIsBeingReclaimed(t *testing.T) {
 	f, pool := threeShapes(t), testbed.NodePool(in(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeSpot))
-	claim, _ := f.Launch("1", in(v1alpha1.LabelInstanceShape, e4))
-	ctx := placement.OnlyStepsUp(t.Context(), pool.Name, placement.ShapeRankOf(claim.Labels, pool, catalog.ShapeOrder{e5}))
+	ctx := placement.ForVoluntaryMove(t.Context(), placement.NothingHidden)
 	zones := func() int {
 		better, _ := lo.Find(lo.Must(f.Provider.GetInstanceTypes(ctx, pool)), func(t *cloudprovider.InstanceType) bool { return t.Name == e5+"-1-4" })
-		return len(better.Offerings.Available())
+		return len(better.Offerings.Available().Compatible(cloudprovider.SpotRequirement))
 	}
 	before := zones()
 	f.Unavailable.Preempted(unavailable.NewKey(e5, ocisim.Zone(1), karpv1.CapacityTypeSpot), "instance")
 	if after := zones(); before != 3 || after != 2 {
-		t.Errorf("E5 was a step up in %d zones, and after a preemption in one of them it is in %d", before, after)
+		t.Errorf("E5 was offered in %d zones, and after a preemption in one of them it is in %d", before, after)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 )
 
@@ -29,7 +30,7 @@ const (
 )
 
 // rank puts candidates in the order in which to try them.
-func rank(candidates []Placement, f Fleet, tolerancePercent int32) {
+func rank(candidates []Placement, f Fleet, tolerancePercent int32, plannedPool string) {
 	inCooldown := func(p Placement) bool {
 		_, ok := p.Snapshot.View.Cooldown(p.Location.Key)
 		return ok
@@ -89,7 +90,10 @@ func rank(candidates []Placement, f Fleet, tolerancePercent int32) {
 			// pools would send the large ones, which are most of the bill, to the dearest.
 			roughly := func(x, y int) int { return cmp.Compare((2*x+size)/(2*size), (2*y+size)/(2*size)) }
 			poolA, poolB := f.byPool[a.Location.Key], f.byPool[b.Location.Key]
-			return cmp.Or(bySuspicion, roughly(poolA, poolB), roughly(f.byZone[a.Location.Zone.Name], f.byZone[b.Location.Zone.Name]),
+			unplanned := func(p Placement) int {
+				return lo.Ternary(plannedPool != "" && p.Location.Key.String() == plannedPool, 0, 1)
+			}
+			return cmp.Or(bySuspicion, unplanned(a)-unplanned(b), roughly(poolA, poolB), roughly(f.byZone[a.Location.Zone.Name], f.byZone[b.Location.Zone.Name]),
 				byPrice, cmp.Compare(poolA, poolB), byZone, byShape, byFaultDomain)
 		}
 		// "on-demand" sorts before "spot", as it should at one price.

@@ -1,11 +1,8 @@
 package placement
 
 import (
-	"context"
-
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
-	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
@@ -31,23 +28,10 @@ func (p *Plan) noteShortages(candidates []Placement) {
 	p.overLimit = lo.Uniq(p.overLimit)
 }
 
-type voluntaryMoveKey struct{}
+type typeInZone struct{ name, zone string }
 
-// ForVoluntaryMove marks the context in which one of the provider's own disruption methods plans to replace working nodes.
-func ForVoluntaryMove(ctx context.Context) context.Context {
-	return context.WithValue(ctx, voluntaryMoveKey{}, true)
-}
-
-// MovesByChoice reports whether the context is that of consolidation, or of another move of nodes that could stay.
-func MovesByChoice(ctx context.Context) bool {
-	return consolidating(ctx) || ctx.Value(voluntaryMoveKey{}) != nil
-}
-
-// withinLimits returns the types with each offering unavailable that would exceed a service limit. It is for
-// consolidation and other voluntary moves, which would otherwise move a node to the very shape that its launch was steered away from, and be
-// refused. Provisioning sees them all, since a reading is only advice.
-func (c *Chooser) withinLimits(pool *karpv1.NodePool, snapshot *instancetype.Snapshot, offered []*cloudprovider.InstanceType) []*cloudprovider.InstanceType {
-	type typeInZone struct{ name, zone string }
+// exceedingLimits returns where each of the types would exceed a service limit.
+func (c *Chooser) exceedingLimits(snapshot *instancetype.Snapshot, offered []*cloudprovider.InstanceType) sets.Set[typeInZone] {
 	exceeding := sets.New[typeInZone]()
 	for _, t := range offered {
 		machine, launchable := snapshot.Class.MachineNamed(t.Name)
@@ -57,10 +41,5 @@ func (c *Chooser) withinLimits(pool *karpv1.NodePool, snapshot *instancetype.Sna
 			}
 		}
 	}
-	if len(exceeding) == 0 {
-		return offered
-	}
-	return withPlaceholder(pool, instancetype.Without(offered, func(t *cloudprovider.InstanceType, o *cloudprovider.Offering) bool {
-		return exceeding.Has(typeInZone{t.Name, o.Zone()}) && o.CapacityType() != karpv1.CapacityTypeReserved
-	}))
+	return exceeding
 }

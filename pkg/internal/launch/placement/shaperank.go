@@ -60,9 +60,11 @@ func (s ShapeRank) StepsDownTo(t *cloudprovider.InstanceType, capacityType strin
 	return s.order.Rank(shapeOf(t)) > s.rank && (s.askedFor || hardwareIn(t.Requirements) >= s.hardware)
 }
 
-// StepsUpTo reports whether this offering is a better shape in the node's own capacity type.
-func (s ShapeRank) StepsUpTo(t *cloudprovider.InstanceType, capacityType string) bool {
-	return capacityType == s.capacityType && s.Prefers(shapeOf(t)) && s.mayLaunch(t)
+// AllButStepsUp hides all offerings but the named NodePool's that are a better shape in the node's own capacity type.
+func (s ShapeRank) AllButStepsUp(own string) Hidden {
+	return func(nodePool string, t *cloudprovider.InstanceType, capacityType string) bool {
+		return nodePool != own || capacityType != s.capacityType || !s.Prefers(shapeOf(t)) || !s.mayLaunch(t)
+	}
 }
 
 // MatchedBy reports whether the type's shape is at least as good as the node's, in any capacity type.
@@ -75,16 +77,11 @@ func (s ShapeRank) mayLaunch(t *cloudprovider.InstanceType) bool {
 	return hardwareIn(t.Requirements) <= s.hardware || asksFor(s.nodePool, t.Requirements)
 }
 
-// Alike reports whether two nodes of one NodeClass have the same steps down.
-func (s ShapeRank) Alike(other ShapeRank) bool {
-	return s.rank == other.rank && s.capacityType == other.capacityType && s.hardware == other.hardware && s.askedFor == other.askedFor
-}
-
 // ShapeRanks are those of several nodes.
 type ShapeRanks []ShapeRank
 
-// StepDownTo reports whether the offering would be a step down for any of the nodes.
-func (all ShapeRanks) StepDownTo(t *cloudprovider.InstanceType, capacityType string) bool {
+// StepsDown is the Hidden of the offerings that would be a step down for any of the nodes.
+func (all ShapeRanks) StepsDown(_ string, t *cloudprovider.InstanceType, capacityType string) bool {
 	return slices.ContainsFunc(all, func(s ShapeRank) bool { return s.StepsDownTo(t, capacityType) })
 }
 

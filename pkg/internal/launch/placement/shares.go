@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"context"
 	"strconv"
 
 	"github.com/samber/lo"
@@ -55,6 +54,9 @@ func (s Shares) Worsened(before, after Fleet) bool {
 	return worse(s.spot, was.spot, is.spot) || worse(s.pool, was.largestSpotPool, is.largestSpotPool)
 }
 
+// Exceeds reports whether a spot capacity pool is part of what puts the fleet over a share.
+func (s Shares) Exceeds(f Fleet, pool unavailable.Key) bool { return !s.Allow(f, pool, 0) }
+
 // Restrict returns the types with each offering unavailable that the shares do not allow the fleet.
 func (s Shares) Restrict(types []*cloudprovider.InstanceType, f Fleet) []*cloudprovider.InstanceType {
 	return instancetype.Without(types, func(t *cloudprovider.InstanceType, o *cloudprovider.Offering) bool {
@@ -72,12 +74,3 @@ func VCPUsOf(t *cloudprovider.InstanceType) int {
 	vcpus, _ := strconv.Atoi(t.Requirements.Get(v1alpha1.LabelInstanceCPU).Any())
 	return vcpus
 }
-
-type consolidationKey struct{}
-
-// ForConsolidation marks a context, so that GetInstanceTypes can tell consolidation from provisioning.
-func ForConsolidation(ctx context.Context) context.Context {
-	return context.WithValue(ctx, consolidationKey{}, true)
-}
-
-func consolidating(ctx context.Context) bool { return ctx.Value(consolidationKey{}) != nil }

@@ -6,10 +6,8 @@ import (
 
 	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed/expect"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
@@ -34,12 +32,8 @@ func TestConcurrentLaunchesKeepToTheShareOfSpot(t *testing.T) {
 	f := withShares(t, "maxPercent: 40")
 	expect.Equal(t, "spot nodes", spotOfTwenty(f), 8)
 
-	// Consolidation must see that there is no more to be had, while a new batch of pods may still get its share.
-	types, err := f.Provider.GetInstanceTypes(placement.ForConsolidation(t.Context()), testbed.NodePool())
-	f.Must(err)
-	small, _ := lo.Find(types, func(it *core.InstanceType) bool { return it.Name == e4+"-1-4" })
-	expect.Equal(t, "unavailable to consolidation", testbed.UnavailableIn(small), allZonesOfSpot)
-	expect.Equal(t, "unavailable to provisioning", testbed.UnavailableIn(f.Types()[small.Name]), "")
+	// A new batch of pods may still get its share.
+	expect.Equal(t, "unavailable", testbed.UnavailableIn(f.Types()[e4+"-1-4"]), "")
 }
 
 func TestConcurrentLaunchesKeepToTheShareOfTheLastPool(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -16,10 +17,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/record"
+	clienttesting "k8s.io/client-go/testing"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -42,6 +45,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/state/prediction"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
@@ -130,6 +134,18 @@ type Loop struct {
 	// Core is the list before the swap, and all the list after it.
 	Core, All []controller.Controller
 	GroupsErr error
+	// Events has the reason and the message of each event.
+	Events []string
+	mu     sync.Mutex
+}
+
+// Publish implements events.Recorder.
+func (l *Loop) Publish(published ...events.Event) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, event := range published {
+		l.Events = append(l.Events, event.Reason+": "+event.Message)
+	}
 }
 
 // New returns a Loop with no nodes.
@@ -141,6 +157,7 @@ func New(t *testing.T) *Loop {
 		FeatureGates: options.FeatureGates{NodeRepair: true, StaticCapacity: true, NodeOverlay: true, PodDeletionCostManagement: true},
 	})
 	l.Kube = fake.NewClientBuilder().
+		WithObjectTracker(clienttesting.NewObjectTracker(scheme.Scheme, serializer.NewCodecFactory(scheme.Scheme).UniversalDecoder())).
 		WithStatusSubresource(&karpv1.NodeClaim{}, &v1alpha1.DrainGroup{}).
 		WithIndex(&corev1.Pod{}, "spec.nodeName", func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }).
 		WithIndex(&corev1.Pod{}, drain.ReleasedIndex, drain.IndexReleased).
@@ -155,9 +172,9 @@ func New(t *testing.T) *Loop {
 		Metrics:   metricsserver.Options{BindAddress: "0"},
 		NewClient: func(*rest.Config, client.Options) (client.Client, error) { return l.Kube, nil },
 	}))
-	op := &coreoperator.Operator{Manager: m, Clock: l.Clock, EventRecorder: events.NewRecorder(&record.FakeRecorder{})}
+	op := &coreoperator.Operator{Manager: m, Clock: l.Clock, EventRecorder: l}
 	cluster := state.NewCluster(l.Clock, l.Kube, l.Provider, state.WithRepairPolicyMatcher(lo.Must(health.NewRepairPolicyMatcher(l.Ctx, l.Provider))))
-	l.Deps = wiring.Disruption{Operator: op, Provider: l.Provider, Cluster: cluster, Timing: settings.Defaults().Timing}
+	l.Deps = wiring.Disruption{Operator: op, Provider: l.Provider, Cluster: cluster, Timing: settings.Defaults().Timing, Unavailable: unavailable.NewCache(l.Clock, settings.Defaults().Timing)}
 	// Core registers metrics each time that it builds its controllers.
 	defer func(registry crmetrics.RegistererGatherer) { crmetrics.Registry = registry }(crmetrics.Registry)
 	crmetrics.Registry = prometheus.NewRegistry()
@@ -350,9 +367,11 @@ func (l *Loop) Fail(name string) {
 	Find[*disruption.Queue](l.All).CompleteCommand(command)
 }
 
-// Finish ends a node's command and removes the node.
+// Finish ends a node's command or evacuation, and removes the node.
 func (l *Loop) Finish(name string) {
-	l.Fail(name)
+	if l.Commands()[name] != nil {
+		l.Fail(name)
+	}
 	lo.Must0(l.Kube.Delete(l.Ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 	l.Drop(name)
 }

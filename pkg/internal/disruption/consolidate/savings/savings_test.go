@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 )
@@ -62,6 +63,8 @@ func planned(vcpus int, spotAvailable bool) *pscheduling.NodeClaim {
 	return claim
 }
 
+func first(_ *pscheduling.NodeClaim, pools []unavailable.Key) unavailable.Key { return pools[0] }
+
 func TestPin(t *testing.T) {
 	for name, c := range map[string]struct {
 		old        node
@@ -92,14 +95,14 @@ func TestPin(t *testing.T) {
 			old := c.old.claim()
 			fleet := placement.FleetOf("default", append(lo.Map(c.others, func(n node, _ int) *karpv1.NodeClaim { return n.claim() }), old))
 			move := Move{
-				Old: []*karpv1.NodeClaim{old}, Price: c.old.price(),
+				Old: []Old{{old, c.old.price()}}, Pick: first,
 				New: lo.Map(c.sizes, func(vcpus, _ int) *pscheduling.NodeClaim { return planned(vcpus, !c.noSpot) }),
 				NodePools: map[string]NodePool{"default": {
 					Shares: placement.SharesOf(v1alpha1.Spot{MaxPercent: lo.EmptyableToPtr(c.maxPercent)}, instancetype.Constraints{}), Fleet: fleet, TolerancePercent: 30,
 				}},
 			}
 			var got []string
-			if move.Pin() {
+			if outcome, ok := move.Pin(); ok && outcome.NetSaving > 1e-3 {
 				got = lo.Map(move.New, func(claim *pscheduling.NodeClaim, _ int) string {
 					shapes := lo.Map(claim.InstanceTypeOptions, func(t *cloudprovider.InstanceType, _ int) string { return t.Name })
 					return strings.Join(append(claim.Requirements.Get(karpv1.CapacityTypeLabelKey).Values(), shapes...), " ")
@@ -117,12 +120,26 @@ func TestReturnToSpotIsPricedByTheNodesPreferredShape(t *testing.T) {
 	for price, want := range map[float64]bool{7: true, 5: false} {
 		old := node{"dear", onDemand, 4}.claim()
 		move := Move{
-			Old: []*karpv1.NodeClaim{old}, Price: price, New: []*pscheduling.NodeClaim{planned(4, true), planned(2, true)},
+			Old: []Old{{old, price}}, Pick: first, New: []*pscheduling.NodeClaim{planned(4, true), planned(2, true)},
 			NodePools:  map[string]NodePool{"default": {Shares: placement.Unlimited, Fleet: placement.FleetOf("default", []*karpv1.NodeClaim{old})}},
 			ShapeRanks: placement.ShapeRanks{placement.ShapeRankOf(old.Labels, &karpv1.NodePool{}, []string{"dear"})},
 		}
-		if got := move.Pin(); got != want || got && len(move.New[0].InstanceTypeOptions) != len(perVCPU) {
+		if _, got := move.Pin(); got != want || got && len(move.New[0].InstanceTypeOptions) != len(perVCPU) {
 			t.Errorf("from a price of %v, the move is made: %t, with %d shapes; want %t with all", price, got, len(move.New[0].InstanceTypeOptions), want)
+		}
+	}
+}
+
+func TestAMovePaysMoreForAnEmptierCapacityPoolOnlyOnceTheCheapestIsWellUsed(t *testing.T) {
+	for vcpus, want := range map[int]string{loadStep - 1: "cheap z spot", loadStep: "fair z spot"} {
+		old := node{"cheap", onDemand, 4}.claim()
+		fleet := placement.FleetOf("default", []*karpv1.NodeClaim{old, node{"cheap", spot, vcpus}.claim()})
+		move := Move{
+			Old: []Old{{old, 4}}, New: []*pscheduling.NodeClaim{planned(4, true)}, Pick: first,
+			NodePools: map[string]NodePool{"default": {Shares: placement.Unlimited, Fleet: fleet, TolerancePercent: 30}},
+		}
+		if _, ok := move.Pin(); !ok || move.New[0].Annotations[v1alpha1.AnnotationPlannedPool] != want {
+			t.Errorf("with %d vCPUs in the cheapest, the claim has %v, want %s", vcpus, move.New[0].Annotations, want)
 		}
 	}
 }

@@ -12,18 +12,6 @@ import (
 // mergeable is a full small node. Two cost more than the large type.
 var mergeable = disruptiontest.Node{Consolidatable: true, EditPod: disruptiontest.AnyPool}
 
-// Core filters a merger's types by price once more after pinning it to spot, and finds none. When this fails, core has
-// fixed that, and the merger is needed only for shapes that core is not shown.
-func TestCoreAloneMergesIntoANewNodeOnlyWhileThereIsSpot(t *testing.T) {
-	l := disruptiontest.New(t)
-	l.All = l.Core
-	l.AddLike(mergeable, "a", "b")
-	l.ExpectGoing()
-	l.Provider.Spot = true
-	l.Deps.Cluster.MarkUnconsolidated()
-	l.ExpectGoing("a", "b")
-}
-
 func TestNodesAreMergedIntoOneThatIsSpotIfThereIsAny(t *testing.T) {
 	for capacityType, spot := range map[string]bool{karpv1.CapacityTypeOnDemand: false, karpv1.CapacityTypeSpot: true} {
 		t.Run(capacityType, func(t *testing.T) {
@@ -55,7 +43,7 @@ func TestMergerWithoutSpotKeepsToGroupsAndBudgets(t *testing.T) {
 		l.AddLike(mergeable, "a", "b", "c")
 		l.ExpectCount(want)
 	}
-	for budget, want := range map[string]int{"1": 0, "2": 2} {
+	for budget, want := range map[string]int{"0": 0, "1": 1, "2": 2} {
 		l := disruptiontest.New(t)
 		l.Add(disruptiontest.Node{Name: "a", Consolidatable: true, EditPool: func(pool *karpv1.NodePool) { pool.Spec.Disruption.Budgets[0].Nodes = budget }})
 		l.AddLike(disruptiontest.Node{NodePool: "a", Consolidatable: true}, "b", "c")

@@ -3,7 +3,6 @@ package consolidate_test
 import (
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -19,9 +18,10 @@ import (
 var onSpot = map[string]string{karpv1.CapacityTypeLabelKey: karpv1.CapacityTypeSpot}
 
 func TestNodeIsReplacedWithSeveralOnlyIfTheyCostLessTogether(t *testing.T) {
-	for largePrice, want := range map[float64]int{4: 3, 3: 0} {
+	for largePrice, want := range map[float64]int{4: 3, 3: 1} {
 		l := disruptiontest.NewSpreading(t)
 		l.Provider.LargePrice = largePrice
+		// If the node stays, one is launched to spread its workload.
 		l.AddSkewed(disruptiontest.Node{Name: "a"})
 		l.Run()
 		groups := lo.FlatMap(l.Replacements(), func(claim karpv1.NodeClaim, _ int) []string {
@@ -60,7 +60,7 @@ func TestSpotNodeShrinksOnlyUnderCoresGate(t *testing.T) {
 	l.Add(disruptiontest.Node{Name: "a", InstanceType: "large", Consolidatable: true, Labels: onSpot})
 	l.ExpectGoing()
 	options.FromContext(l.Ctx).FeatureGates.SpotToSpotConsolidation = true
-	l.Deps.Cluster.MarkUnconsolidated()
+	l.All = lo.Must(l.Deps.Controllers(l.Ctx, l.Core))
 	l.ExpectGoing("a")
 	l.ExpectReplacement(karpv1.CapacityTypeSpot, "small")
 }
@@ -73,20 +73,6 @@ func TestReturnToSpotIsAnEvacuation(t *testing.T) {
 	if len(l.Commands()) > 0 {
 		t.Error("core's command would evict all of the node's pods at once")
 	}
-}
-
-func TestNodeFromBeforeSpreadingIsSplitOnlyOnceItsPodsChange(t *testing.T) {
-	l := disruptiontest.NewSpreading(t)
-	l.AddSkewed(disruptiontest.Node{Name: "a", Annotations: map[string]string{v1alpha1.AnnotationSpreadSince: l.Clock.Now().Format(time.RFC3339)}})
-	l.ExpectGoing()
-
-	claim := &karpv1.NodeClaim{}
-	lo.Must0(l.Kube.Get(l.Ctx, client.ObjectKey{Name: "a"}, claim))
-	claim.Status.LastPodEventTime = metav1.NewTime(l.Clock.Now())
-	lo.Must0(l.Kube.Status().Update(l.Ctx, claim))
-	l.Deps.Cluster.UpdateNodeClaim(claim)
-	l.Deps.Cluster.MarkUnconsolidated()
-	l.ExpectGoing("a")
 }
 
 func TestConsolidationDoesNotPushANodePoolOverItsShare(t *testing.T) {
@@ -102,24 +88,60 @@ func TestConsolidationDoesNotPushANodePoolOverItsShare(t *testing.T) {
 }
 
 func TestReturnToSpotWaitsForAWorkloadToRecoverAndNoLonger(t *testing.T) {
-	for name, l := range map[string]*disruptiontest.Loop{"to one node": disruptiontest.New(t), "to several": disruptiontest.NewSpreading(t)} {
-		l.Provider.Spot = true
-		l.AddSkewed(disruptiontest.Node{Name: "a"})
-		becomeReady := func(names ...string) {
-			for _, name := range names {
-				pod := &corev1.Pod{}
-				lo.Must0(l.Kube.Get(l.Ctx, client.ObjectKey{Namespace: "default", Name: name}, pod))
-				pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue})
-				lo.Must0(l.Kube.Status().Update(l.Ctx, pod))
-			}
-		}
-		becomeReady("a0")
-		if going := l.Run(); len(going) > 0 {
-			t.Errorf("%s: the move began with two of three replicas down", name)
-		}
-		becomeReady("a1", "a2")
-		if going := l.Run(); len(going) != 1 {
-			t.Errorf("%s: the move did not begin once all replicas served", name)
+	l := disruptiontest.New(t)
+	l.Provider.Spot = true
+	l.AddSkewed(disruptiontest.Node{Name: "a"})
+	becomeReady := func(names ...string) {
+		for _, name := range names {
+			pod := &corev1.Pod{}
+			lo.Must0(l.Kube.Get(l.Ctx, client.ObjectKey{Namespace: "default", Name: name}, pod))
+			pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue})
+			lo.Must0(l.Kube.Status().Update(l.Ctx, pod))
 		}
 	}
+	becomeReady("a0")
+	if going := l.Run(); len(going) > 0 {
+		t.Error("the move began with two of three replicas down")
+	}
+	becomeReady("a1", "a2")
+	if going := l.Run(); len(going) != 1 {
+		t.Error("the move did not begin once all replicas served")
+	}
+}
+
+func TestOversizedNodeShrinksOnDemandWhileSpotIsExhausted(t *testing.T) {
+	l := disruptiontest.New(t)
+	l.AddLike(disruptiontest.NodeForEachMethod["consolidation"], "a")
+	l.ExpectGoing("a")
+	l.ExpectReplacement(karpv1.CapacityTypeOnDemand, "small")
+}
+
+func TestPodThatNeedsSpotIsNotMovedToOnDemand(t *testing.T) {
+	l := disruptiontest.New(t)
+	l.Add(disruptiontest.Node{Name: "a", InstanceType: "large", Consolidatable: true, EditPod: func(pod *corev1.Pod) {
+		pod.Spec.NodeSelector[karpv1.CapacityTypeLabelKey] = karpv1.CapacityTypeSpot
+	}})
+	l.ExpectGoing()
+}
+
+// Saving a third of the NodePool's cost is below Balanced's bar for disrupting all of it.
+func TestBalancedPolicyHoldsBackASmallSaving(t *testing.T) {
+	for largePrice, going := range map[float64]int{1.5: 0, 4: 1} {
+		l := disruptiontest.New(t)
+		l.Provider.LargePrice = largePrice
+		l.Add(disruptiontest.Node{Name: "balanced", InstanceType: "large", Consolidatable: true, EditPool: func(pool *karpv1.NodePool) {
+			pool.Spec.Disruption.ConsolidationPolicy = karpv1.ConsolidationPolicyBalanced
+		}})
+		l.ExpectCount(going)
+	}
+}
+
+func TestAMoveThatFailedIsNotTriedAgainAtOnce(t *testing.T) {
+	l := newShapeLoop(t, v1alpha1.ShapePreference{})
+	l.addShaped(e4, 4, disruptiontest.Node{Name: "a", Consolidatable: true})
+	l.ExpectGoing("a")
+	l.cancel("a")
+	l.ExpectGoing()
+	l.Clock.Step(l.Deps.Timing.UnavailableTTL)
+	l.ExpectGoing("a")
 }

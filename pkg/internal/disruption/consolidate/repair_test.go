@@ -1,0 +1,194 @@
+package consolidate_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/operator/options"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
+)
+
+func (w *world) neverConsolidate() {
+	w.editNodePool(func(pool *karpv1.NodePool) {
+		pool.Spec.Disruption.ConsolidateAfter = karpv1.MustParseNillableDuration("Never")
+	})
+}
+
+// oneByOne makes the app's pods as a StatefulSet does, so that they all land on the first one's node.
+func (w *world) oneByOne(a *app) {
+	replicas := a.replicas
+	a.replicas = 1
+	w.deploy(a)
+	for n := range replicas {
+		w.scale(a, n+1)
+		w.provision()
+	}
+}
+
+func tiny(replicas int) *app {
+	return &app{name: "app", replicas: replicas, cpu: "100m", memory: "1Mi"}
+}
+
+func TestPodsLeaveTheFirstNodeToBeReadyForTheOnesThatWereLaunchedWithIt(t *testing.T) {
+	w := newWorld(t, 3)
+	w.editNodePool(func(pool *karpv1.NodePool) {
+		pool.Spec.Disruption.ConsolidateAfter = karpv1.MustParseNillableDuration("0s")
+	})
+	w.deploy(tiny(12))
+	w.launch()
+	w.join(w.claims()[0])
+	w.schedule()
+	w.settle()
+	w.check(len(w.skewed()) == 0 && w.moves() == 6 && w.launches == 0, "want half of the pods moved to nodes that were there")
+	w.expectEvent("Spreading", "to spread ReplicaSet default/app")
+}
+
+func TestANodeIsLaunchedForAWorkloadWhosePodsWereNeverPendingTogether(t *testing.T) {
+	for replicas, moves := range map[int]int{1: 0, 2: 1, 3: 1, 7: 3} {
+		w := newWorld(t, 3)
+		w.neverConsolidate()
+		w.oneByOne(tiny(replicas))
+		w.settle()
+		w.check(len(w.skewed()) == 0 && w.moves() == moves && w.launches == min(moves, 1), "want %d of %d pods moved", moves, replicas)
+		w.staysIdle()
+	}
+}
+
+func TestPodsLeaveACapacityPoolThatHasMostOfThemOnlyIfThereIsAnother(t *testing.T) {
+	w := newWorld(t, 1)
+	w.neverConsolidate()
+	w.exhaust(spot, e5, e6)
+	w.deploy(&app{name: "app", replicas: 3, cpu: "1", memory: "1Mi"})
+	w.provision()
+	w.settle()
+	w.check(w.moves() == 0 && w.launches == 0, "there is no other spot to go to")
+	w.replenish(spot, e5)
+	w.settle()
+	w.check(len(w.skewed()) == 0 && w.moves() == 1, "want one pod moved to the other shape")
+}
+
+func TestSkewIsLeftAlone(t *testing.T) {
+	for name, c := range map[string]struct {
+		pod     func(*corev1.Pod)
+		cluster func(*world)
+	}{
+		"protected pods": {pod: func(pod *corev1.Pod) { pod.Annotations = map[string]string{karpv1.DoNotDisruptAnnotationKey: "true"} }},
+		"a Job's pods":   {pod: func(pod *corev1.Pod) { pod.OwnerReferences[0].Kind = "Job" }},
+		"pods with their own constraint": {pod: func(pod *corev1.Pod) {
+			pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{TopologyKey: corev1.LabelHostname, MaxSkew: 10, WhenUnsatisfiable: corev1.ScheduleAnyway}}
+		}},
+		"pods that want to be together": {pod: func(pod *corev1.Pod) { pod.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{}} }},
+		"spreading turned off":          {cluster: func(w *world) { options.FromContext(w.Ctx).SchedulerConfig = nil }},
+		"a budget of 0":                 {cluster: func(w *world) { w.setBudget("0") }},
+		"a paused group":                {cluster: func(w *world) { w.groupAll("spec: {paused: true}") }},
+		"a closed window":               {cluster: func(w *world) { w.groupAll(`spec: {windows: [{schedule: "0 0 29 2 *", duration: 1s}]}`) }},
+		"a rollout": {cluster: func(w *world) {
+			pod := w.pods()[0]
+			pod.OwnerReferences[0].UID = "another revision"
+			lo.Must0(w.Kube.Update(w.Ctx, pod))
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, a := newWorld(t, 3), tiny(4)
+			a.edit = c.pod
+			w.oneByOne(a)
+			if c.cluster != nil {
+				c.cluster(w)
+			}
+			w.check(len(w.skewed()) == 1, "the workload is spread already, so this shows nothing")
+			w.staysIdle()
+		})
+	}
+}
+
+func (w *world) groupAll(overlay string) {
+	w.Group(1)
+	w.Steer(`spec: {nodeSelector: {matchLabels: {karpenter.sh/nodepool: default}}}`)
+	group := w.Tier()
+	delete(group.Spec.NodeSelector.MatchLabels, "tier")
+	lo.Must0(w.Kube.Update(w.Ctx, group))
+	w.Steer(overlay)
+}
+
+func TestAWorkloadWhosePodsComeBackIsGivenUp(t *testing.T) {
+	w := newWorld(t, 3)
+	w.oneByOne(tiny(4))
+	w.ignoresTaints = true
+	w.settle()
+	w.check(w.moves() > 0 && len(w.skewed()) == 1, "the pods did not come back, so this shows nothing")
+	w.staysIdle()
+	w.expectEvent("NotSpreading", "ReplicaSet default/app")
+}
+
+// runDaemonSet gives each node that has none a pod with these requests. The DaemonSet's own template has none.
+func (w *world) runDaemonSet(cpu string) {
+	set := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: "agent", Namespace: "default"}}
+	if w.Kube.Get(w.Ctx, client.ObjectKeyFromObject(set), set) != nil {
+		w.cloud.Store(set.DeepCopy())
+		w.Create(set)
+		w.cloud.Chooser.UseDaemonPods(w.Deps.Cluster)
+	}
+	for _, node := range w.nodes() {
+		pod := testbed.Pod("agent-"+node.Name, cpu, "1Mi")
+		pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("DaemonSet"))}
+		pod.Annotations = map[string]string{"host": node.Name}
+		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{{Key: "metadata.name", Operator: corev1.NodeSelectorOpIn, Values: []string{node.Name}}}}},
+		}}}
+		if w.Kube.Get(w.Ctx, client.ObjectKeyFromObject(pod), &corev1.Pod{}) != nil {
+			w.Create(pod)
+		}
+	}
+	w.schedule()
+}
+
+func TestPodsMakeRoomForADaemonSet(t *testing.T) {
+	for name, c := range map[string]struct {
+		cpu       string
+		mostMoves int
+	}{"a few pods go": {"500m", 6}, "the node is too small": {"2", 21}} {
+		for _, fit := range fits {
+			t.Run(fmt.Sprint(name, ", ", fit), func(t *testing.T) {
+				w := newWorld(t, 3, fit)
+				w.neverConsolidate()
+				w.deploy(&app{name: "app", replicas: 21, cpu: "250m", memory: "1Mi"})
+				w.provision()
+				w.runDaemonSet(c.cpu)
+				pending := func() bool {
+					return slices.ContainsFunc(w.pods(), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
+				}
+				w.check(pending(), "the DaemonSet has room already, so this shows nothing")
+				w.afterJoin = func() { w.runDaemonSet(c.cpu) }
+				w.settle()
+				w.check(!pending() && w.moves() <= c.mostMoves && w.repeated() == 0, "want every pod running, after at most %d moves", c.mostMoves)
+				w.staysIdle()
+			})
+		}
+	}
+}
+
+func TestANodePoolThatIsOverAShareIsBroughtBackWithinIt(t *testing.T) {
+	w := newWorld(t, 3)
+	w.deploy(&app{name: "app", replicas: 4, cpu: "9", memory: "1Mi"})
+	w.provision()
+	class := &v1alpha1.OCINodeClass{}
+	lo.Must0(w.Kube.Get(w.Ctx, client.ObjectKey{Name: "default"}, class))
+	class.Spec = w.cloud.Ready("spot: {maxPercent: 50}").Spec
+	lo.Must0(w.Kube.Update(w.Ctx, class))
+	w.skip(time.Minute)
+	w.settle()
+	onSpot := lo.CountBy(w.claims(), func(c *karpv1.NodeClaim) bool { return c.Labels[karpv1.CapacityTypeLabelKey] == spot })
+	w.check(onSpot == 2 && w.moves() == 2, "want two of the four nodes replaced")
+	w.expectEvent("Evacuating", "shares of spot")
+	w.staysIdle()
+}
