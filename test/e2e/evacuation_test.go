@@ -35,7 +35,7 @@ func (s *scenario) runOrdinary(workloads ...ordinary) {
 	for _, o := range workloads {
 		s.awaitPods(o.withDefaults().name, o.withDefaults().replicas)
 	}
-	s.awaitQuiet(spreadingPass)
+	s.awaitSpreading()
 }
 
 // storm gives every spot node its notice, and leaves no spot to launch.

@@ -119,8 +119,20 @@ func (s *scenario) awaitQuiet(period time.Duration) {
 	}
 }
 
-// spreadingPass outlasts the time that the controller takes to see that a workload is crowded onto a node.
-const spreadingPass = 6 * time.Second
+// awaitSpreading waits until no pod is being moved, nor will be for being on a node with most of its app.
+func (s *scenario) awaitSpreading() {
+	s.t.Helper()
+	s.awaitQuiet(2 * time.Second)
+	var pods corev1.PodList
+	s.must(s.Client.List(s.ctx, &pods))
+	for _, own := range lo.GroupBy(pods.Items, func(pod corev1.Pod) string { return pod.Labels["app"] }) {
+		if lo.Max(lo.Values(lo.CountValuesBy(own, func(pod corev1.Pod) string { return pod.Spec.NodeName }))) > (len(own)+1)/2 {
+			// Core nominates a new node for 20 seconds, and its disruption loop passes over those.
+			s.awaitQuiet(20*time.Second + loopPass)
+			return
+		}
+	}
+}
 
 func replicasOf(workloads []ordinary) map[serving.Workload]int {
 	return lo.SliceToMap(workloads, func(o ordinary) (serving.Workload, int) {

@@ -104,7 +104,7 @@ func TestSpreadingAHundredReplicasCostsLittle(t *testing.T) {
 				s.awaitUnschedulable("app", o.replicas)
 				s.example("spot-with-fallback.yaml")
 				s.awaitPods("app", o.replicas)
-				s.awaitQuiet(spreadingPass)
+				s.awaitSpreading()
 				s.logFleet(fmt.Sprint("spreading ", spreading))
 				if spreading {
 					s.must(s.isSpread(o, true)())
@@ -124,7 +124,7 @@ func TestWithSpreadingOffAWorkloadGetsOneNode(t *testing.T) {
 	s.awaitUnschedulable("app", 14)
 	s.example("spot-with-fallback.yaml")
 	s.awaitPods("app", 14)
-	s.awaitQuiet(spreadingPass)
+	s.awaitSpreading()
 	s.check(len(s.claims()) == 1, "got %d nodes", len(s.claims()))
 }
 
@@ -178,7 +178,7 @@ func TestSpreadingYieldsToWhatPodsAndNodePoolsAskFor(t *testing.T) {
 	for _, c := range cases {
 		s.awaitPods(c.name, int(max(c.replicas, 1)))
 	}
-	s.awaitQuiet(spreadingPass)
+	s.awaitSpreading()
 	launched := lo.CountValuesBy(s.claims(), func(c karpv1.NodeClaim) string { return c.Labels[karpv1.NodePoolLabelKey] })
 	for _, c := range cases {
 		s.check(launched[c.name] == c.nodes, "want %d nodes for %s, got %v", c.nodes, c.name, launched)
@@ -204,7 +204,7 @@ func TestSpreadPodsConsolidateOntoANodeThatKarpenterDoesNotManage(t *testing.T) 
 	o := ordinary{replicas: 6}
 	s.deployOrdinary(o)
 	s.eventually(s.isSpread(o, true))
-	s.awaitQuiet(spreadingPass)
+	s.awaitSpreading()
 	claims, launched := s.watchClaims(), len(s.claims())
 
 	room := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("16"), corev1.ResourceMemory: resource.MustParse("64Gi"), corev1.ResourcePods: resource.MustParse("110")}
@@ -233,7 +233,7 @@ func TestSpotNodesShrinkAfterAScaleDownAndStaySpread(t *testing.T) {
 	s.awaitUnschedulable("app", 36)
 	s.nodePool(pool{budget: "1"})
 	s.allHave(s.awaitPods("app", 36), v1alpha1.LabelInstanceOCPUs, "4")
-	s.awaitQuiet(spreadingPass)
+	s.awaitSpreading()
 
 	small := ordinary{replicas: 6}
 	s.scale("app", small.replicas)
