@@ -266,6 +266,12 @@ type Spot struct {
 	// +kubebuilder:validation:Maximum=100
 	// +optional
 	MaxPoolPercent *int32 `json:"maxPoolPercent,omitempty"`
+	// The least of each Deployment and StatefulSet of two replicas or more that is kept off spot, in percent and rounded
+	// up. It binds only NodePools that allow on-demand. The default is 0.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100
+	// +optional
+	MinOnDemandReplicasPercent *int32 `json:"minOnDemandReplicasPercent,omitempty"`
 }
 
 // Policy is what to do with a node that should go.

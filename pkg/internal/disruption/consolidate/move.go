@@ -55,7 +55,7 @@ type lastMove struct {
 func (p *Planner) start(ctx context.Context, f *fleet, plan *plan) error {
 	m := &move{
 		purpose: lo.CoalesceOrEmpty(plan.repair, fmt.Sprintf("to save $%.4f an hour", plan.Saving)), cause: plan.cause, progressed: p.Clock.Now(),
-		forSpread: plan.repair != "" && plan.cause == drain.CauseSpreading, workloads: sets.New[types.UID](), known: sets.New[types.UID](),
+		forSpread: plan.forSpread, workloads: sets.New[types.UID](), known: sets.New[types.UID](),
 	}
 	for _, pods := range lo.PartitionBy(plan.moving(), func(p *pod) *node { return p.node }) {
 		m.steps = append(m.steps, &step{node: pods[0].node.name, empties: slices.Contains(plan.emptied, pods[0].node), routes: lo.Map(pods, func(p *pod, _ int) drain.Route {

@@ -93,7 +93,7 @@ func (p *Planner) search(ctx context.Context, f *fleet) (*plan, error) {
 		return nil, err
 	}
 	s.changed = now.state != p.searched.state
-	for _, find := range []func(context.Context) *plan{s.roomForDaemonSets, s.withinShares, s.betterShapes, s.lowerBill, s.evenSpread} {
+	for _, find := range []func(context.Context) *plan{s.roomForDaemonSets, s.upToFloors, s.withinShares, s.betterShapes, s.lowerBill, s.evenSpread} {
 		if found := find(ctx); found != nil {
 			return found, nil
 		}

@@ -133,29 +133,33 @@ func (s *search) evenSpread(ctx context.Context) *plan {
 	pods := s.withoutHopeless(s.spreadable())
 	// kube-scheduler gives the first node to be ready all the pods that fit, and core would soon remove the others.
 	crowded, isEmpty := spread.surplus(pods, tally{}, onOneNode), func(n *node) bool { return len(n.pods) == 0 }
+	thin := func(pods []*pod, takes func(*node) bool, strict bool) *plan {
+		return s.thin(ctx, goal{thinned: pods, repair: "to spread", forSpread: true, takes: takes, strict: strict})
+	}
 	if slices.ContainsFunc(s.nodes, isEmpty) {
-		if p := s.thin(ctx, crowded, isEmpty, false); p != nil && len(p.onNodes) == len(crowded) {
+		if p := thin(crowded, isEmpty, false); p != nil && len(p.onNodes) == len(crowded) {
 			return p
 		}
 	}
 	pods = lo.Filter(pods, func(p *pod, _ int) bool { return p.node.nodePool.settled && !p.node.nodePool.awaitsSpot })
 	change := tally{}
 	crowded = spread.surplus(pods, change, onOneNode)
-	if p := s.thin(ctx, slices.Concat(crowded, spread.surplus(lo.Without(pods, crowded...), change, inOnePool)), anyNode, true); p != nil {
+	if p := thin(slices.Concat(crowded, spread.surplus(lo.Without(pods, crowded...), change, inOnePool)), anyNode, true); p != nil {
 		return p
 	}
-	return s.thin(ctx, crowded, anyNode, false)
+	return thin(crowded, anyNode, false)
 }
 
-// thin returns a plan for those of the pods whose workloads it spreads better with each pod that it moves.
-func (s *search) thin(ctx context.Context, pods []*pod, takes func(*node) bool, strict bool) *plan {
-	p := s.planFor(ctx, goal{thinned: pods, repair: "to spread", cause: drain.CauseSpreading, takes: takes, hidden: placement.NothingHidden, strict: strict})
+// thin returns a plan for those of the goal's pods whose workloads it spreads better with each pod that it moves.
+func (s *search) thin(ctx context.Context, g goal) *plan {
+	g.cause, g.hidden = drain.CauseSpreading, placement.NothingHidden
+	p := s.planFor(ctx, g)
 	if p == nil {
 		return nil
 	}
 	growth, moved := s.spread.growth(p.change), lo.CountValuesBy(p.thinned, func(p *pod) *drain.Workload { return p.workload })
-	if useful := lo.Filter(p.thinned, func(p *pod, _ int) bool { return -growth[p.workload] >= moved[p.workload] }); len(useful) < len(p.thinned) {
-		return s.thin(ctx, useful, takes, strict)
+	if g.thinned = lo.Filter(p.thinned, func(p *pod, _ int) bool { return -growth[p.workload] >= moved[p.workload] }); len(g.thinned) < len(p.thinned) {
+		return s.thin(ctx, g)
 	}
 	p.repair += " " + some(lo.Map(lo.Keys(moved), func(w *drain.Workload, _ int) string { return w.Name }))
 	return p
@@ -166,7 +170,7 @@ func (s *search) withoutHopeless(pods []*pod) []*pod {
 	tried := lo.Filter(podsOn(s.nodes), func(p *pod, _ int) bool {
 		return s.moved[p.UID].forSpread && s.spread.steady[p.workload] && !s.moving.Has(p.workload.UID) && !p.node.leaving
 	})
-	hopeless := lo.KeyBy(s.spread.surplus(tried, tally{}, func(part) bool { return true }), func(p *pod) *drain.Workload { return p.workload })
+	hopeless := lo.KeyBy(s.spread.surplus(tried, tally{}, func(p part) bool { return !onAnySpot(p) }), func(p *pod) *drain.Workload { return p.workload })
 	return lo.Filter(pods, func(p *pod, _ int) bool {
 		if stuck := hopeless[p.workload]; stuck != nil {
 			s.publish(stuck.Pod, corev1.EventTypeWarning, "NotSpreading", fmt.Sprintf(

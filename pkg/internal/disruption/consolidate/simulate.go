@@ -36,6 +36,8 @@ type goal struct {
 	hidden placement.Hidden
 	// strict keeps pods out of a capacity pool that has too many of their workload, even if they come from it.
 	strict bool
+	// forSpread says that the workloads are given up if their pods come back.
+	forSpread bool
 }
 
 func (g goal) moving() []*pod { return slices.Concat(podsOn(g.emptied), g.thinned) }
@@ -121,10 +123,14 @@ func (s *search) pack(ctx context.Context, p *plan) error {
 			p.change.add(s.spread.partsOn(allowed[i], pod.workload), 1)
 			continue
 		}
-		keepOff(copies[pod], slices.Concat(closed, refused))
+		require(copies[pod], corev1.NodeSelectorRequirement{
+			Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpNotIn, Values: lo.Map(slices.Concat(closed, refused), func(n *node, _ int) string { return n.HostName() }),
+		})
 		left, remaining = append(left, pod), append(remaining, copies[pod])
 	}
-	s.deal(p, left, copies, staying)
+	offSpot, others := s.divideByFloors(p, left, copies)
+	s.deal(p, offSpot, copies, staying)
+	s.deal(p, others, copies, staying)
 	if p.results, err = packing.Finish(ctx, remaining); err != nil {
 		return err
 	}
@@ -153,16 +159,14 @@ func withoutDefaultSpread(ctx context.Context, pod *corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-// keepOff adds to each of the pod's selector terms that it must not be on any of the nodes.
-func keepOff(pod *corev1.Pod, nodes []*node) {
+// require adds to each of the pod's selector terms.
+func require(pod *corev1.Pod, requirement corev1.NodeSelectorRequirement) {
 	pod.Spec.Affinity = cmp.Or(pod.Spec.Affinity, &corev1.Affinity{})
 	pod.Spec.Affinity.NodeAffinity = cmp.Or(pod.Spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
 	required := &pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 	*required = cmp.Or(*required, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{}}})
 	for i, term := range (*required).NodeSelectorTerms {
-		(*required).NodeSelectorTerms[i].MatchExpressions = append(term.MatchExpressions, corev1.NodeSelectorRequirement{
-			Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpNotIn, Values: lo.Map(nodes, func(n *node, _ int) string { return n.HostName() }),
-		})
+		(*required).NodeSelectorTerms[i].MatchExpressions = append(term.MatchExpressions, requirement)
 	}
 }
 

@@ -12,15 +12,19 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 )
 
-// part is those of a workload's pods that can be lost together: the ones on a node, or in a spot capacity pool.
+// part is those of a workload's pods that can be lost together: the ones on a node, in a spot capacity pool, or on any spot.
 type part struct {
 	workload *drain.Workload
 	node     *node
 	pool     unavailable.Key
+	// floor is set for the last kind: how many of the workload's pods must not be on spot.
+	floor int
 }
 
 // limit is how many pods the part may have.
-func (p part) limit() int { return (p.workload.Replicas + 1) / 2 }
+func (p part) limit() int {
+	return lo.Ternary(p.floor > 0, p.workload.Replicas-p.floor, (p.workload.Replicas+1)/2)
+}
 
 // tally counts the pods of each part, or what a plan changes in that.
 type tally map[part]int
@@ -35,6 +39,7 @@ func (t tally) add(parts []part, pods int) {
 type spreading struct {
 	// applies has the workloads that get the default spread, and steady those that no rollout or scaling is changing.
 	applies, steady map[*drain.Workload]bool
+	floors          map[*drain.Workload]int
 	counts          tally
 }
 
@@ -43,11 +48,11 @@ func (s *search) spreading(ctx context.Context) *spreading {
 	if s.spread != nil {
 		return s.spread
 	}
-	s.spread = &spreading{applies: map[*drain.Workload]bool{}, steady: map[*drain.Workload]bool{}, counts: tally{}}
+	s.spread = &spreading{applies: map[*drain.Workload]bool{}, steady: map[*drain.Workload]bool{}, floors: map[*drain.Workload]int{}, counts: tally{}}
 	yielding, ctx := spread.Yielding{Kube: s.Kube, Provider: s.Provider, Cluster: s.Cluster, Consolidating: placement.MovesByChoice}, placement.ForVoluntaryMove(ctx, placement.NothingHidden)
 	staying := podsOn(lo.Reject(s.nodes, func(n *node, _ int) bool { return n.leaving }))
 	for w, pods := range lo.GroupBy(staying, func(p *pod) *drain.Workload { return p.workload }) {
-		s.spread.steady[w] = w.IsSteady()
+		s.spread.steady[w], s.spread.floors[w] = w.IsSteady(), floorOf(w, pods)
 		s.spread.applies[w] = spread.Enabled(ctx) && w.Replicas > 1 && len(pods[0].Spec.TopologySpreadConstraints) == 0 &&
 			!slices.ContainsFunc(pods, func(p *pod) bool { return spread.Packs(p.node.Labels()) }) && !yielding.YieldsTo(ctx, pods[0].Pod)
 		for _, p := range pods {
@@ -59,15 +64,21 @@ func (s *search) spreading(ctx context.Context) *spreading {
 
 // partsOn returns the parts that a workload's pod on the node would belong to.
 func (s *spreading) partsOn(n *node, w *drain.Workload) []part {
-	if n.nodePool == nil || !s.applies[w] {
+	if n.nodePool == nil {
 		return nil
 	}
-	return append(s.partsIn(n.pool, w), part{workload: w, node: n})
+	return append(s.partsIn(n.pool, w), lo.Ternary(s.applies[w], []part{{workload: w, node: n}}, nil)...)
 }
 
 // partsIn is partsOn for a node that is yet to be launched.
-func (s *spreading) partsIn(pool unavailable.Key, w *drain.Workload) []part {
-	return lo.Ternary(pool.IsSpot() && s.applies[w], []part{{workload: w, pool: pool}}, nil)
+func (s *spreading) partsIn(pool unavailable.Key, w *drain.Workload) (parts []part) {
+	if pool.IsSpot() && s.applies[w] {
+		parts = append(parts, part{workload: w, pool: pool})
+	}
+	if pool.IsSpot() && s.floors[w] > 0 {
+		parts = append(parts, part{workload: w, floor: s.floors[w]})
+	}
+	return parts
 }
 
 // without returns the change that taking the pods off their nodes makes.
@@ -107,4 +118,5 @@ func (s *spreading) surplus(pods []*pod, change tally, chosen func(part) bool) [
 }
 
 func onOneNode(p part) bool { return p.node != nil }
-func inOnePool(p part) bool { return p.node == nil }
+func inOnePool(p part) bool { return p.pool.IsSpot() }
+func onAnySpot(p part) bool { return p.floor > 0 }
