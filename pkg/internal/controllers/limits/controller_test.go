@@ -156,7 +156,7 @@ func TestConsolidationIsNotOfferedWhatALimitWouldRefuse(t *testing.T) {
 	f := newTenancy(t)
 	f.Must(f.Sim.SetLimit(e4Cores, 0, 2))
 	f.refresh(0)
-	offered := lo.Must(f.Provider.GetInstanceTypes(placement.ForVoluntaryMove(t.Context(), placement.NothingHidden), testbed.NodePool()))
+	offered := lo.Must(f.Provider.GetInstanceTypes(placement.ForVoluntaryMove(t.Context(), nil), testbed.NodePool()))
 	for name, want := range map[string]int{e4 + "-2-8": 6, e4 + "-3-12": 0, e5 + "-3-12": 6} {
 		found, _ := lo.Find(offered, func(t *cloudprovider.InstanceType) bool { return t.Name == name })
 		if got := len(found.Offerings.Available()); got != want {

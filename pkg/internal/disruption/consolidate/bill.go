@@ -16,7 +16,6 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/consolidate/savings"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 )
@@ -24,33 +23,52 @@ import (
 const (
 	// margin is how much more than a fresh plan of their pods nodes may cost together.
 	margin = 0.13
-	// largeSaving is the share of its price for which a node goes whatever the others cost.
-	largeSaving = 1.0 / 3
+	// largeShare is how much of a node's price a move must save for the node to go whatever the others cost.
+	largeShare = 1.0 / 3
 	// mostAtOnce is the most nodes that are compared with one fresh plan.
 	mostAtOnce = 30
 )
 
-// lowerBill returns the plan that brings a batch of nodes within the margin with the fewest moves, or else one that
-// saves much on one node.
-func (s *search) lowerBill(ctx context.Context) *plan {
-	nodes := byWaste(lo.Filter(s.nodes, func(n *node, _ int) bool { return n.nodePool != nil && len(n.pods) > 0 && !n.leaving }))
-	mayGo := func(n *node, _ int) bool { return s.consolidatable.Has(n) && s.canEmpty(n) }
+// wasteful returns the nodes that have pods, those first whose pods each cost most above the best price that any has for room.
+func (s *search) wasteful() []*node {
+	nodes := lo.Filter(s.nodes, func(n *node, _ int) bool {
+		return n.nodePool != nil && len(n.pods) > 0 && n.Initialized() && !n.leaving
+	})
+	rate := lo.Min(lo.Map(nodes, func(n *node, _ int) float64 { return n.Price / size(n.Allocatable()) }))
+	waste := lo.SliceToMap(nodes, func(n *node) (*node, float64) { return n, (n.Price - rate*n.used()) / float64(len(n.pods)) })
+	slices.SortStableFunc(nodes, func(a, b *node) int { return cmp.Compare(waste[b], waste[a]) })
+	return nodes
+}
+
+func (s *search) mayGoForItsPrice(n *node, _ int) bool {
+	return s.consolidatable.Has(n) && s.canEmpty(n)
+}
+
+// batchWithinMargin returns the plan that brings a batch of nodes within the margin with the fewest moves. It does not
+// look again only because pods have finished resting, or an idle cluster would be packed a second time.
+func (s *search) batchWithinMargin(ctx context.Context) *plan {
+	nodes := lo.Ternary(s.changed, s.wasteful(), nil)
 	// Nodes that cannot be merged with one another can stand in the way of those that can, so each kind is also tried alone.
 	kinds := lo.PartitionBy(nodes, func(n *node) string { return n.Labels()[karpv1.CapacityTypeLabelKey] })
 	if finer := byKind(nodes); len(finer) > len(kinds) {
 		kinds = append(kinds, finer...)
 	}
-	for _, kind := range lo.Ternary(s.changed, kinds, nil) {
+	for _, kind := range kinds {
 		for alike := range slices.Chunk(kind, mostAtOnce) {
-			for _, batch := range s.batches(lo.Filter(alike, mayGo)) {
-				if p := s.withinMargin(ctx, batch, lo.Ternary(s.mayQueue(batch), priceOf(alike), priceOf(batch))); p != nil {
+			for _, batch := range s.batches(lo.Filter(alike, s.mayGoForItsPrice)) {
+				if p := s.withinMargin(ctx, batch, priceOf(lo.Ternary(s.mayQueue(batch), alike, batch))); p != nil {
 					return p
 				}
 			}
 		}
 	}
-	for _, n := range lo.Filter(nodes, mayGo) {
-		if p := s.saving(ctx, []*node{n}); p != nil && p.NetSaving >= largeSaving*n.Price {
+	return nil
+}
+
+// largeSaving returns a plan that saves much on one node.
+func (s *search) largeSaving(ctx context.Context) *plan {
+	for _, n := range lo.Filter(s.wasteful(), s.mayGoForItsPrice) {
+		if p := s.saving(ctx, []*node{n}); p != nil && p.NetSaving >= largeShare*n.Price {
 			return p
 		}
 	}
@@ -64,6 +82,7 @@ func (s *search) withinMargin(ctx context.Context, nodes []*node, bill float64) 
 	for ; best == nil && len(nodes) > 0; nodes = nodes[:len(nodes)*2/3] {
 		best = s.saving(ctx, nodes)
 	}
+	// What is saved must come in good part from packing, or this would only undo the spread over capacity pools.
 	if best == nil || best.Saving <= margin*(bill-best.Saving) || best.NetSaving <= best.Saving/4 {
 		return nil
 	}
@@ -72,7 +91,7 @@ func (s *search) withinMargin(ctx context.Context, nodes []*node, bill float64) 
 		next := lo.FilterMap(best.emptied, func(n *node, _ int) (*plan, bool) {
 			p := s.saving(ctx, lo.Without(best.emptied, n))
 			// A node that was spared from a return to spot would follow later, and get a small node of its own.
-			return p, p != nil && p.Saving >= lo.Ternary(best.ToSpot, best.Saving, needed)
+			return p, p != nil && p.Saving >= lo.Ternary(best.returnsToSpot(), best.Saving, needed)
 		})
 		if len(next) == 0 {
 			return best
@@ -86,13 +105,13 @@ func (s *search) withinMargin(ctx context.Context, nodes []*node, bill float64) 
 
 // saving returns a plan to be rid of the nodes, or of those that can go, if that saves money and does no harm.
 func (s *search) saving(ctx context.Context, nodes []*node) *plan {
-	if len(nodes) == 0 {
+	if len(nodes) == 0 || s.Clock.Now().After(s.deadline) {
 		return nil
 	}
 	// Pods that must move anyway are cheaper to make room for now.
-	thinned := s.spreading(ctx).surplus(lo.Without(s.spreadable(), podsOn(nodes)...), s.spread.without(podsOn(nodes)), onOneNode)
+	thinned := s.spread.surplus(lo.Without(s.spreadable(), podsOn(nodes)...), s.spread.without(podsOn(nodes)), onOneNode)
 	p := s.planFor(ctx, goal{
-		emptied: nodes, thinned: lo.Ternary(s.mayQueue(nodes), thinned, nil), cause: drain.CauseSpreading,
+		emptied: nodes, thinned: lo.Ternary(s.mayQueue(nodes), thinned, nil),
 		// A node that has just lost most of its pods is about to go itself.
 		takes: func(n *node) bool {
 			return !n.Managed() || len(n.pods) > 0 && !(s.justChanged(n) && n.used() < size(n.Allocatable())/2)
@@ -102,18 +121,21 @@ func (s *search) saving(ctx context.Context, nodes []*node) *plan {
 	if p == nil || len(p.emptied) == 0 {
 		return nil
 	}
-	spotToSpot := len(p.onClaims) > 0 && lo.EveryBy(p.emptied, func(n *node) bool { return n.pool.IsSpot() })
+	p.purpose = fmt.Sprintf("to save $%.4f an hour", p.Saving)
 	approved, _ := disruption.EvaluateBalancedMove(ctx, disruption.Command{
 		Candidates: candidatesOf(p.emptied), Results: p.results, Replacements: make([]*disruption.Replacement, len(p.onClaims)),
 	}, s.totals)
-	if !approved || spotToSpot && !options.FromContext(ctx).FeatureGates.SpotToSpotConsolidation {
+	if !approved || p.BuysSpot && !p.returnsToSpot() && !options.FromContext(ctx).FeatureGates.SpotToSpotConsolidation {
 		return nil
 	}
 	// A node over maxHourlyPrice can only be planned as several smaller ones, which may happen to be a little cheaper.
 	heldBack := slices.ContainsFunc(p.emptied, func(n *node) bool { return n.nodePool.inherited || len(p.onClaims) > 1 && overMaxPrice(n) })
 	skews := lo.Max(lo.Values(s.spread.growth(p.change))) > 0
-	return lo.Ternary(p.ToSpot || !heldBack && !skews, p, nil)
+	return lo.Ternary(p.returnsToSpot() || !heldBack && !skews, p, nil)
 }
+
+// returnsToSpot goes by one node, since those of a batch have one capacity type.
+func (p *plan) returnsToSpot() bool { return p.BuysSpot && !p.emptied[0].capacityPool.IsSpot() }
 
 func overMaxPrice(n *node) bool {
 	// Either is zero if it is missing, and then there is nothing to exceed.
@@ -136,7 +158,7 @@ func (s *search) price(ctx context.Context, p *plan) (bool, error) {
 	var feasible bool
 	p.Outcome, feasible = savings.Move{
 		Old: lo.Map(p.emptied, func(n *node, _ int) savings.Old { return savings.Old{NodeClaim: n.NodeClaim, Price: n.Price} }),
-		New: p.results.NewNodeClaims, AnyPrice: p.repair != "", ShapeRanks: ranksOf(p.emptied),
+		New: p.results.NewNodeClaims, AnyPrice: p.aim != lowerBill, ShapeRanks: ranksOf(p.emptied),
 		NodePools: lo.MapValues(s.nodePools, func(pool *nodePool, _ string) savings.NodePool { return pool.limits }),
 		Pick: func(claim *scheduling.NodeClaim, pools []unavailable.Key) unavailable.Key {
 			added := func(pool unavailable.Key) []part {
@@ -160,14 +182,6 @@ func ranksOf(nodes []*node) placement.ShapeRanks {
 	return lo.FilterMap(nodes, func(n *node, _ int) (placement.ShapeRank, bool) {
 		return n.rank, len(n.nodePool.class.ShapePreference.Order) > 0
 	})
-}
-
-// byWaste sorts nodes by how much each of their pods costs above the best price that any of them has for room.
-func byWaste(nodes []*node) []*node {
-	rate := lo.Min(lo.Map(nodes, func(n *node, _ int) float64 { return n.Price / size(n.Allocatable()) }))
-	waste := lo.SliceToMap(nodes, func(n *node) (*node, float64) { return n, (n.Price - rate*n.used()) / float64(len(n.pods)) })
-	slices.SortStableFunc(nodes, func(a, b *node) int { return cmp.Compare(waste[b], waste[a]) })
-	return nodes
 }
 
 func byKind(nodes []*node) [][]*node {

@@ -57,9 +57,9 @@ type node struct {
 	*disruption.Candidate
 	name string
 	// nodePool is nil if the node is in none, or in a static one.
-	nodePool *nodePool
-	pool     unavailable.Key
-	rank     placement.ShapeRank
+	nodePool     *nodePool
+	capacityPool unavailable.Key
+	rank         placement.ShapeRank
 	// pods are those that would need another node, the youngest first.
 	pods    []*pod
 	leaving bool
@@ -74,11 +74,22 @@ type pod struct {
 	requests corev1.ResourceList
 	// protected says that its annotation, its PodDisruptionBudget or its workload's health keeps it where it is for now.
 	protected bool
+	// displaced says that its node is going, and that core makes room for it.
+	displaced bool
 }
 
 // size puts resources on one scale, at roughly the ratio of their prices.
 func size(r corev1.ResourceList) float64 {
 	return r.Cpu().AsApproximateFloat64() + r.Memory().AsApproximateFloat64()/(8<<30)
+}
+
+func (n *node) isDrifted() bool {
+	return n.Managed() && n.NodeClaim.StatusConditions().IsTrue(karpv1.ConditionTypeDrifted)
+}
+
+// runsAJob reports whether emptying the node would lose work.
+func (n *node) runsAJob() bool {
+	return slices.ContainsFunc(n.pods, func(p *pod) bool { return drain.RunsOnce(p.Pod) })
 }
 
 func (n *node) used() float64 {
@@ -122,7 +133,7 @@ func (p *Planner) look(ctx context.Context, budgets map[string]int, candidates [
 					return nil, err
 				}
 				protected = protected || !canSpare
-				f.pods[object.UID] = &pod{Pod: object, node: n, workload: w, requests: resources.RequestsForPods(object), protected: protected}
+				f.pods[object.UID] = &pod{Pod: object, node: n, workload: w, requests: resources.RequestsForPods(object), protected: protected, displaced: n.leaving && pdbs.IsCurrentlyReschedulable(object, p.Clock, nil)}
 				n.pods = append(n.pods, f.pods[object.UID])
 			}
 			n.mayGo = n.mayGo && !protected
@@ -146,7 +157,7 @@ func (p *Planner) addNode(f *fleet, c *disruption.Candidate) *node {
 		return n
 	}
 	n.nodePool.nodes = append(n.nodePool.nodes, n)
-	n.pool, n.rank = unavailable.PoolOf(c.NodeClaim), placement.ShapeRankOf(c.Labels(), n.nodePool.NodePool, n.nodePool.class.ShapePreference.Order)
+	n.capacityPool, n.rank = unavailable.PoolOf(c.NodeClaim), placement.ShapeRankOf(c.Labels(), n.nodePool.NodePool, n.nodePool.class.ShapePreference.Order)
 	n.open = c.Initialized() && !n.leaving && !c.RebootInProgress() && c.Annotations()[karpv1.DoNotDisruptAnnotationKey] != "true" &&
 		f.budgets[n.nodePool.Name] > 0 && !f.view.Cordoned(c) && !drain.IsResting(c.NodeClaim, p.Clock.Now()) && !p.Clock.Now().Before(p.failed[n.name])
 	n.open = n.open && (!f.view.Member(c) || len(f.view.WithRoom([]*disruption.Candidate{c}, false)) > 0)
@@ -157,8 +168,10 @@ func (p *Planner) addNode(f *fleet, c *disruption.Candidate) *node {
 }
 
 // admit returns nodes that could all go now, favouring the first.
-func (f *fleet) admit(nodes []*node) []*node {
-	admitted := f.view.Admit(candidatesOf(nodes), methods.Spend(f.budgets))
+func (f *fleet) admit(nodes []*node) []*node { return f.withinGroups(nodes, methods.Spend(f.budgets)) }
+
+func (f *fleet) withinGroups(nodes []*node, allowed func(*disruption.Candidate) bool) []*node {
+	admitted := f.view.Admit(candidatesOf(nodes), allowed)
 	return lo.Filter(nodes, func(n *node, _ int) bool { return slices.Contains(admitted, n.Candidate) })
 }
 

@@ -29,9 +29,8 @@ func floorOf(w *drain.Workload, pods []*pod) int {
 // upToFloors moves pods off spot where a workload has too few elsewhere. It does not wait for the NodePool to settle,
 // since the workload is at risk until then, and core would remove an on-demand node that a rollout has left empty.
 func (s *search) upToFloors(ctx context.Context) *plan {
-	spread := s.spreading(ctx)
-	pods := lo.Filter(podsOn(s.nodes), func(p *pod, _ int) bool { return spread.steady[p.workload] && s.canMove(p) })
-	return s.thin(ctx, goal{thinned: spread.surplus(pods, tally{}, onAnySpot), repair: "to keep the on-demand floor of", takes: anyNode, strict: true})
+	pods := lo.Filter(podsOn(s.nodes), func(p *pod, _ int) bool { return s.spread.steady[p.workload] && s.canMove(p) })
+	return s.thin(ctx, goal{aim: onDemandFloor, purpose: "to keep the on-demand floor of", thinned: s.spread.surplus(pods, tally{}, onAnySpot), strict: true})
 }
 
 // divideByFloors returns those of the pods that need new nodes which must stay off spot, and the others. It ties the copies to that.

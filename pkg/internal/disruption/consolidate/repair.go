@@ -21,8 +21,6 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 )
 
-func anyNode(*node) bool { return true }
-
 // roomForDaemonSets moves pods off the nodes that have too little room left for the pod of a DaemonSet.
 func (s *search) roomForDaemonSets(ctx context.Context) *plan {
 	needs, names := map[string]corev1.ResourceList{}, []string{}
@@ -35,18 +33,18 @@ func (s *search) roomForDaemonSets(ctx context.Context) *plan {
 		needs[host] = resources.Merge(needs[host], resources.RequestsForPods(daemon))
 		if name := "DaemonSet " + daemon.Namespace + "/" + owner.Name; !slices.Contains(names, name) {
 			// Core reads what a DaemonSet's pods request only once a minute, and would plan new nodes that are too small again.
-			s.errs = append(s.errs, s.Cluster.UpdateDaemonSet(ctx, &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: daemon.Namespace, Name: owner.Name, UID: owner.UID}}))
+			s.err = cmp.Or(s.err, s.Cluster.UpdateDaemonSet(ctx, &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: daemon.Namespace, Name: owner.Name, UID: owner.UID}}))
 			names = append(names, name)
 		}
 	}
-	g := goal{repair: "to make room for " + some(names), cause: drain.CauseDaemonSet, hidden: placement.NothingHidden, takes: func(n *node) bool { return needs[n.Name()] == nil }}
+	g := goal{aim: roomForDaemonSet, purpose: "to make room for " + some(names), takes: func(n *node) bool { return needs[n.Name()] == nil }}
 	for _, n := range s.nodes {
 		if needs[n.Name()] == nil || !n.open || s.busy.Has(n.name) {
 			continue
 		}
 		if pods, enough := s.freeing(n, needs[n.Name()]); enough {
 			g.thinned = append(g.thinned, pods...)
-		} else if n.mayGo && len(n.pods) > 0 && !slices.ContainsFunc(n.pods, func(p *pod) bool { return s.rests(p) || drain.RunsOnce(p.Pod) }) {
+		} else if n.mayGo && len(n.pods) > 0 && !n.nodePool.inherited && !n.runsAJob() && lo.EveryBy(n.pods, s.canMove) {
 			g.emptied = append(g.emptied, n)
 		}
 	}
@@ -55,9 +53,11 @@ func (s *search) roomForDaemonSets(ctx context.Context) *plan {
 }
 
 // freeing returns few pods whose going leaves the node that much room, and reports whether there are such. It takes
-// pods that were just moved only if it must.
+// pods that were just moved only if it must, and never those that were moved for this very reason.
 func (s *search) freeing(n *node, needed corev1.ResourceList) (chosen []*pod, enough bool) {
-	pods := lo.Reject(n.pods, func(p *pod, _ int) bool { return p.protected || drain.RunsOnce(p.Pod) || s.moving.Has(p.workload.UID) })
+	pods := lo.Reject(n.pods, func(p *pod, _ int) bool {
+		return p.protected || drain.RunsOnce(p.Pod) || s.moving.Has(p.workload.UID) || s.rests(p) && s.moved[p.UID].aim == roomForDaemonSet
+	})
 	suffice := func(pods []*pod) bool {
 		return resources.Fits(needed, lo.Reduce(pods, func(room corev1.ResourceList, p *pod, _ int) corev1.ResourceList {
 			return resources.Merge(room, p.requests)
@@ -79,14 +79,14 @@ func (s *search) freeing(n *node, needed corev1.ResourceList) (chosen []*pod, en
 // withinShares replaces a spot node that puts its NodePool over a share. A NodePool's first spot node may be over it.
 func (s *search) withinShares(ctx context.Context) *plan {
 	for _, n := range s.nodes {
-		if !s.canEmpty(n) || n.nodePool.inherited || !n.nodePool.limits.Shares.Exceeds(n.nodePool.limits.Fleet, n.pool) {
+		if !s.canEmpty(n) || n.runsAJob() || n.nodePool.inherited || !n.nodePool.limits.Shares.Exceeds(n.nodePool.limits.Fleet, n.capacityPool) {
 			continue
 		}
-		first := lo.CountBy(n.nodePool.nodes, func(n *node) bool { return n.pool.IsSpot() && !n.leaving }) == 1
-		if first && n.nodePool.limits.Shares.Allow(placement.Fleet{}, n.pool, 0) {
+		first := lo.CountBy(n.nodePool.nodes, func(n *node) bool { return n.capacityPool.IsSpot() && !n.leaving }) == 1
+		if first && n.nodePool.limits.Shares.Allow(placement.Fleet{}, n.capacityPool, 0) {
 			continue
 		}
-		if p := s.planFor(ctx, goal{emptied: []*node{n}, repair: "to keep to the NodePool's shares of spot", takes: anyNode, hidden: placement.NothingHidden}); p != nil {
+		if p := s.planFor(ctx, goal{aim: sharesOfSpot, purpose: "to keep to the NodePool's shares of spot", emptied: []*node{n}}); p != nil {
 			return p
 		}
 	}
@@ -99,7 +99,7 @@ func (s *search) betterShapes(ctx context.Context) *plan {
 	for _, kind := range byKind(lo.Filter(s.nodes, func(n *node, _ int) bool { return s.mayMoveBack(n) && s.canEmpty(n) })) {
 		first := kind[0]
 		p := s.planFor(ctx, goal{
-			emptied: s.admit(lo.Slice(kind, 0, mostAtOnce)), repair: forAPreferredShape,
+			aim: preferredShape, purpose: "for a preferred shape", emptied: s.admit(lo.Slice(kind, 0, mostAtOnce)),
 			takes: func(n *node) bool {
 				return n.nodePool == first.nodePool && first.rank.Prefers(n.Labels()[v1alpha1.LabelInstanceShape])
 			},
@@ -112,12 +112,10 @@ func (s *search) betterShapes(ctx context.Context) *plan {
 	return nil
 }
 
-const forAPreferredShape = "for a preferred shape"
-
 // mayMoveBack leaves a reserved node, which is paid for, and waits for a job, whose lost work a better shape is not worth.
 func (s *search) mayMoveBack(n *node) bool {
 	return n.rank.Rank() > 0 && n.nodePool.class.ShapePreference.MoveBack && n.Labels()[karpv1.CapacityTypeLabelKey] != karpv1.CapacityTypeReserved &&
-		!s.Clock.Now().Before(attemptsOf(n.NodeClaim).next(s.Timing)) && !slices.ContainsFunc(n.pods, func(p *pod) bool { return drain.RunsOnce(p.Pod) })
+		!s.Clock.Now().Before(attemptsOf(n.NodeClaim).next(s.Timing)) && !n.runsAJob()
 }
 
 // spreadable returns the pods that may be moved to spread their workloads.
@@ -129,12 +127,11 @@ func (s *search) spreadable() []*pod {
 
 // evenSpread moves the pods of which one node, or one spot capacity pool, has too many.
 func (s *search) evenSpread(ctx context.Context) *plan {
-	spread := s.spreading(ctx)
 	pods := s.withoutHopeless(s.spreadable())
 	// kube-scheduler gives the first node to be ready all the pods that fit, and core would soon remove the others.
-	crowded, isEmpty := spread.surplus(pods, tally{}, onOneNode), func(n *node) bool { return len(n.pods) == 0 }
+	crowded, isEmpty := s.spread.surplus(pods, tally{}, onOneNode), func(n *node) bool { return len(n.pods) == 0 }
 	thin := func(pods []*pod, takes func(*node) bool, strict bool) *plan {
-		return s.thin(ctx, goal{thinned: pods, repair: "to spread", forSpread: true, takes: takes, strict: strict})
+		return s.thin(ctx, goal{aim: evenerSpread, purpose: "to spread", thinned: pods, takes: takes, strict: strict})
 	}
 	if slices.ContainsFunc(s.nodes, isEmpty) {
 		if p := thin(crowded, isEmpty, false); p != nil && len(p.onNodes) == len(crowded) {
@@ -143,16 +140,15 @@ func (s *search) evenSpread(ctx context.Context) *plan {
 	}
 	pods = lo.Filter(pods, func(p *pod, _ int) bool { return p.node.nodePool.settled && !p.node.nodePool.awaitsSpot })
 	change := tally{}
-	crowded = spread.surplus(pods, change, onOneNode)
-	if p := thin(slices.Concat(crowded, spread.surplus(lo.Without(pods, crowded...), change, inOnePool)), anyNode, true); p != nil {
+	crowded = s.spread.surplus(pods, change, onOneNode)
+	if p := thin(slices.Concat(crowded, s.spread.surplus(lo.Without(pods, crowded...), change, inOnePool)), nil, true); p != nil {
 		return p
 	}
-	return thin(crowded, anyNode, false)
+	return thin(crowded, nil, false)
 }
 
 // thin returns a plan for those of the goal's pods whose workloads it spreads better with each pod that it moves.
 func (s *search) thin(ctx context.Context, g goal) *plan {
-	g.cause, g.hidden = drain.CauseSpreading, placement.NothingHidden
 	p := s.planFor(ctx, g)
 	if p == nil {
 		return nil
@@ -161,19 +157,19 @@ func (s *search) thin(ctx context.Context, g goal) *plan {
 	if g.thinned = lo.Filter(p.thinned, func(p *pod, _ int) bool { return -growth[p.workload] >= moved[p.workload] }); len(g.thinned) < len(p.thinned) {
 		return s.thin(ctx, g)
 	}
-	p.repair += " " + some(lo.Map(lo.Keys(moved), func(w *drain.Workload, _ int) string { return w.Name }))
+	p.purpose += " " + some(lo.Map(lo.Keys(moved), func(w *drain.Workload, _ int) string { return w.Name }))
 	return p
 }
 
 // withoutHopeless leaves out the workloads with a pod that was moved to spread them, and is still where there are too many.
 func (s *search) withoutHopeless(pods []*pod) []*pod {
 	tried := lo.Filter(podsOn(s.nodes), func(p *pod, _ int) bool {
-		return s.moved[p.UID].forSpread && s.spread.steady[p.workload] && !s.moving.Has(p.workload.UID) && !p.node.leaving
+		return s.moved[p.UID].aim == evenerSpread && s.spread.steady[p.workload] && !s.moving.Has(p.workload.UID) && !p.node.leaving
 	})
 	hopeless := lo.KeyBy(s.spread.surplus(tried, tally{}, func(p part) bool { return !onAnySpot(p) }), func(p *pod) *drain.Workload { return p.workload })
 	return lo.Filter(pods, func(p *pod, _ int) bool {
 		if stuck := hopeless[p.workload]; stuck != nil {
-			s.publish(stuck.Pod, corev1.EventTypeWarning, "NotSpreading", fmt.Sprintf(
+			s.Mover.Publish(stuck.Pod, corev1.EventTypeWarning, "NotSpreading", fmt.Sprintf(
 				"Moving this pod did not spread %s, so no more of its pods are moved for that. Give it topologySpreadConstraints of its own", p.workload.Name))
 		}
 		return hopeless[p.workload] == nil

@@ -3,6 +3,7 @@ package consolidate_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -191,4 +192,20 @@ func TestANodePoolThatIsOverAShareIsBroughtBackWithinIt(t *testing.T) {
 	w.check(onSpot == 2 && w.moves() == 2, "want two of the four nodes replaced")
 	w.expectEvent("Evacuating", "shares of spot")
 	w.staysIdle()
+}
+
+func TestTheMembersOfAGroupAreThinnedOneAtATime(t *testing.T) {
+	w := newWorld(t, 3)
+	w.neverConsolidate()
+	w.deploy(&app{name: "app", replicas: 21, cpu: "250m", memory: "1Mi"})
+	w.provision()
+	w.groupAll("{}")
+	w.runDaemonSet("100m")
+	w.afterJoin = func() { w.runDaemonSet("100m") }
+	w.afterPass = func() {
+		w.check(len(lo.Filter(w.Events, func(e string, _ int) bool { return strings.HasPrefix(e, "RoomForDaemonSet") })) <= 1, "several began together")
+		w.Events = nil
+	}
+	w.settle()
+	w.check(w.moves() == 3, "want one pod moved off each node")
 }

@@ -31,8 +31,9 @@ type search struct {
 	deadline time.Time
 	// changed is false if only time has passed since the last search.
 	changed bool
-	errs    []error
-	// busy has the nodes that moves under way empty or fill, and moving their workloads.
+	// err is the first error. The search goes on, since it may concern only some nodes.
+	err error
+	// busy has the nodes that active plans empty or fill, and moving their workloads.
 	busy   sets.Set[string]
 	moving sets.Set[types.UID]
 	// consolidatable has the nodes that core would let go for their price.
@@ -51,7 +52,7 @@ type history struct {
 
 // timing says whether this is a good time to plan for a NodePool.
 type timing struct {
-	// settled says that none of its nodes is coming, going, within consolidateAfter or waiting for a cooldown to end, or
+	// settled says that none of its nodes is coming, going, drifted, within consolidateAfter or waiting for a cooldown to end, or
 	// that this has been awaited for long enough.
 	settled bool
 	// inherited says that an earlier release launched all of its nodes, and that nothing has happened to them since.
@@ -67,7 +68,7 @@ type digest struct{ state, timers uint64 }
 // prepare works out what all kinds of plan need.
 func (s *search) prepare(ctx context.Context) (d digest, err error) {
 	s.busy, s.moving, s.consolidatable = sets.New[string](), sets.New[types.UID](), sets.New[*node]()
-	for _, m := range s.moves {
+	for _, m := range s.active {
 		s.busy, s.moving = s.busy.Union(m.nodes), s.moving.Union(m.workloads)
 	}
 	if s.waiting, err = s.Mover.Provisioner.GetPendingPods(ctx); err != nil {
@@ -78,12 +79,12 @@ func (s *search) prepare(ctx context.Context) (d digest, err error) {
 		if n.NodePool != nil && s.Method.ShouldDisrupt(ctx, n.Candidate) {
 			s.consolidatable.Insert(n)
 		}
-		if n.leaving && !s.busy.Has(n.name) {
-			s.waiting = append(s.waiting, lo.Map(n.pods, func(p *pod, _ int) *corev1.Pod { return p.Pod })...)
-		}
 		_, _ = fmt.Fprintln(state, n.name, n.Labels(), n.Taints(), size(n.Available()), n.leaving, n.open, n.mayGo, s.busy.Has(n.name), s.consolidatable.Has(n))
 		_, _ = fmt.Fprintln(timers, s.mayMoveBack(n), lo.CountBy(n.pods, s.rests))
 		for _, p := range n.pods {
+			if p.displaced && !s.busy.Has(n.name) {
+				s.waiting = append(s.waiting, p.Pod)
+			}
 			_, _ = fmt.Fprintln(state, p.UID, p.protected, p.workload.Replicas)
 		}
 	}
@@ -96,7 +97,7 @@ func (s *search) prepare(ctx context.Context) (d digest, err error) {
 		pool := s.nodePools[name]
 		s.seen[name] = lo.CoalesceOrEmpty(before[name], &history{firstGeneration: pool.Generation})
 		// Core skips a NodePool whose types cannot be read, and says why.
-		offered, _ := s.Provider.GetInstanceTypes(placement.ForVoluntaryMove(ctx, placement.NothingHidden), pool.NodePool)
+		offered, _ := s.Provider.GetInstanceTypes(placement.ForVoluntaryMove(ctx, nil), pool.NodePool)
 		pool.timing = s.timingOf(pool, s.seen[name], offered)
 		_, _ = fmt.Fprintln(state, pool.timing, sumOfPrices(offered), lo.Must(json.Marshal(pool.Spec)), lo.Must(json.Marshal(pool.class)))
 	}
@@ -115,7 +116,7 @@ func (s *search) timingOf(pool *nodePool, seen *history, offered []*cloudprovide
 	spotIsDue := !cooldownEnd.IsZero() && cooldownEnd.Sub(s.Clock.Now()) <= s.Timing.RestAfterMove && allowed.Allows(karpv1.CapacityTypeSpot)
 	changing := slices.ContainsFunc(pool.nodes, func(n *node) bool {
 		emptied := len(n.pods) == 0 && n.mayGo && pool.Spec.Disruption.ConsolidateAfter.Duration != nil && !s.Cluster.HasBufferPods(n.ProviderID())
-		return !s.busy.Has(n.name) && (n.leaving || emptied || !n.Initialized() || s.justChanged(n) || spotIsDue && !n.pool.IsSpot())
+		return !s.busy.Has(n.name) && (n.leaving || emptied || n.mayGo && n.isDrifted() || !n.Initialized() || s.justChanged(n) || spotIsDue && !n.capacityPool.IsSpot())
 	})
 	if !changing || seen.busySince.IsZero() {
 		seen.busySince = s.Clock.Now()
@@ -150,5 +151,5 @@ func (s *search) canMove(p *pod) bool {
 
 // canEmpty reports whether the node may be removed by choice. One without pods is left to core.
 func (s *search) canEmpty(n *node) bool {
-	return n.mayGo && len(n.pods) > 0 && n.nodePool.settled && lo.EveryBy(n.pods, s.canMove) && (n.pool.IsSpot() || !n.nodePool.awaitsSpot)
+	return n.mayGo && len(n.pods) > 0 && n.nodePool.settled && lo.EveryBy(n.pods, s.canMove) && (n.capacityPool.IsSpot() || !n.nodePool.awaitsSpot)
 }

@@ -11,11 +11,13 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/disruptiontest"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -272,4 +274,29 @@ func (w *world) settleCheckingEachMove() {
 	}
 	w.settle()
 	w.check(w.repeated()-repeated <= successors, "a pod was moved twice in a row")
+}
+
+func TestAPlanNeitherPaysNorLaunchesForOtherPods(t *testing.T) {
+	w := newWorld(t, 3, exactFit)
+	w.setBudget("100%")
+	w.deploy(&app{name: "held", replicas: 1, cpu: "15", memory: "1Mi", edit: func(pod *corev1.Pod) {
+		pod.Annotations = map[string]string{karpv1.DoNotDisruptAnnotationKey: "true"}
+	}})
+	w.provision()
+	w.EditClaim(w.claims()[0].Name, func(claim *karpv1.NodeClaim) {
+		claim.Annotations[v1alpha1.AnnotationEvacuation] = `{"reason": "Expired", "deadline": "2999-01-01T00:00:00Z", "forceFrom": "2999-01-02T00:00:00Z"}`
+	})
+	w.deploy(&app{name: "gone", replicas: 1, cpu: "15", memory: "1Mi"})
+	w.provision()
+	w.scale(w.apps[1], 0)
+	w.deploy(&app{name: "small", replicas: 1, cpu: "1", memory: "1Mi"})
+	w.provision()
+	w.deploy(&app{name: "unlaunched", replicas: 1, cpu: "15", memory: "1Mi"})
+	before := len(w.claims())
+	for range 2 {
+		w.skip(time.Hour)
+		w.tendClaims()
+		lo.Must(disruptiontest.Find[*disruption.Controller](w.All).Reconcile(w.Ctx))
+	}
+	w.check(len(w.claims()) == before+1, "want a smaller node for the one pod, and none for the protected or the pending one")
 }

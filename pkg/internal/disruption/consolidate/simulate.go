@@ -9,7 +9,6 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
@@ -18,26 +17,36 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/consolidate/savings"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/podrules"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 )
 
+// aim is what a plan is for.
+type aim int
+
+const (
+	lowerBill aim = iota
+	roomForDaemonSet
+	onDemandFloor
+	sharesOfSpot
+	preferredShape
+	evenerSpread
+)
+
 // goal is what a plan is to do.
 type goal struct {
+	aim aim
+	// purpose ends the message of its events, as in "for a preferred shape".
+	purpose string
 	// emptied has the nodes that go, and thinned the pods that leave nodes which stay.
 	emptied []*node
 	thinned []*pod
-	// repair says what is put right, as in "for a preferred shape". It is empty for a plan that has to save money.
-	repair string
-	// cause is why the thinned pods move.
-	cause string
-	// takes picks the running nodes that may be given pods, and hidden the offerings that may not be launched.
+	// takes picks the running nodes that may be given pods, and hidden the offerings that may not be launched. Either may be nil.
 	takes  func(*node) bool
 	hidden placement.Hidden
 	// strict keeps pods out of a capacity pool that has too many of their workload, even if they come from it.
 	strict bool
-	// forSpread says that the workloads are given up if their pods come back.
-	forSpread bool
 }
 
 func (g goal) moving() []*pod { return slices.Concat(podsOn(g.emptied), g.thinned) }
@@ -73,13 +82,13 @@ func (s *search) simulate(ctx context.Context, g goal) *plan {
 	if len(g.emptied)+len(g.thinned) == 0 || s.Clock.Now().After(s.deadline) {
 		return nil
 	}
-	p := &plan{goal: g, onNodes: map[*pod]*node{}, onClaims: map[*scheduling.NodeClaim][]*pod{}, change: s.spreading(ctx).without(g.moving())}
+	p := &plan{goal: g, onNodes: map[*pod]*node{}, onClaims: map[*scheduling.NodeClaim][]*pod{}, change: s.spread.without(g.moving())}
 	ctx = placement.ForVoluntaryMove(ctx, g.hidden)
 	err, feasible := s.pack(ctx, p), true
 	if err == nil && len(p.failed) == 0 {
 		feasible, err = s.price(ctx, p)
 	}
-	s.errs = append(s.errs, err)
+	s.err = cmp.Or(s.err, err)
 	return lo.Ternary(err == nil && feasible, p, nil)
 }
 
@@ -96,7 +105,7 @@ func (s *search) pack(ctx context.Context, p *plan) error {
 	for _, pod := range p.thinned {
 		resources.MergeInto(states[pod.node].Node.Status.Allocatable, pod.requests)
 	}
-	copies := lo.SliceToMap(pods, func(pod *pod) (*pod, *corev1.Pod) { return pod, withoutDefaultSpread(ctx, pod.Pod) })
+	copies := lo.SliceToMap(pods, func(pod *pod) (*pod, *corev1.Pod) { return pod, copyToPlace(ctx, pod.Pod) })
 	remaining := lo.Map(s.waiting, func(pod *corev1.Pod, _ int) *corev1.Pod { return pod.DeepCopy() })
 	packing, err := s.Mover.Pack(ctx, slices.Concat(lo.Values(copies), remaining), lo.Values(states))
 	if err != nil {
@@ -104,14 +113,13 @@ func (s *search) pack(ctx context.Context, p *plan) error {
 	}
 
 	open, closed := lo.FilterReject(staying, func(n *node, _ int) bool {
-		drifted := n.Managed() && n.NodeClaim.StatusConditions().IsTrue(karpv1.ConditionTypeDrifted)
-		return n.Initialized() && !drifted && !s.busy.Has(n.name) && p.takes(n)
+		return n.Initialized() && !n.isDrifted() && !s.busy.Has(n.name) && (p.takes == nil || p.takes(n))
 	})
 	room := lo.SliceToMap(open, func(n *node) (*node, corev1.ResourceList) { return n, n.Available() })
 	var left []*pod
-	for i, pod := range pods {
+	for placed, pod := range pods {
 		// Nodes are thinned before any is emptied, so only the pods of those can use the room that this makes.
-		for _, gone := range lo.Ternary(i == len(p.thinned), p.thinned, nil) {
+		for _, gone := range lo.Ternary(placed == len(p.thinned), p.thinned, nil) {
 			room[gone.node] = resources.Merge(room[gone.node], gone.requests)
 		}
 		allowed, refused := lo.FilterReject(open, func(n *node, _ int) bool {
@@ -144,6 +152,10 @@ func (s *search) pack(ctx context.Context, p *plan) error {
 			p.change.add(s.spread.partsOn(p.onNodes[pod], pod.workload), 1)
 		}
 	}
+	// The provisioner launches for other pods by itself. A CapacityBuffer's are not real, and the room that they lose is part of the price.
+	p.results.NewNodeClaims = lo.Filter(p.results.NewNodeClaims, func(claim *scheduling.NodeClaim, _ int) bool {
+		return len(own(claim.Pods)) > 0 || slices.ContainsFunc(claim.Pods, func(pod *corev1.Pod) bool { return !s.present.Has(pod.UID) })
+	})
 	for _, claim := range p.results.NewNodeClaims {
 		p.onClaims[claim] = own(claim.Pods)
 	}
@@ -151,10 +163,18 @@ func (s *search) pack(ctx context.Context, p *plan) error {
 	return nil
 }
 
-// withoutDefaultSpread returns a copy of the pod. The default would buy a node in one spread group while another has room.
-func withoutDefaultSpread(ctx context.Context, pod *corev1.Pod) *corev1.Pod {
-	if pod = pod.DeepCopy(); len(pod.Spec.TopologySpreadConstraints) == 0 && spread.Enabled(ctx) {
+// copyToPlace returns a copy of the pod that can be given further requirements.
+func copyToPlace(ctx context.Context, pod *corev1.Pod) *corev1.Pod {
+	pod = pod.DeepCopy()
+	// Core's default spread would buy a node in one spread group while another has room.
+	if len(pod.Spec.TopologySpreadConstraints) == 0 && spread.Enabled(ctx) {
 		pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{coreadapter.NoSpread()}
+	}
+	// A constraint counts only the nodes that the pod may use, and what is added must not narrow those.
+	if len(pod.Spec.NodeSelector) == 0 && len(podrules.RequiredTerms(pod.Spec.Affinity)) == 0 {
+		for i := range pod.Spec.TopologySpreadConstraints {
+			pod.Spec.TopologySpreadConstraints[i].NodeAffinityPolicy = new(corev1.NodeInclusionPolicyIgnore)
+		}
 	}
 	return pod
 }

@@ -43,23 +43,20 @@ type spreading struct {
 	counts          tally
 }
 
-// spreading is worked out on first use, since most passes need none.
-func (s *search) spreading(ctx context.Context) *spreading {
-	if s.spread != nil {
-		return s.spread
-	}
-	s.spread = &spreading{applies: map[*drain.Workload]bool{}, steady: map[*drain.Workload]bool{}, floors: map[*drain.Workload]int{}, counts: tally{}}
-	yielding, ctx := spread.Yielding{Kube: s.Kube, Provider: s.Provider, Cluster: s.Cluster, Consolidating: placement.MovesByChoice}, placement.ForVoluntaryMove(ctx, placement.NothingHidden)
+func (s *search) spreadingOf(ctx context.Context) *spreading {
+	all := &spreading{applies: map[*drain.Workload]bool{}, steady: map[*drain.Workload]bool{}, floors: map[*drain.Workload]int{}, counts: tally{}}
+	yielding := spread.Yielding{Kube: s.Kube, Provider: s.Provider, Cluster: s.Cluster, Consolidating: placement.MovesByChoice}
+	ctx = placement.ForVoluntaryMove(ctx, nil)
 	staying := podsOn(lo.Reject(s.nodes, func(n *node, _ int) bool { return n.leaving }))
 	for w, pods := range lo.GroupBy(staying, func(p *pod) *drain.Workload { return p.workload }) {
-		s.spread.steady[w], s.spread.floors[w] = w.IsSteady(), floorOf(w, pods)
-		s.spread.applies[w] = spread.Enabled(ctx) && w.Replicas > 1 && len(pods[0].Spec.TopologySpreadConstraints) == 0 &&
+		all.steady[w], all.floors[w] = w.IsSteady(), floorOf(w, pods)
+		all.applies[w] = spread.Enabled(ctx) && w.Replicas > 1 && len(pods[0].Spec.TopologySpreadConstraints) == 0 &&
 			!slices.ContainsFunc(pods, func(p *pod) bool { return spread.Packs(p.node.Labels()) }) && !yielding.YieldsTo(ctx, pods[0].Pod)
 		for _, p := range pods {
-			s.spread.counts.add(s.spread.partsOn(p.node, w), 1)
+			all.counts.add(all.partsOn(p.node, w), 1)
 		}
 	}
-	return s.spread
+	return all
 }
 
 // partsOn returns the parts that a workload's pod on the node would belong to.
@@ -67,7 +64,7 @@ func (s *spreading) partsOn(n *node, w *drain.Workload) []part {
 	if n.nodePool == nil {
 		return nil
 	}
-	return append(s.partsIn(n.pool, w), lo.Ternary(s.applies[w], []part{{workload: w, node: n}}, nil)...)
+	return append(s.partsIn(n.capacityPool, w), lo.Ternary(s.applies[w], []part{{workload: w, node: n}}, nil)...)
 }
 
 // partsIn is partsOn for a node that is yet to be launched.

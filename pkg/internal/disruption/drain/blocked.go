@@ -35,7 +35,7 @@ func (e *Mover) reportBlocked(ctx context.Context, moves []move, owners *workloa
 	for s, found := range blockers {
 		const mostNamed = 5
 		named := lo.Slice(sets.List(sets.New(found...)), 0, mostNamed)
-		e.publish(s.claim, corev1.EventTypeWarning, "DrainBlocked", fmt.Sprintf("Node %s keeps running while %s", s.claim.Status.NodeName, strings.Join(named, ", and ")))
+		e.Publish(s.claim, corev1.EventTypeWarning, "DrainBlocked", fmt.Sprintf("Node %s keeps running while %s", s.claim.Status.NodeName, strings.Join(named, ", and ")))
 	}
 	return nil
 }

@@ -61,7 +61,7 @@ func (e *Enforcer) Round(ctx context.Context) error {
 		}
 		e.forced[m.pod.UID] = now
 		metrics.PodsMoved.WithLabelValues(m.cause(), "forced").Inc()
-		e.publish(m.pod, corev1.EventTypeWarning, "EvictedAtDeadline", fmt.Sprintf("Stopped at its eviction deadline, because node %s ends at %s (%s)",
+		e.Publish(m.pod, corev1.EventTypeWarning, "EvictedAtDeadline", fmt.Sprintf("Stopped at its eviction deadline, because node %s ends at %s (%s)",
 			m.pod.Spec.NodeName, m.source.Deadline.Format(time.RFC3339), m.source.Reason))
 	}
 	return errors.Join(errs...)

@@ -142,11 +142,11 @@ func (e *Mover) note(m move, others []move, err error) error {
 	}
 	if surged {
 		seen.releasing[m.pod.UID] = m.pod.ResourceVersion
-		e.publish(m.pod, corev1.EventTypeNormal, "Surging", fmt.Sprintf("Leaves node %s (%s) once its successor is Ready", m.pod.Spec.NodeName, m.cause()))
+		e.Publish(m.pod, corev1.EventTypeNormal, "Surging", fmt.Sprintf("Leaves node %s (%s) once its successor is Ready", m.pod.Spec.NodeName, m.cause()))
 		return nil
 	}
 	e.evicted[m.pod.UID] = now
 	metrics.PodsMoved.WithLabelValues(m.cause(), "eviction").Inc()
-	e.publish(m.pod, corev1.EventTypeNormal, "Evicting", fmt.Sprintf("Leaves node %s (%s) before its successor has started, because %s", m.pod.Spec.NodeName, m.cause(), m.whyNoSurge))
+	e.Publish(m.pod, corev1.EventTypeNormal, "Evicting", fmt.Sprintf("Leaves node %s (%s) before its successor has started, because %s", m.pod.Spec.NodeName, m.cause(), m.whyNoSurge))
 	return nil
 }

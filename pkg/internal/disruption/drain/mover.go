@@ -130,7 +130,8 @@ func (e *Mover) Round(ctx context.Context) error {
 	return errors.Join(nodesErr, launchErr, e.movePods(ctx, moves, owners), e.reportBlocked(ctx, moves, owners))
 }
 
-func (e Core) publish(about client.Object, eventType, reason, message string) {
+// Publish records an event, unless the object has just had the same.
+func (e Core) Publish(about client.Object, eventType, reason, message string) {
 	e.Recorder.Publish(events.Event{
 		InvolvedObject: about, Type: eventType, Reason: reason, Message: message, DedupeValues: []string{string(about.GetUID()), message},
 	})

@@ -59,6 +59,7 @@ func (e *Mover) followRoutes(ctx context.Context, moves []move, owners *workload
 		clear(e.offRoute)
 		return moves, origins
 	}
+	e.offRoute = e.offRoute.Intersection(sets.New(lo.Map(list.routes, func(r Route, _ int) types.UID { return r.Pod.UID })...))
 	ready := map[string]*corev1.Node{}
 	for n := range e.Cluster.Nodes() {
 		if isStaying(n) && n.Initialized() {
@@ -88,9 +89,10 @@ func (e *Mover) followRoutes(ctx context.Context, moves []move, owners *workload
 	return moves, origins
 }
 
-// tiedToDestination returns the move's pod, or a copy that fits on no other node than its destination.
+// tiedToDestination returns the move's pod, or a copy that fits on no other node than its destination. A pod with a spread
+// constraint is not tied, since the constraint would then count the pods of that node alone.
 func tiedToDestination(m move, _ int) *corev1.Pod {
-	if m.to == nil {
+	if m.to == nil || len(m.pod.Spec.TopologySpreadConstraints) > 0 {
 		return m.pod
 	}
 	pod := m.pod.DeepCopy()

@@ -54,7 +54,10 @@ func (e *Mover) hasLanded(ctx context.Context, owners *workloads) bool {
 func (e *Mover) steer(ctx context.Context, chosen []move, origins sets.Set[string]) ([]move, error) {
 	routed, going := lo.FilterReject(chosen, func(m move, _ int) bool { return m.to != nil })
 	// Core sees no room on a tainted node, and would launch more than the pods of a preempted one need.
-	if lo.SomeBy(lo.Values(e.sources), func(s *source) bool { return !s.planned() && len(s.moves) > 0 }) {
+	// A node that is held up for long has had its room made.
+	if lo.SomeBy(lo.Values(e.sources), func(s *source) bool {
+		return !s.planned() && len(s.moves) > 0 && e.Clock.Since(s.progressed) < routesLast
+	}) {
 		_, err := e.avoid(ctx, nil)
 		return chosen, err
 	}

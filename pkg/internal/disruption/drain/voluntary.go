@@ -105,7 +105,7 @@ func (e *Mover) cancel(ctx context.Context, s *source, obstacle string) error {
 		return fmt.Errorf("cancelling it: %w", err)
 	}
 	log.FromContext(ctx).Info("cancelled an evacuation", "NodeClaim", s.claim.Name, "cause", obstacle)
-	e.publish(s.claim, corev1.EventTypeNormal, "EvacuationCalledOff", "The node stays, because "+obstacle)
+	e.Publish(s.claim, corev1.EventTypeNormal, "EvacuationCalledOff", "The node stays, because "+obstacle)
 	return nil
 }
 

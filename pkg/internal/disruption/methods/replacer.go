@@ -18,6 +18,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/advisory"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/deadline"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci/notice"
 )
 
@@ -72,7 +73,7 @@ func (r *replacer) due(ctx context.Context, v *View, candidates []*disruption.Ca
 		// The condition outlives its cause until core next asks the Advisor.
 		reason := advisory.DriftReason(c.NodeClaim)
 		stale := reason == advisory.MaintenanceDue && !v.policies.ReplacesForMaintenance(v.Claim(c)) || reason == advisory.ExpiryDue && !v.Member(c)
-		if stale || v.Cordoned(c) || r.wrapper.Rests(c) {
+		if stale || v.Cordoned(c) || drain.IsResting(c.NodeClaim, r.wrapper.Clock.Now()) && !c.IsEmpty() {
 			continue
 		}
 		if reason != advisory.MaintenanceDue && reason != advisory.ExpiryDue {
@@ -136,7 +137,7 @@ func (r *replacer) turns(v *View, candidates []*disruption.Candidate) [][]*disru
 
 // confirm has the last word on commands that are about to start.
 func (r *replacer) confirm(ctx context.Context, v *View, commands []disruption.Command) ([]disruption.Command, error) {
-	chosen := CandidatesOf(commands)
+	chosen := lo.FlatMap(commands, func(c disruption.Command, _ int) []*disruption.Candidate { return c.Candidates })
 	// Drift's simulations can take a while. The other two have reserved a node or begun a reboot, so theirs must stand.
 	if r.kind == coreadapter.Drift {
 		var err error

@@ -69,11 +69,6 @@ func (v *View) Admit(candidates []*disruption.Candidate, allowed func(*disruptio
 	})
 }
 
-// CandidatesOf returns the candidates of all the commands.
-func CandidatesOf(commands []disruption.Command) []*disruption.Candidate {
-	return lo.FlatMap(commands, func(c disruption.Command, _ int) []*disruption.Candidate { return c.Candidates })
-}
-
 // Spend returns a test that uses up a NodePool's budget, one node for each call.
 func Spend(budgets map[string]int) func(*disruption.Candidate) bool {
 	spent := map[string]int{}

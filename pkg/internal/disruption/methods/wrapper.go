@@ -105,8 +105,3 @@ func (w *Wrapper) Starting(ctx context.Context, v *View, candidates []*disruptio
 		}
 	}
 }
-
-// Rests reports whether the candidate has pods which could not be moved a short while ago.
-func (w *Wrapper) Rests(c *disruption.Candidate) bool {
-	return drain.IsResting(c.NodeClaim, w.Clock.Now()) && !c.IsEmpty()
-}

@@ -18,10 +18,7 @@ type voluntaryMoveKey struct{}
 // Hidden reports whether one of a NodePool's offerings is kept from a simulation.
 type Hidden func(nodePool string, t *cloudprovider.InstanceType, capacityType string) bool
 
-// NothingHidden is the Hidden of a move that may launch any shape.
-func NothingHidden(string, *cloudprovider.InstanceType, string) bool { return false }
-
-// ForVoluntaryMove marks the context in which consolidation plans to move pods that could stay.
+// ForVoluntaryMove marks the context in which consolidation plans to move pods that could stay. hidden may be nil.
 func ForVoluntaryMove(ctx context.Context, hidden Hidden) context.Context {
 	return context.WithValue(ctx, voluntaryMoveKey{}, hidden)
 }
@@ -41,7 +38,7 @@ func (c *Chooser) forVoluntaryMove(ctx context.Context, pool *karpv1.NodePool, s
 	_, allCooling := snapshot.View.AllSpotCooldown()
 	anyCooling, anyHidden, exceeding := !snapshot.View.FirstCooldownEnd().IsZero(), false, c.exceedingLimits(snapshot, offered)
 	offered = instancetype.Without(offered, func(t *cloudprovider.InstanceType, o *cloudprovider.Offering) bool {
-		hide := hidden(pool.Name, t, o.CapacityType()) || exceeding.Has(typeInZone{t.Name, o.Zone()}) && o.CapacityType() != karpv1.CapacityTypeReserved
+		hide := hidden != nil && hidden(pool.Name, t, o.CapacityType()) || exceeding.Has(typeInZone{t.Name, o.Zone()}) && o.CapacityType() != karpv1.CapacityTypeReserved
 		if !hide && anyCooling && o.CapacityType() == karpv1.CapacityTypeSpot {
 			_, cooling := snapshot.View.Cooldown(PoolOfOffering(t, o))
 			hide = cooling || allCooling

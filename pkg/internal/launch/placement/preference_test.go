@@ -117,7 +117,7 @@ func TestStepsUpAndDownFromANode(t *testing.T) {
 
 func TestNoPodIsMovedByChoiceToAPoolThatIsBeingReclaimed(t *testing.T) {
 	f, pool := threeShapes(t), testbed.NodePool(in(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeSpot))
-	ctx := placement.ForVoluntaryMove(t.Context(), placement.NothingHidden)
+	ctx := placement.ForVoluntaryMove(t.Context(), nil)
 	zones := func() int {
 		better, _ := lo.Find(lo.Must(f.Provider.GetInstanceTypes(ctx, pool)), func(t *cloudprovider.InstanceType) bool { return t.Name == e5+"-1-4" })
 		return len(better.Offerings.Available().Compatible(cloudprovider.SpotRequirement))

@@ -53,8 +53,7 @@ type Move struct {
 type Outcome struct {
 	// NetSaving leaves out what a spot launch pays, within the tolerance, to be in an emptier capacity pool.
 	Saving, NetSaving float64
-	// ToSpot says that spot takes the place of nodes that are not.
-	ToSpot bool
+	BuysSpot          bool
 }
 
 // loadStep is how many vCPUs a capacity pool must have before a move pays more to go to an emptier one.
@@ -87,7 +86,7 @@ func (m Move) Pin() (Outcome, bool) {
 		restrict(claim, c.offers)
 		if c.planned.pool().IsSpot() {
 			claim.Annotations = lo.Assign(claim.Annotations, map[string]string{v1alpha1.AnnotationPlannedPool: c.planned.pool().String()})
-			outcome.ToSpot = slices.ContainsFunc(m.Old, func(old Old) bool { return !unavailable.PoolOf(old.NodeClaim).IsSpot() })
+			outcome.BuysSpot = true
 		}
 		// The saving is shared out in proportion, which leaves each claim some dearer pools to fall back to. A claim that
 		// costs nothing, as one in a reservation may, must keep the types that cost nothing.
@@ -106,14 +105,14 @@ func (m Move) Pin() (Outcome, bool) {
 
 // premium is how many times the cheapest shape's price a spot node's own shape costs, as far as the tolerance allows that.
 func (m Move) premium(old Old, offers []offer) float64 {
-	if !unavailable.PoolOf(old.NodeClaim).IsSpot() {
+	if !unavailable.PoolOf(old.NodeClaim).IsSpot() || cheapest(offers).Price == 0 || !offers[0].pool().IsSpot() {
 		return 1
 	}
 	most := m.NodePools[old.Labels[karpv1.NodePoolLabelKey]].tolerance()
 	own := lo.Filter(offers, func(o offer, _ int) bool {
 		return o.instanceType.Requirements.Get(v1alpha1.LabelInstanceShape).Has(old.Labels[v1alpha1.LabelInstanceShape])
 	})
-	if len(own) == 0 || cheapest(offers).Price == 0 {
+	if len(own) == 0 {
 		return most
 	}
 	return min(most, cheapest(own).Price/cheapest(offers).Price)
@@ -172,7 +171,7 @@ func (m Move) choose() ([]choice, bool) {
 		name := claim.NodePoolName
 		offers := lo.Filter(offersOf(claim), func(o offer, _ int) bool {
 			if o.CapacityType() != karpv1.CapacityTypeSpot {
-				return o.Launchable() && !staysOnSpot
+				return o.Launchable() && (!staysOnSpot || o.CapacityType() == karpv1.CapacityTypeReserved)
 			}
 			shares := m.NodePools[name].Shares
 			// Only a NodePool's first node may exceed its shares, and of several claims any may come first.

@@ -143,3 +143,18 @@ func TestAMovePaysMoreForAnEmptierCapacityPoolOnlyOnceTheCheapestIsWellUsed(t *t
 		}
 	}
 }
+
+func TestSpotMayMoveIntoAReservation(t *testing.T) {
+	old, claim := node{"cheap", spot, 4}.claim(), planned(4, true)
+	claim.Requirements = scheduling.NewLabelRequirements(map[string]string{karpv1.CapacityTypeLabelKey: karpv1.CapacityTypeReserved})
+	claim.InstanceTypeOptions[0].Offerings = cloudprovider.Offerings{{
+		Available: true, ReservationCapacity: 1, Requirements: scheduling.NewLabelRequirements(map[string]string{karpv1.CapacityTypeLabelKey: karpv1.CapacityTypeReserved, corev1.LabelTopologyZone: "z"}),
+	}}
+	move := Move{
+		Old: []Old{{old, 2}}, New: []*pscheduling.NodeClaim{claim}, Pick: first,
+		NodePools: map[string]NodePool{"default": {Shares: placement.Unlimited, Fleet: placement.FleetOf("default", []*karpv1.NodeClaim{old})}},
+	}
+	if outcome, ok := move.Pin(); !ok || outcome.NetSaving != 2 || outcome.BuysSpot {
+		t.Errorf("got %+v, %t", outcome, ok)
+	}
+}

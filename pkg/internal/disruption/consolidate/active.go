@@ -11,35 +11,32 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
-	"sigs.k8s.io/karpenter/pkg/events"
 	coremetrics "sigs.k8s.io/karpenter/pkg/metrics"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 )
 
-// stallTimeout is how long a move whose new nodes are ready may get no further.
-const stallTimeout = 5 * time.Minute
+// giveUpAfter is how long a plan whose new nodes are ready may get no further.
+const giveUpAfter = 5 * time.Minute
 
-// move is a plan that is being carried out. It is lost in a restart: the evacuations that have begun then finish by
+// activePlan is a plan that is being carried out. It is lost in a restart: the evacuations that have begun then finish by
 // themselves, and the rest is planned again.
-type move struct {
-	steps []*step
-	// purpose says what it saves or repairs, and cause why pods leave the nodes that stay.
-	purpose, cause string
+type activePlan struct {
+	steps   []*step
+	aim     aim
+	purpose string
 	// nodes has the names of all that it empties or fills.
 	nodes, destinations sets.Set[string]
 	// workloads are those of its pods, and known has all the pods that these had before.
 	workloads, known sets.Set[types.UID]
-	forSpread        bool
 	progressed       time.Time
 }
 
-// step is what a move does to one node.
+// step is what a plan does to one node.
 type step struct {
 	node           string
 	routes         []drain.Route
@@ -47,16 +44,13 @@ type step struct {
 }
 
 type lastMove struct {
-	at        time.Time
-	forSpread bool
+	at  time.Time
+	aim aim
 }
 
 // start launches the plan's new nodes, and begins to empty as many of the old as the budgets allow.
 func (p *Planner) start(ctx context.Context, f *fleet, plan *plan) error {
-	m := &move{
-		purpose: lo.CoalesceOrEmpty(plan.repair, fmt.Sprintf("to save $%.4f an hour", plan.Saving)), cause: plan.cause, progressed: p.Clock.Now(),
-		forSpread: plan.forSpread, workloads: sets.New[types.UID](), known: sets.New[types.UID](),
-	}
+	m := &activePlan{aim: plan.aim, purpose: plan.purpose, progressed: p.Clock.Now(), workloads: sets.New[types.UID](), known: sets.New[types.UID]()}
 	for _, pods := range lo.PartitionBy(plan.moving(), func(p *pod) *node { return p.node }) {
 		m.steps = append(m.steps, &step{node: pods[0].node.name, empties: slices.Contains(plan.emptied, pods[0].node), routes: lo.Map(pods, func(p *pod, _ int) drain.Route {
 			m.workloads.Insert(p.workload.UID)
@@ -90,7 +84,7 @@ func (p *Planner) start(ctx context.Context, f *fleet, plan *plan) error {
 			s.routes[i].To = to[r.Pod.UID]
 		}
 	}
-	p.moves = append(p.moves, m)
+	p.active = append(p.active, m)
 	log.FromContext(ctx).Info("moving pods", "purpose", m.purpose, "pods", len(to), "removed", len(plan.emptied), "replacements", names)
 	return p.begin(ctx, f, m, first)
 }
@@ -108,12 +102,22 @@ func (s *step) has(p *pod) bool {
 	return slices.ContainsFunc(s.routes, func(r drain.Route) bool { return r.Pod.UID == p.UID })
 }
 
-// due returns the steps that can begin now. Those that thin a node come first, and take nothing from the budgets.
+// due returns the steps that can begin now. Those that thin a node come first. They keep to the size of DrainGroups,
+// and take nothing from a budget, which counts nodes that go.
 func (f *fleet) due(steps []*step) []*step {
-	thinning := lo.Reject(steps, func(s *step, _ int) bool { return s.empties })
-	steps = lo.Filter(lo.CoalesceSliceOrEmpty(thinning, steps), func(s *step, _ int) bool { return !s.begun && f.allows(s) })
-	admitted := f.admit(lo.FilterMap(steps, func(s *step, _ int) (*node, bool) { return f.byName[s.node], s.empties }))
-	return lo.Filter(steps, func(s *step, _ int) bool { return !s.empties || slices.Contains(admitted, f.byName[s.node]) })
+	emptying, thinning := lo.FilterReject(steps, func(s *step, _ int) bool { return s.empties })
+	begun, waiting := lo.FilterReject(lo.CoalesceSliceOrEmpty(thinning, emptying), func(s *step, _ int) bool { return s.begun })
+	waiting = lo.Filter(waiting, func(s *step, _ int) bool { return f.allows(s) })
+	nodesOf := func(steps []*step) []*node {
+		return lo.Map(steps, func(s *step, _ int) *node { return f.byName[s.node] })
+	}
+	var admitted []*node
+	if len(thinning) > 0 {
+		admitted = f.withinGroups(nodesOf(slices.Concat(begun, waiting)), func(*disruption.Candidate) bool { return true })
+	} else {
+		admitted = f.admit(nodesOf(waiting))
+	}
+	return lo.Filter(waiting, func(s *step, _ int) bool { return slices.Contains(admitted, f.byName[s.node]) })
 }
 
 // evacuate hands the nodes that the steps empty to the Mover, and returns the names of the replacements.
@@ -131,32 +135,33 @@ func (p *Planner) evacuate(ctx context.Context, f *fleet, steps []*step, replace
 }
 
 // begin notes that the steps are under way, and says why.
-func (p *Planner) begin(ctx context.Context, f *fleet, m *move, steps []*step) (err error) {
+func (p *Planner) begin(ctx context.Context, f *fleet, m *activePlan, steps []*step) (err error) {
 	for _, s := range steps {
 		s.begun, m.progressed = true, p.Clock.Now()
 		claim, to := f.byName[s.node].NodeClaim, some(lo.UniqMap(s.routes, func(r drain.Route, _ int) string { return r.To }))
 		if s.empties {
-			p.publish(claim, corev1.EventTypeNormal, "Evacuating", fmt.Sprintf("Its pods move to %s, %s", to, m.purpose))
+			p.Mover.Publish(claim, corev1.EventTypeNormal, "Evacuating", fmt.Sprintf("Its pods move to %s, %s", to, m.purpose))
 		} else {
-			p.publish(claim, corev1.EventTypeNormal, m.cause, fmt.Sprintf("%d of its pods move to %s, %s", len(s.routes), to, m.purpose))
+			cause := lo.Ternary(m.aim == roomForDaemonSet, drain.CauseDaemonSet, drain.CauseSpreading)
+			p.Mover.Publish(claim, corev1.EventTypeNormal, cause, fmt.Sprintf("%d of its pods move to %s, %s", len(s.routes), to, m.purpose))
 			for i, r := range s.routes {
-				s.routes[i].Cause, p.moved[r.Pod.UID] = m.cause, lastMove{p.Clock.Now(), m.forSpread}
+				s.routes[i].Cause, p.moved[r.Pod.UID] = cause, lastMove{p.Clock.Now(), m.aim}
 			}
 		}
-		if m.purpose == forAPreferredShape {
+		if m.aim == preferredShape {
 			err = errors.Join(err, p.countAttempt(ctx, claim))
 		}
 	}
 	return err
 }
 
-// advance drops the moves that are over, and begins the steps whose turn has come. It reports whether there were any.
+// advance drops the plans that are over, and begins the steps whose turn has come. It reports whether there were any.
 func (p *Planner) advance(ctx context.Context, f *fleet) (began bool, err error) {
 	p.moved = lo.PickBy(p.moved, func(uid types.UID, last lastMove) bool {
 		return f.pods[uid] != nil || p.Clock.Since(last.at) < p.Timing.RestAfterMove
 	})
-	p.moves = slices.DeleteFunc(p.moves, func(m *move) bool { return p.review(f, m) })
-	for _, m := range p.moves {
+	p.active = slices.DeleteFunc(p.active, func(m *activePlan) bool { return p.review(f, m) })
+	for _, m := range p.active {
 		if steps := f.due(m.steps); len(steps) > 0 && f.areReady(m.destinations) {
 			if _, err := p.evacuate(ctx, f, steps, nil); err != nil {
 				return true, err
@@ -171,19 +176,19 @@ func (f *fleet) areReady(names sets.Set[string]) bool {
 	return lo.EveryBy(names.UnsortedList(), func(name string) bool { return f.byName[name].Initialized() })
 }
 
-// review notes the move's progress, and reports whether it is over.
-func (p *Planner) review(f *fleet, m *move) (over bool) {
+// review notes the plan's progress, and reports whether it is over.
+func (p *Planner) review(f *fleet, m *activePlan) (over bool) {
 	for _, pod := range f.pods {
 		if m.workloads.Has(pod.workload.UID) && !m.known.Has(pod.UID) {
 			m.known.Insert(pod.UID)
-			p.moved[pod.UID], m.progressed = lastMove{p.Clock.Now(), m.forSpread}, p.Clock.Now()
+			p.moved[pod.UID], m.progressed = lastMove{p.Clock.Now(), m.aim}, p.Clock.Now()
 		}
 	}
 	lost := lo.SomeBy(m.destinations.UnsortedList(), func(name string) bool { return f.byName[name] == nil || f.byName[name].leaving })
 	cancelled := slices.ContainsFunc(m.steps, func(s *step) bool {
 		return s.begun && s.empties && f.byName[s.node] != nil && !f.byName[s.node].leaving
 	})
-	if lost || cancelled || p.Clock.Since(m.progressed) > stallTimeout {
+	if lost || cancelled || p.Clock.Since(m.progressed) > giveUpAfter {
 		p.fail(m)
 		return true
 	}
@@ -199,7 +204,7 @@ func (p *Planner) review(f *fleet, m *move) (over bool) {
 }
 
 // fail keeps the same plan from being made again at once. Not every failure makes an offering unavailable.
-func (p *Planner) fail(m *move) {
+func (p *Planner) fail(m *activePlan) {
 	p.failed = lo.PickBy(p.failed, func(_ string, until time.Time) bool { return p.Clock.Now().Before(until) })
 	for _, s := range m.steps {
 		p.failed[s.node] = p.Clock.Now().Add(p.Timing.UnavailableTTL)
@@ -207,10 +212,6 @@ func (p *Planner) fail(m *move) {
 }
 
 func (p *Planner) setRoutes() {
-	steps := lo.FlatMap(p.moves, func(m *move, _ int) []*step { return m.steps })
+	steps := lo.FlatMap(p.active, func(m *activePlan, _ int) []*step { return m.steps })
 	p.Mover.SetRoutes(lo.FlatMap(steps, func(s *step, _ int) []drain.Route { return s.routes }))
-}
-
-func (p *Planner) publish(about client.Object, eventType, reason, message string) {
-	p.Recorder.Publish(events.Event{InvolvedObject: about, Type: eventType, Reason: reason, Message: message, DedupeValues: []string{string(about.GetUID()), message}})
 }
