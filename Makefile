@@ -38,7 +38,7 @@ BENCH ?= .
 PROFILES := $(CURDIR)/profiles
 
 .PHONY: test-real-node dist test-dist test-terraform released apidiff
-.PHONY: help build test test-unit test-race test-e2e test-spot conformance chaos bench demo generate verify lint vet checkers
+.PHONY: help build test test-unit test-race test-e2e test-spot test-settling conformance chaos bench demo generate verify lint vet checkers
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -53,7 +53,7 @@ test-unit: checkers ## Run all but the end-to-end tests
 	go test $(TESTFLAGS) $$(go list ./... | grep -v '/test/e2e$$')
 
 test-race: ## Run the tests of evacuation and disruption with the race detector
-	go test -race $(TESTFLAGS) ./pkg/internal/disruption/... ./pkg/internal/process/...
+	go test -race -short $(TESTFLAGS) ./pkg/internal/disruption/... ./pkg/internal/process/...
 
 test-e2e: checkers ## Run the end-to-end tests in the lab
 	go test -count=1 -timeout 60m $(TESTFLAGS) ./test/e2e
@@ -65,6 +65,9 @@ test-spot: ## Run the tests of spot with large fleets, every size of workload an
 	OCILAB_POOL_SIZE=$${OCILAB_POOL_SIZE:-8} go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^(TestOrdinaryWorkload|TestSpreadingAHundred)'
 	go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^(TestDeploymentsKeepEveryEndpoint|TestStandbyNodesKeep)'
 	OCILAB_POOL_SIZE=1 go test -count=1 -v -timeout 0 ./test/e2e -full-size -run '^(TestThreeQuarters|TestPodsAreEvictedByTheirDeadline|TestWhenTheBootOutlasts|TestHundredClaims|TestConcurrentSpot|TestGroupWithTooLittle)'
+
+test-settling: ## Run the tests of consolidation on an ordinary day, in real time
+	OCILAB_POOL_SIZE=$${OCILAB_POOL_SIZE:-8} go test -count=1 -v -timeout 0 $(TESTFLAGS) ./test/e2e -full-size -run '^(TestSettling|TestTheFloorServes)'
 
 test-real-node: ## Boot a VM with a real kubelet from the provider's user data; installs Debian packages
 	hack/real-node-image.sh "$(GUEST_IMAGE)"

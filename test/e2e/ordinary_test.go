@@ -25,7 +25,7 @@ var fullSize = flag.Bool("full-size", false, "run the tests of large fleets, and
 func onlyAtFullSize(t *testing.T) {
 	t.Helper()
 	if !*fullSize {
-		t.Skip("make test-spot runs it")
+		t.Skip("make test-spot or make test-settling runs it")
 	}
 }
 

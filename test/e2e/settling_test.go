@@ -168,3 +168,14 @@ func TestSettlingLeavesWorkloadsSpreadAndThenAlone(t *testing.T) {
 		s.check(moved().pods == 0, "%d pods moved in an idle cluster", moved().pods)
 	})
 }
+
+func TestSettlingLeavesADaemonSetRoomAfterABurst(t *testing.T) {
+	inEachSetUp(t, nil, func(s *scenario) {
+		s.daemonSet("agent", "1", "100Mi", "{}")
+		s.runAll([]workload{small("app", 300, "250m", "128Mi")})
+		s.t.Logf("%d pods of the DaemonSet were left without room", lo.CountBy(s.pods("agent"), func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" }))
+		s.eventually(func() error {
+			return expect(len(s.workingNodes("agent")) == len(s.claims()), "%d pods run on %d nodes", len(s.workingNodes("agent")), len(s.claims()))
+		})
+	})
+}

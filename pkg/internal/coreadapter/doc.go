@@ -18,6 +18,8 @@
 //     TestPreferredShapeIsLaunchedAlthough600TypesAreCheaper.
 //   - The scheduler can be run apart from the provisioner, and without NodePools ([Simulator]):
 //     TestPodsWaitForEveryReplacementAndThenMoveAQuarterAtATime.
+//   - A pod can be added to one of the scheduler's nodes before it solves for the rest ([Packing]):
+//     TestTheBillReturnsAfterRolloutsAndABurst.
 //   - The provisioner notes each pod's claim, and takes a preference for that claim's name as a host name ([KeepingPlans]):
 //     TestPendingPodsGetNoSecondNodeWhileTheirsBoot.
 //   - The default spread needs a selector from an owner or a Service ([WithoutSelectors]):

@@ -966,6 +966,14 @@ spec:
                     maximum: 100
                     minimum: 0
                     type: integer
+                  minOnDemandReplicasPercent:
+                    description: |-
+                      The least of each Deployment and StatefulSet of two replicas or more that is kept off spot, in percent and rounded
+                      up. It binds only NodePools that allow on-demand. The default is 0.
+                    format: int32
+                    maximum: 100
+                    minimum: 0
+                    type: integer
                   priceTolerancePercent:
                     description: Launches are spread over the capacity pools that
                       cost at most this much more than the cheapest. The default is

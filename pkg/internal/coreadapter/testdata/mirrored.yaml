@@ -7,14 +7,14 @@
   names: [NewMethods, Reconcile, disrupt]
   ours: KindOf, and that the wrappers of the methods need no lock
   digest: sha256-0e32c0dba813
-- file: controllers/disruption/consolidation.go
-  names: [computeConsolidation]
-  ours: the unpinning of replacements from exhausted spot
-  digest: sha256-457890d7fc37
-- file: controllers/disruption/multinodeconsolidation.go
-  names: [ComputeCommands, filterOutSameInstanceType]
-  ours: the merger, which copies core's limit of 100 nodes and its rule on keeping a node
-  digest: sha256-2e2288943b18
+- file: controllers/disruption/types.go
+  names: [NewCandidate]
+  ours: the planner, which asks for candidates as repair does and checks the rest itself
+  digest: sha256-c49b637964a0
+- file: controllers/provisioning/scheduling/scheduler.go
+  names: [Solve, updateCachedPodData, addToExistingNode]
+  ours: Packing
+  digest: sha256-2fabe65cf13d
 - file: controllers/disruption/queue.go
   names: [waitOrTerminate, StartCommand, CompleteCommand, recordCandidateDisrupted]
   ours: what an evacuation does in place of core's queue, and its metrics
@@ -57,7 +57,7 @@
   digest: sha256-1b1a7fa32c71
 - file: controllers/state/cluster.go
   names: [ConsolidationState, MarkForDeletion, NominateNodeForPod]
-  ours: the five minutes after which consolidation looks again, and how an evacuation marks nodes
+  ours: when the removal of empty nodes looks again, and how an evacuation marks nodes
   digest: sha256-3341ab811228
 - file: controllers/static/provisioning/controller.go
   names: [Register]

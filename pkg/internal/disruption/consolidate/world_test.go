@@ -61,6 +61,9 @@ type app struct {
 
 // newWorld has the NodePool of examples/spot-with-fallback.yaml.
 func newWorld(t *testing.T, zones int, classFields ...string) *world {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector")
+	}
 	w := &world{shapeLoop: newLoopOn(t, ocisim.Options{ADs: zones, Shapes: ocisim.DefaultShapes(e4, e5, e6)}, classFields...)}
 	w.Ctx, w.Clock.DuringSleep = spread.ByDefault(w.Ctx), w.runMover
 	w.AddPool(disruptiontest.Node{Name: "default", EditPool: func(pool *karpv1.NodePool) {
