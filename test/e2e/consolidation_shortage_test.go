@@ -26,7 +26,7 @@ func TestOversizedNodeIsShrunkWhileSpotIsExhausted(t *testing.T) {
 	d.scale("web", 1)
 	d.patch(&karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "web"}}, consolidateAtOnce)
 
-	// The first move learns that small spot is exhausted too. Without the unpinning, every later one fails like it.
+	// The first move learns that small spot is exhausted too, and the next follows at once.
 	d.await("the large node is replaced", func() bool { return d.deleted(large) })
 	d.await("the pod has moved", func() bool { return d.host("web").Name != large.Name })
 	describe := func(c karpv1.NodeClaim) string {

@@ -127,11 +127,12 @@ func testUpgrade(t *testing.T, release, osVersion string) {
 	editDisruption(`"budgets": [{"nodes": "100%"}]`)
 	s.patch(&v1alpha1.OCINodeClass{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, `{"spec": {"bootVolume": {"size": "60Gi"}}}`)
 	s.awaitMoved("app", fewer, old...)
+	// Until then, a released pod may still serve on an old node.
+	s.eventually(func() error { return expect(len(remaining()) == 0, "%d drifted instances still run", len(remaining())) })
 	for _, node := range s.workingNodes("app") {
 		s.check(oracleLinux(node.Spec.ProviderID) == 8, "the new node %s does not run Oracle Linux 8", node.Name)
 		s.check(release == firstRelease || lo.Must(s.Sim.Instance(node.Spec.ProviderID)).ImageID == young, "the new node %s went back to an older image", node.Name)
 	}
-	s.eventually(func() error { return expect(len(remaining()) == 0, "%d drifted instances still run", len(remaining())) })
 	group := &v1alpha1.DrainGroup{}
 	s.must(s.Client.Get(s.ctx, types.NamespacedName{Name: "all"}, group))
 	s.check(going().most <= 2 && group.Status.Members > 0 && group.Status.Replacements == nil, "%d nodes went at once, and the group is %+v", going().most, group)

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	coremetrics "sigs.k8s.io/karpenter/pkg/metrics"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 )
 
@@ -33,7 +34,9 @@ type activePlan struct {
 	nodes, destinations sets.Set[string]
 	// workloads are those of its pods, and known has all the pods that these had before.
 	workloads, known sets.Set[types.UID]
-	progressed       time.Time
+	// unavailable is what was unavailable when it was made.
+	unavailable *unavailable.View
+	progressed  time.Time
 }
 
 // step is what a plan does to one node.
@@ -50,7 +53,10 @@ type lastMove struct {
 
 // start launches the plan's new nodes, and begins to empty as many of the old as the budgets allow.
 func (p *Planner) start(ctx context.Context, f *fleet, plan *plan) error {
-	m := &activePlan{aim: plan.aim, purpose: plan.purpose, progressed: p.Clock.Now(), workloads: sets.New[types.UID](), known: sets.New[types.UID]()}
+	m := &activePlan{
+		aim: plan.aim, purpose: plan.purpose, unavailable: p.Unavailable.View(), progressed: p.Clock.Now(),
+		workloads: sets.New[types.UID](), known: sets.New[types.UID](),
+	}
 	for _, pods := range lo.PartitionBy(plan.moving(), func(p *pod) *node { return p.node }) {
 		m.steps = append(m.steps, &step{node: pods[0].node.name, empties: slices.Contains(plan.emptied, pods[0].node), routes: lo.Map(pods, func(p *pod, _ int) drain.Route {
 			m.workloads.Insert(p.workload.UID)
@@ -203,8 +209,11 @@ func (p *Planner) review(f *fleet, m *activePlan) (over bool) {
 	return len(m.steps) == 0
 }
 
-// fail keeps the same plan from being made again at once. Not every failure makes an offering unavailable.
+// fail keeps the same plan from being made again at once. If the failure made an offering unavailable, the next is another.
 func (p *Planner) fail(m *activePlan) {
+	if p.Unavailable.View() != m.unavailable {
+		return
+	}
 	p.failed = lo.PickBy(p.failed, func(_ string, until time.Time) bool { return p.Clock.Now().Before(until) })
 	for _, s := range m.steps {
 		p.failed[s.node] = p.Clock.Now().Add(p.Timing.UnavailableTTL)

@@ -145,3 +145,14 @@ func TestAMoveThatFailedIsNotTriedAgainAtOnce(t *testing.T) {
 	l.Clock.Step(l.Deps.Timing.UnavailableTTL)
 	l.ExpectGoing("a")
 }
+
+func TestAMoveWhoseSpotIsRefusedIsFollowedAtOnceByOneToOnDemand(t *testing.T) {
+	l := newShapeLoop(t, v1alpha1.ShapePreference{})
+	l.replenish(spot, e4)
+	l.addShaped(e4, 4, disruptiontest.Node{Name: "a", Consolidatable: true})
+	l.ExpectGoing("a")
+	l.exhaust(spot, e4)
+	l.cancel("a")
+	l.ExpectGoing("a")
+	l.expectOnlyReplacement(onDemand, e4, e5, standard3)
+}
