@@ -13,6 +13,9 @@ spec:
   # Stopped on-demand nodes with room for all spot pods. Only their boot volumes are billed.
   standby:
     spotPercent: 100
+  # A quarter of each workload, rounded up, runs on on-demand at twice the price, and serves even if no notice comes.
+  spot:
+    minOnDemandReplicasPercent: 25
 ---
 apiVersion: karpenter.sh/v1
 kind: NodePool

@@ -65,6 +65,8 @@ func TestStandbyNodesKeepEveryReplicaServingThroughAStorm(t *testing.T) {
 	}
 	s := start(t, config)
 	s.example("resilient-spot.yaml")
+	// Without the floor, every replica depends on the standby nodes.
+	s.patch(s.class("default"), `{"spec": {"spot": null}}`)
 	if config.CNI == ocisim.VCNNative {
 		s.patch(s.class("default"), `{"spec": {"podNetwork": {"subnetSelectorTerms": [{"name": "pods"}]}}}`)
 	}
