@@ -88,7 +88,7 @@ func TestEachKindOfMachineRunsThePodThatAsksForIt(t *testing.T) {
 func TestVolumeLimitsSplitPodsOverNodes(t *testing.T) {
 	s := start(t, lab.Config{})
 	s.apply(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: block}, provisioner: blockvolume.csi.oraclecloud.com, volumeBindingMode: WaitForFirstConsumer}`)
-	// Each pod has ten volumes, and an E4 takes sixteen. Nothing provisions them, so only the claims are looked at.
+	// Each pod has ten volumes, and an E4 takes sixteen. No node joins to have them provisioned, so only the claims are looked at.
 	for _, name := range []string{"a", "b"} {
 		s.deploy(workload{name: name, packed: true, edit: func(p *corev1.PodTemplateSpec) {
 			for i := range 10 {

@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/test/csi"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim/nodes"
 )
@@ -104,6 +105,8 @@ type Lab struct {
 	runner   *nodes.Runner
 	nodeLog  *os.File
 	baseline map[types.UID]bool
+	// stopVolumes ends the block volume driver, or is nil.
+	stopVolumes func()
 	// installed is the Helm command line of the present release, or nil.
 	installed []string
 	// disabledControllers are left out of managedControllers.
@@ -179,6 +182,10 @@ func (l *Lab) resetCluster(ctx context.Context, config Config) error {
 // quiesce stops all that belongs to one use of the lab.
 func (l *Lab) quiesce() {
 	l.StopControllers()
+	if l.stopVolumes != nil {
+		l.stopVolumes()
+		l.stopVolumes = nil
+	}
 	if l.runner != nil {
 		l.runner.Stop()
 		_ = l.nodeLog.Close() // Each line was written as it came.
@@ -256,6 +263,11 @@ func (l *Lab) startCloud(ctx context.Context) (err error) {
 	if l.nodeLog, err = openLog(l.logPath("nodes")); err != nil {
 		return err
 	}
-	l.runner, err = nodes.Start(l.Sim, l.REST, slog.New(slog.NewTextHandler(l.nodeLog, nil)))
+	log := slog.New(slog.NewTextHandler(l.nodeLog, nil))
+	if l.runner, err = nodes.Start(l.Sim, l.REST, log); err != nil {
+		return err
+	}
+	// OCI's time to attach a volume is not known. As a share of the boot, it keeps pace with a lab of any speed.
+	l.stopVolumes, err = csi.Start(ctx, l.Kube, c.Boot/8, log)
 	return err
 }

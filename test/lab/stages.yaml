@@ -20,6 +20,8 @@ spec:
     matchExpressions:
     - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
     - {key: .status.phase, operator: In, values: [Pending]}
+    # Package csi sets this annotation once the pod's volumes are attached.
+    - {key: 'any(.spec.volumes[]?; .persistentVolumeClaim) and .metadata.annotations["ocilab/mounted"] != .metadata.uid', operator: In, values: ["false"]}
   steps:
   - patch:
       subresource: status

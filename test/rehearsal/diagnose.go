@@ -67,7 +67,7 @@ func explainUnscheduled(pod corev1.Pod, events []corev1.Event) diagnosis {
 		}
 	}
 	if slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }) {
-		d.text += "\n    The lab runs no CSI driver, so a volume claim binds only to a PersistentVolume that the manifests hold."
+		d.text += "\n    The lab makes volumes only for StorageClasses of OKE's block volume driver, such as oci-bv. For another, give a PersistentVolume with -f."
 	}
 	return d
 }
