@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -49,4 +50,12 @@ func (l *Lab) ApplyFile(ctx context.Context, path string) error {
 		return err
 	}
 	return l.Apply(ctx, string(data))
+}
+
+// EnsureNamespace creates a namespace unless it exists.
+func (l *Lab) EnsureNamespace(ctx context.Context, name string) error {
+	if err := client.IgnoreAlreadyExists(l.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})); err != nil {
+		return fmt.Errorf("creating the namespace %s: %w", name, err)
+	}
+	return nil
 }

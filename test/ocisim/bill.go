@@ -12,6 +12,8 @@ const (
 	hoursPerMonth         = 744
 	defaultBootGB         = 47
 	storagePart, vpusPart = "B91961", "B91962"
+	// spotShare is the part of the list price that a preemptible instance pays.
+	spotShare = 0.5
 )
 
 // billedParts has the parts of the price list by which a series is billed. The first whose name is in the shape's applies.
@@ -56,7 +58,7 @@ func (s *Sim) hourlyCost(in *instance) float64 {
 		if strings.Contains(in.Shape, parts.series) {
 			compute := in.OCPUs*baselineShares[in.Request.baseline()]*s.priceOf(parts.ocpu) + in.MemoryGB*s.priceOf(parts.memory) +
 				in.hardware().LocalDisksGB/1000*s.priceOf(parts.nvme) + float64(in.shape.GPUs)*s.priceOf(parts.gpu)
-			return volume + compute*lo.Ternary(in.CapacityType == Spot, 0.5, 1)
+			return volume + compute*lo.Ternary(in.CapacityType == Spot, spotShare, 1)
 		}
 	}
 	return volume

@@ -118,21 +118,36 @@ func (s *Sim) addDefaultImages() {
 // AddOKEImages publishes one build of every variant of the OKE image for a Kubernetes version, and returns
 // their OCIDs: Oracle Linux 8 for x86, Arm, NVIDIA and AMD, then Ubuntu for x86 and Arm.
 func (s *Sim) AddOKEImages(version string, built time.Time) []string {
+	return s.addOKEImages(version, built, 0)
+}
+
+// addOKEImages raises the build numbers by revision.
+func (s *Sim) addOKEImages(version string, built time.Time, revision int) []string {
 	version = strings.TrimPrefix(version, "v")
 	built = built.UTC()
-	ids := s.AddOracleLinuxImages("8.10", version, built)
+	ids := s.addOracleLinuxImages("8.10", version, built, revision)
 	for _, arch := range []string{"amd64", "arm64"} {
-		name := fmt.Sprintf("ubuntu-%s-minimal-24.04-noble-v%s.1-OKE-%s", arch, built.Format("20060102"), version)
+		name := fmt.Sprintf("ubuntu-%s-minimal-24.04-noble-v%s.%d-OKE-%s", arch, built.Format("20060102"), 1+revision, version)
 		ids = append(ids, s.AddImage(Image{Name: name, Created: built}))
 	}
 	return ids
 }
 
+// PublishImages is AddOKEImages for the cluster's version, with a build of that age. Its numbers are above those of
+// any earlier build of the same day.
+func (s *Sim) PublishImages(age time.Duration) []string {
+	return s.addOKEImages(s.Cluster().Version, time.Now().Add(-age), len(s.Images()))
+}
+
 // AddOracleLinuxImages is AddOKEImages for one release of Oracle Linux, such as 9.7, and without Ubuntu.
 func (s *Sim) AddOracleLinuxImages(release, version string, built time.Time) []string {
+	return s.addOracleLinuxImages(release, version, built, 0)
+}
+
+func (s *Sim) addOracleLinuxImages(release, version string, built time.Time, revision int) []string {
 	var ids []string
 	for _, variant := range []string{"", "-aarch64", "-Gen2-GPU", "-Gen2-AMD-GPU"} {
-		build := built.Unix()/86400 - 19400
+		build := built.Unix()/86400 - 19400 + int64(revision)
 		name := fmt.Sprintf("Oracle-Linux-%s%s-%s-0-OKE-%s-%d", release, variant, built.UTC().Format("2006.01.02"), strings.TrimPrefix(version, "v"), build)
 		ids = append(ids, s.AddImage(Image{Name: name, Created: built}))
 	}

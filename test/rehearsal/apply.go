@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // callbackKinds make the API server call a server of the user's. The lab's pods run no containers, so none would answer.
@@ -17,7 +16,7 @@ var callbackKinds = []string{"MutatingWebhookConfiguration", "ValidatingWebhookC
 // splitWorkloads separates the Deployments and StatefulSets from what must be in place before them.
 func (m Manifests) splitWorkloads() (workloads, others Manifests) {
 	for _, object := range m {
-		if _, ok := workloadOf(object); ok {
+		if _, ok := WorkloadOf(object); ok {
 			workloads = append(workloads, object)
 		} else {
 			others = append(others, object)
@@ -38,9 +37,8 @@ func (r *run) apply(ctx context.Context, manifests Manifests) error {
 			continue
 		}
 		if name := object.GetNamespace(); name != "" {
-			namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
-			if err := client.IgnoreAlreadyExists(r.lab.Client.Create(ctx, namespace)); err != nil {
-				return fmt.Errorf("creating the namespace of %s %s: %w", object.GetKind(), object.GetName(), err)
+			if err := r.lab.EnsureNamespace(ctx, name); err != nil {
+				return fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), err)
 			}
 		}
 		if err := r.lab.ApplyObject(ctx, withoutClusterState(object)); err != nil {
@@ -53,7 +51,7 @@ func (r *run) apply(ctx context.Context, manifests Manifests) error {
 // reasonToSkip returns "" for an object that should be applied.
 func reasonToSkip(object *unstructured.Unstructured, served []metav1.APIGroup) string {
 	group := object.GroupVersionKind().Group
-	_, isWorkload := workloadOf(object)
+	_, isWorkload := WorkloadOf(object)
 	switch owner := metav1.GetControllerOf(object); {
 	case isWorkload:
 		return ""

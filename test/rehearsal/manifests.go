@@ -41,8 +41,8 @@ func ReadManifests(r io.Reader) (Manifests, error) {
 	return manifests, nil
 }
 
-// workloadOf reports whether the object is a Deployment or a StatefulSet, and names it.
-func workloadOf(object *unstructured.Unstructured) (serving.Workload, bool) {
+// WorkloadOf reports whether the object is a Deployment or a StatefulSet, and names it.
+func WorkloadOf(object *unstructured.Unstructured) (serving.Workload, bool) {
 	workload := serving.Workload{Kind: serving.Kind(object.GetKind()), Namespace: cmp.Or(object.GetNamespace(), metav1.NamespaceDefault), Name: object.GetName()}
 	return workload, object.GroupVersionKind().Group == "apps" && (workload.Kind == serving.Deployment || workload.Kind == serving.StatefulSet)
 }
@@ -53,7 +53,7 @@ func (m Manifests) Workloads() (map[serving.Workload]int, error) {
 	wanted, kinds := map[serving.Workload]int{}, sets.New[string]()
 	for _, object := range m {
 		kinds.Insert(object.GetAPIVersion() + " " + object.GetKind())
-		workload, ok := workloadOf(object)
+		workload, ok := WorkloadOf(object)
 		if !ok {
 			continue
 		}
