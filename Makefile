@@ -33,12 +33,11 @@ export PATH := $(PATH):$(CHECKERS)
 CRDS := charts/karpenter-oci/files/crds
 # Further arguments of go test, such as TESTFLAGS='-v -run TestFallback'.
 TESTFLAGS ?=
-SEEDS ?= $(shell seq 20)
 BENCH ?= .
 PROFILES := $(CURDIR)/profiles
 
 .PHONY: test-real-node dist test-dist test-terraform released apidiff
-.PHONY: help build test test-unit test-race test-e2e test-spot test-settling conformance chaos bench demo generate verify lint vet checkers
+.PHONY: help build test test-unit test-race test-e2e test-spot test-settling conformance chaos bench bench-day demo generate verify lint vet checkers
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -77,13 +76,16 @@ chaos: ## Run seeded faults against a controller built with -race; takes SEEDS='
 	go build -race -o bin/controller-race ./cmd/controller
 	@mkdir -p "$(PROFILES)"
 	OCILAB_POOL_SIZE=$${OCILAB_POOL_SIZE:-2} go test -count=1 -v -timeout 0 -artifacts -outputdir "$(PROFILES)" ./test/e2e -run '^TestChaos$$' \
-		-chaos-seeds '$(SEEDS)' -chaos-controller "$(CURDIR)/bin/controller-race"
+		-chaos-seeds '$(or $(SEEDS),$(shell seq 20))' -chaos-controller "$(CURDIR)/bin/controller-race"
 
 bench: ## Run the benchmarks, with profiles in profiles/; takes BENCH=regexp
 	@mkdir -p "$(PROFILES)"
 	go test -run '^$$' -bench '$(BENCH)' -benchtime 10s -timeout 0 -outputdir "$(PROFILES)" -o "$(PROFILES)/bench.test" \
 		-cpuprofile cpu.prof -memprofile memory.prof ./pkg/internal/testing/bench
 	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 -artifacts -outputdir "$(PROFILES)" ./test/e2e
+
+bench-day: build ## Replay a synthetic day; takes SEEDS='1 2 3', SETUPS='defaults resilient' and DAYFLAGS='--parallel 2'
+	bin/ocilab bench-day --out "$(PROFILES)" $(addprefix --seed=,$(SEEDS)) $(addprefix --setup=,$(SETUPS)) $(DAYFLAGS)
 
 demo: build ## Watch Deployments keep every replica through a spot storm in the lab
 	@exec bin/ocilab demo

@@ -145,6 +145,7 @@ func cloudControls(sim *ocisim.Sim) *http.ServeMux {
 	handle(mux, "fault", c.fault)
 	handle(mux, "preempt", c.preempt)
 	handle(mux, "maintenance", c.maintenance)
+	handle(mux, "image", c.publishImage)
 	handle(mux, "state", func(nothing) (ocisim.State, error) { return sim.State(), nil })
 	return mux
 }

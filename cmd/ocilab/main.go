@@ -52,6 +52,7 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(f.upCommand(), f.downCommand(), f.restartCommand(), f.upgradeCommand(), f.daemonCommand(), f.rehearseCommand(),
+		replayCommand(), benchDayCommand(), f.imageCommand(),
 		f.capacityCommand(), f.faultCommand(), f.preemptCommand(), f.maintenanceCommand(), f.stateCommand(), demoCommand())
 	return root
 }

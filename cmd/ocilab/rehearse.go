@@ -86,18 +86,25 @@ func (o *rehearseOptions) plan(cmd *cobra.Command, args []string) (plan rehearsa
 	case plan.Timeout <= 0:
 		return plan, fmt.Errorf("--timeout is %s: give a time above zero, such as 10m", plan.Timeout)
 	}
-	for _, name := range o.files {
-		err := manifest.File(name).Open(cmd.InOrStdin(), func(in io.Reader) error {
-			manifests, err := rehearsal.ReadManifests(in)
-			plan.Manifests = append(plan.Manifests, manifests...)
-			return err
-		})
-		if err != nil {
-			return plan, err
-		}
+	if plan.Manifests, err = readManifests(cmd.InOrStdin(), o.files); err != nil {
+		return plan, err
 	}
 	_, err = plan.Manifests.Workloads()
 	return plan, err
+}
+
+func readManifests(stdin io.Reader, files []string) (all rehearsal.Manifests, err error) {
+	for _, name := range files {
+		err := manifest.File(name).Open(stdin, func(in io.Reader) error {
+			manifests, err := rehearsal.ReadManifests(in)
+			all = append(all, manifests...)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
 }
 
 // rehearse runs the plan in the folder's lab, or in a temporary one. Progress goes to standard error, which leaves
