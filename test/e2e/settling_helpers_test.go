@@ -121,7 +121,7 @@ func (s *scenario) logNodes(moment string) {
 // logMoves shows what the controller has said about its moves.
 func (s *scenario) logMoves() {
 	s.t.Helper()
-	events := slices.Concat(s.events("Evacuating"), s.events("Spreading"), s.events("EvacuationCalledOff"), s.events("DisruptionTerminating"))
+	events := slices.Concat(s.events("Evacuating"), s.events("Spreading"), s.events("RoomForDaemonSet"), s.events("EvacuationCalledOff"), s.events("DisruptionTerminating"))
 	events = lo.Filter(events, func(e corev1.Event, _ int) bool { return e.InvolvedObject.Kind == "NodeClaim" })
 	slices.SortFunc(events, func(a, b corev1.Event) int { return a.FirstTimestamp.Compare(b.FirstTimestamp.Time) })
 	s.t.Log(strings.Join(lo.Map(events, func(e corev1.Event, _ int) string {

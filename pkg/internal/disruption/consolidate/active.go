@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	coremetrics "sigs.k8s.io/karpenter/pkg/metrics"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
@@ -182,6 +183,11 @@ func (f *fleet) areReady(names sets.Set[string]) bool {
 	return lo.EveryBy(names.UnsortedList(), func(name string) bool { return f.byName[name].Initialized() })
 }
 
+func (f *fleet) hasRoom(r drain.Route) bool {
+	pod, to := f.pods[r.Pod.UID], f.byName[r.To]
+	return pod == nil || !to.Initialized() || resources.Fits(pod.requests, to.Available())
+}
+
 // review notes the plan's progress, and reports whether it is over.
 func (p *Planner) review(f *fleet, m *activePlan) (over bool) {
 	for _, pod := range f.pods {
@@ -196,6 +202,10 @@ func (p *Planner) review(f *fleet, m *activePlan) (over bool) {
 	})
 	if lost || cancelled || p.Clock.Since(m.progressed) > giveUpAfter {
 		p.fail(m)
+		return true
+	}
+	// Other pods may have taken the room. The Mover cancels an evacuation for that, but just leaves a pod whose node stays.
+	if slices.ContainsFunc(m.steps, func(s *step) bool { return !s.empties && !lo.EveryBy(s.routes, f.hasRoom) }) {
 		return true
 	}
 	if !f.areReady(m.destinations) {

@@ -87,11 +87,16 @@ func (s *search) withinMargin(ctx context.Context, nodes []*node, bill float64) 
 		return nil
 	}
 	needed := best.Saving - margin*(bill-best.Saving)
-	for {
-		next := lo.FilterMap(best.emptied, func(n *node, _ int) (*plan, bool) {
+	for spare := best.emptied; ; {
+		var next []*plan
+		spare = lo.Filter(lo.Intersect(spare, best.emptied), func(n *node, _ int) bool {
 			p := s.saving(ctx, lo.Without(best.emptied, n))
 			// A node that was spared from a return to spot would follow later, and get a small node of its own.
-			return p, p != nil && p.Saving >= lo.Ternary(best.returnsToSpot(), best.Saving, needed)
+			if p != nil && p.Saving >= lo.Ternary(best.returnsToSpot(), best.Saving, needed) {
+				next = append(next, p)
+			}
+			// One that costs too much to spare now will not cost less later.
+			return p == nil || slices.Contains(next, p)
 		})
 		if len(next) == 0 {
 			return best

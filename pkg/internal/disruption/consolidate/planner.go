@@ -21,7 +21,7 @@ import (
 )
 
 // searchTimeout bounds the search for each kind of plan, so that drift and repair get their turn in a large cluster.
-const searchTimeout = 10 * time.Second
+const searchTimeout = 20 * time.Second
 
 // Planner is a method of core's disruption loop.
 type Planner struct {

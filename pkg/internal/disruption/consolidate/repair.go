@@ -39,7 +39,7 @@ func (s *search) roomForDaemonSets(ctx context.Context) *plan {
 	}
 	g := goal{aim: roomForDaemonSet, purpose: "to make room for " + some(names), takes: func(n *node) bool { return needs[n.Name()] == nil }}
 	for _, n := range s.nodes {
-		if needs[n.Name()] == nil || !n.open || s.busy.Has(n.name) {
+		if needs[n.Name()] == nil || !n.open || n.nodePool.filling || s.busy.Has(n.name) {
 			continue
 		}
 		if pods, enough := s.freeing(n, needs[n.Name()]); enough {

@@ -13,9 +13,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/disruptiontest"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
 )
 
@@ -208,4 +210,32 @@ func TestTheMembersOfAGroupAreThinnedOneAtATime(t *testing.T) {
 	}
 	w.settle()
 	w.check(w.moves() == 3, "want one pod moved off each node")
+}
+
+func TestARepairWaitsWhilePendingPodsWouldTakeItsRoom(t *testing.T) {
+	w := newWorld(t, 3)
+	w.deploy(&app{name: "app", replicas: 7, cpu: "250m", memory: "1Mi"})
+	w.provision()
+	w.runDaemonSet("1300m")
+	w.deploy(&app{name: "burst", replicas: 1, cpu: "12", memory: "1Mi"})
+	w.launch()
+	before := len(w.claims())
+	lo.Must(disruptiontest.Find[*disruption.Controller](w.All).Reconcile(w.Ctx))
+	w.runMover()
+	w.check(len(w.claims()) == before && w.moves() == 0, "the repair began in the middle of a burst")
+	w.afterJoin = func() { w.runDaemonSet("1300m") }
+	w.settle()
+	w.check(w.moves() > 0, "there was nothing to repair, so this shows nothing")
+}
+
+func TestARepairWhoseRoomIsTakenIsPlannedAgainAtOnce(t *testing.T) {
+	w := newWorld(t, 3)
+	w.neverConsolidate()
+	w.oneByOne(tiny(2))
+	w.pass()
+	w.check(w.launches == 1 && w.moves() == 0, "no node is booting for the surplus")
+	w.deploy(&app{name: "thief", replicas: 1, cpu: "1800m", memory: "1Mi"})
+	w.provision()
+	w.settle()
+	w.check(len(w.skewed()) == 0, "the plan is still waiting for its room")
 }

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	coremetrics "sigs.k8s.io/karpenter/pkg/metrics"
 	disruptionutils "sigs.k8s.io/karpenter/pkg/utils/disruption"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
@@ -55,6 +56,8 @@ type timing struct {
 	// settled says that none of its nodes is coming, going, drifted, within consolidateAfter or waiting for a cooldown to end, or
 	// that this has been awaited for long enough.
 	settled bool
+	// filling says that it has not settled, and pending pods wait for its nodes to boot. They would take any room that a plan made.
+	filling bool
 	// inherited says that an earlier release launched all of its nodes, and that nothing has happened to them since.
 	// That release was content with them, and an upgrade alone must not replace one.
 	inherited bool
@@ -99,7 +102,7 @@ func (s *search) prepare(ctx context.Context) (d digest, err error) {
 		// Core skips a NodePool whose types cannot be read, and says why.
 		offered, _ := s.Provider.GetInstanceTypes(placement.ForVoluntaryMove(ctx, nil), pool.NodePool)
 		pool.timing = s.timingOf(pool, s.seen[name], offered)
-		_, _ = fmt.Fprintln(state, pool.timing, sumOfPrices(offered), lo.Must(json.Marshal(pool.Spec)), lo.Must(json.Marshal(pool.class)))
+		_, _ = fmt.Fprintln(state, pool.timing, sumOfPrices(offered), string(lo.Must(json.Marshal(pool.Spec))), string(lo.Must(json.Marshal(pool.class))))
 	}
 	return digest{state.Sum64(), timers.Sum64()}, nil
 }
@@ -121,9 +124,10 @@ func (s *search) timingOf(pool *nodePool, seen *history, offered []*cloudprovide
 	if !changing || seen.busySince.IsZero() {
 		seen.busySince = s.Clock.Now()
 	}
-	requirements := allowed.All()
+	requirements, settled := allowed.All(), !changing || s.Clock.Since(seen.busySince) >= s.Timing.RestAfterMove/3
 	return timing{
-		settled: !changing || s.Clock.Since(seen.busySince) >= s.Timing.RestAfterMove/3,
+		settled: settled,
+		filling: !settled && slices.ContainsFunc(s.unscheduled, podutils.IsProvisionable) && !lo.EveryBy(pool.nodes, (*node).Initialized),
 		inherited: pool.Generation == seen.firstGeneration && lo.EveryBy(pool.nodes, func(n *node) bool {
 			record, launched := placement.RecordOf(n.NodeClaim)
 			earlier := launched && record.ClusterUID == "" || n.NodeClaim.Annotations[v1alpha1.AnnotationSpreadSince] != ""
@@ -146,7 +150,7 @@ func (s *search) rests(p *pod) bool { return s.Clock.Since(s.moved[p.UID].at) < 
 
 // canMove reports whether the pod may be moved by choice.
 func (s *search) canMove(p *pod) bool {
-	return p.node.open && !p.protected && !s.rests(p) && !s.moving.Has(p.workload.UID) && !s.busy.Has(p.node.name)
+	return p.node.open && !p.node.nodePool.filling && !p.protected && !s.rests(p) && !s.moving.Has(p.workload.UID) && !s.busy.Has(p.node.name)
 }
 
 // canEmpty reports whether the node may be removed by choice. One without pods is left to core.

@@ -9,6 +9,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
@@ -154,7 +155,7 @@ func (s *search) pack(ctx context.Context, p *plan) error {
 	}
 	// The provisioner launches for other pods by itself. A CapacityBuffer's are not real, and the room that they lose is part of the price.
 	p.results.NewNodeClaims = lo.Filter(p.results.NewNodeClaims, func(claim *scheduling.NodeClaim, _ int) bool {
-		return len(own(claim.Pods)) > 0 || slices.ContainsFunc(claim.Pods, func(pod *corev1.Pod) bool { return !s.present.Has(pod.UID) })
+		return len(own(claim.Pods)) > 0 || slices.ContainsFunc(claim.Pods, provisioning.IsVirtualPod)
 	})
 	for _, claim := range p.results.NewNodeClaims {
 		p.onClaims[claim] = own(claim.Pods)

@@ -353,20 +353,19 @@ func (w *world) runMover() {
 	}
 }
 
-// settle makes passes until nothing has happened for four, and returns how long that took.
-func (w *world) settle() time.Duration {
+// settle makes passes until nothing has happened for four.
+func (w *world) settle() {
 	w.T.Helper()
-	began, changed := w.Clock.Now(), w.Clock.Now()
+	began := w.Clock.Now()
 	for last, quiet := "", 0; quiet < 4; quiet++ {
 		w.pass()
 		if state := fmt.Sprint(w.made, w.launches, len(w.claims())); state != last || w.tendClaims() {
-			last, quiet, changed = state, -1, w.Clock.Now()
+			last, quiet = state, -1
 		}
 		if w.Clock.Since(began) > 20*time.Minute {
 			w.T.Fatalf("the fleet does not settle:\n%s", w)
 		}
 	}
-	return changed.Sub(began)
 }
 
 func (w *world) bill() float64 {

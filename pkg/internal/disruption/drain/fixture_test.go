@@ -210,8 +210,9 @@ func (f *fixture) notice(node string) {
 	f.begin(node, Record{Reason: "Preempted", Deadline: f.clock.Now().Add(2 * time.Minute)})
 }
 
-// after runs a round that many seconds later, and checks how many pods are then left on the node.
-func (f *fixture) after(seconds time.Duration, node string, want int) {
+// after runs a round that many seconds later, and checks how many pods are then left on "a-old".
+func (f *fixture) after(seconds time.Duration, want int) {
+	const node = "a-old"
 	f.t.Helper()
 	f.clock.Step(seconds * time.Second)
 	f.must(errors.Join(f.releases.Round(f.ctx), f.Round(f.ctx), f.enforcer.Round(f.ctx)))

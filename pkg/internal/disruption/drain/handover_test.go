@@ -69,17 +69,17 @@ func TestCoreLeavesTheDrainToTheMover(t *testing.T) {
 func TestDeletedClaimKeepsItsNodeUntilItsPodsHaveMovedAndStopped(t *testing.T) {
 	f := rolling(t, 1, func(pod *corev1.Pod) { pod.Finalizers = []string{"example.com/slow-to-stop"} })
 	f.deleteOldClaim()
-	f.after(0, "a-old", 1)
+	f.after(0, 1)
 	f.expectReleased(1)
 	f.serve(1, "a-new")
-	f.after(1, "a-old", 1)
+	f.after(1, 1)
 	f.check(f.hasNode("a-old"), "core would end the instance during the pod's grace period")
 
 	pod := &corev1.Pod{}
 	f.must(f.Kube.Get(f.ctx, client.ObjectKey{Namespace: "default", Name: "app-1"}, pod))
 	pod.Finalizers = nil
 	f.must(f.Kube.Update(f.ctx, pod))
-	f.after(1, "a-old", 0)
+	f.after(1, 0)
 	f.check(!f.hasNode("a-old"), "the empty Node was not handed to core")
 }
 
@@ -90,12 +90,12 @@ func TestDeletionFinishesWithNowhereToGoAndNamesWhatProtectsPods(t *testing.T) {
 	f.serve(1, "a-old", protected)
 	f.must(f.Kube.Delete(f.ctx, &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "default"}}))
 	f.deleteOldClaim()
-	f.after(0, "a-old", 9)
-	f.after(10, "a-old", 1)
+	f.after(0, 9)
+	f.after(10, 1)
 	f.expectEvent("Evicting", "no node has room")
 	f.serve(1, "a-old")
 	f.budget(0)
-	f.after(10, "a-old", 2)
+	f.after(10, 2)
 	f.expectEvent("DrainBlocked", "pod default/app-9 has the annotation karpenter.sh/do-not-disrupt")
 	f.expectEvent("DrainBlocked", "PodDisruptionBudget default/app allows no eviction")
 }
@@ -103,9 +103,9 @@ func TestDeletionFinishesWithNowhereToGoAndNamesWhatProtectsPods(t *testing.T) {
 func TestDeletionEvictsAPodWhoseSuccessorIsNeverReady(t *testing.T) {
 	f := rolling(t, 1)
 	f.deleteOldClaim()
-	f.after(0, "a-old", 1)
-	f.after(600, "a-old", 1)
-	f.after(1, "a-old", 0)
+	f.after(0, 1)
+	f.after(600, 1)
+	f.after(1, 0)
 }
 
 func TestTerminationGracePeriodBoundsTheDrainAndBuysNoRoomEarly(t *testing.T) {
@@ -116,7 +116,7 @@ func TestTerminationGracePeriodBoundsTheDrainAndBuysNoRoomEarly(t *testing.T) {
 	claim.Annotations = map[string]string{karpv1.NodeClaimTerminationTimestampAnnotationKey: f.clock.Now().Add(time.Hour).Format(time.RFC3339)}
 	f.must(f.Kube.Update(f.ctx, claim))
 	f.deleteOldClaim()
-	f.after(3566, "a-old", 1)
+	f.after(3566, 1)
 	f.check(f.launched() == 0, "a node was bought for a pod that may stay for an hour")
-	f.after(1, "a-old", 0)
+	f.after(1, 0)
 }

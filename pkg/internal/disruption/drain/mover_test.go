@@ -22,25 +22,25 @@ func TestPodsWaitForEveryReplacementAndThenMoveAQuarterAtATime(t *testing.T) {
 	f.nodes("a-old")
 	f.deploy(8, "a-old")
 	f.notice("a-old")
-	f.after(0, "a-old", 8)
+	f.after(0, 8)
 	f.check(f.marked("a-old") && len(f.node("a-old").Spec.Taints) == 1, "the node should be tainted, and core told that it is going")
 
 	f.nodes("a-new", "b-new")
 	f.booting("c-new", nil)
-	f.after(60, "a-old", 8)
+	f.after(60, 8)
 	f.check(f.Cluster.IsNodeNominated("a-new"), "core would remove the replacement that is still empty")
 	f.join("c-new")
-	f.after(1, "a-old", 6)
-	f.after(1, "a-old", 6)
+	f.after(1, 6)
+	f.after(1, 6)
 
 	// A new process knows no more than the record and the pods say.
 	f.Mover = New(f.Core)
-	f.after(1, "a-old", 6)
+	f.after(1, 6)
 	for left := 4; left >= 0; left -= 2 {
 		f.serve(2, "a-new")
-		f.after(1, "a-old", left)
+		f.after(1, left)
 	}
-	f.after(0, "a-old", 0)
+	f.after(0, 0)
 	f.check(f.claim("a-old").DeletionTimestamp != nil, "the claim of the empty node should be deleted")
 }
 
@@ -49,8 +49,8 @@ func TestPodsTakeTheRoomThatThereIsOnceTimeIsShort(t *testing.T) {
 	f.nodes("a-old", "b-other")
 	f.deploy(8, "a-old")
 	f.notice("a-old")
-	f.after(78, "a-old", 8)
-	f.after(1, "a-old", 6)
+	f.after(78, 8)
+	f.after(1, 6)
 }
 
 func TestWithoutRoomEachPodServesUntilItsOwnLastMoment(t *testing.T) {
@@ -59,12 +59,12 @@ func TestWithoutRoomEachPodServesUntilItsOwnLastMoment(t *testing.T) {
 	f.deploy(4, "a-old")
 	f.serve(1, "a-old", func(pod *corev1.Pod) { pod.Spec.TerminationGracePeriodSeconds = new(int64(5)) })
 	f.notice("a-old")
-	f.after(86, "a-old", 5)
-	f.after(1, "a-old", 1)
+	f.after(86, 5)
+	f.after(1, 1)
 	f.check(f.node("a-old").Labels[corev1.LabelNodeExcludeBalancers] == "", "the node left the load balancers early")
-	f.after(3, "a-old", 1)
+	f.after(3, 1)
 	f.check(f.node("a-old").Labels[corev1.LabelNodeExcludeBalancers] != "", "load balancers would use the node until it ends")
-	f.after(22, "a-old", 0)
+	f.after(22, 0)
 }
 
 func (f *fixture) budget(allowed int32) {
@@ -82,8 +82,8 @@ func TestBudgetSetsThePaceUntilTheLastMoment(t *testing.T) {
 		f.deploy(8, "a-old")
 		f.budget(allowed)
 		f.notice("a-old")
-		f.after(86, "a-old", 8-int(allowed))
-		f.after(1, "a-old", 0)
+		f.after(86, 8-int(allowed))
+		f.after(1, 0)
 	}
 }
 
@@ -92,11 +92,11 @@ func TestProtectedPodsGetTheirRoomAtOnceAndStayUntilTheLastMoment(t *testing.T) 
 	f.nodes("a-old")
 	f.deploy(3, "a-old", protected)
 	f.notice("a-old")
-	f.after(0, "a-old", 3)
+	f.after(0, 3)
 	f.check(f.launched() == 3, "core launches nothing for protected pods, so the evacuation has to")
 	f.nodes("a-new", "b-new", "c-new")
-	f.after(86, "a-old", 3)
-	f.after(1, "a-old", 0)
+	f.after(86, 3)
+	f.after(1, 0)
 	f.check(f.launched() == 3, "nodes were launched twice")
 }
 
@@ -106,8 +106,8 @@ func TestJobsAndBarePodsRunUntilTheLastMoment(t *testing.T) {
 	f.serve(1, "a-old", func(pod *corev1.Pod) { pod.OwnerReferences = nil })
 	f.serve(1, "a-old", func(pod *corev1.Pod) { pod.OwnerReferences[0].Kind = "Job" })
 	f.notice("a-old")
-	f.after(86, "a-old", 2)
-	f.after(1, "a-old", 0)
+	f.after(86, 2)
+	f.after(1, 0)
 }
 
 func TestPodThatToleratesEveryTaintGoesOnceAndGetsItsGracePeriod(t *testing.T) {
@@ -124,17 +124,17 @@ func TestPodThatToleratesEveryTaintGoesOnceAndGetsItsGracePeriod(t *testing.T) {
 	}
 	f.deploy(1, "a-old", tolerant)
 	f.notice("a-old")
-	f.after(86, "a-old", 1)
+	f.after(86, 1)
 	f.check(!stopping("app-1"), "the pod went early, and its successor could have landed on the same node")
-	f.after(1, "a-old", 1)
+	f.after(1, 1)
 	f.serve(1, "a-old", tolerant)
-	f.after(5, "a-old", 2)
+	f.after(5, 2)
 	f.check(!stopping("app-2"), "the successor was deleted too")
 	f.check(stopping("app-1") && f.claim("a-old").DeletionTimestamp == nil, "the pod does not get its grace period")
 
 	first.Finalizers = nil
 	f.must(f.Kube.Update(f.ctx, first))
-	f.after(1, "a-old", 1)
+	f.after(1, 1)
 	f.check(f.claim("a-old").DeletionTimestamp != nil, "the successor holds the node")
 }
 
@@ -143,10 +143,10 @@ func TestLaterNoticeDoesNotPutADeadlineOff(t *testing.T) {
 	f.nodes("a-old")
 	f.deploy(1, "a-old")
 	f.notice("a-old")
-	f.after(60, "a-old", 1)
+	f.after(60, 1)
 	f.notice("a-old")
 	f.begin("a-old", Record{Reason: "Underutilized"})
-	f.after(27, "a-old", 0)
+	f.after(27, 0)
 }
 
 // voluntary begins to replace a node of eight pods with two that are still booting.
@@ -164,12 +164,12 @@ func voluntary(t *testing.T) *fixture {
 func TestVoluntaryEvacuationWaitsForAllItsReplacementsAndForcesNothing(t *testing.T) {
 	f := voluntary(t)
 	f.join("a-new")
-	f.after(600, "a-old", 8)
+	f.after(600, 8)
 	f.check(!f.marked("a-old"), "core would launch for the pods at any price if the second replacement failed")
 	f.check(f.Cluster.IsNodeNominated("a-new"), "core would remove the replacement that is still empty")
 	f.join("b-new")
-	f.after(1, "a-old", 6)
-	f.after(600, "a-old", 6)
+	f.after(1, 6)
+	f.after(600, 6)
 	f.check(!f.marked("a-old"), "core would launch nodes that were not planned, to keep the pods spread")
 }
 
@@ -189,10 +189,10 @@ func TestVoluntaryEvacuationIsCancelled(t *testing.T) {
 			f := voluntary(t)
 			f.join("a-new")
 			f.join("b-new")
-			f.after(10, "a-old", 6)
+			f.after(10, 6)
 			obstacle(f)
-			f.after(1, "a-old", 6)
-			f.after(1, "a-old", 6)
+			f.after(1, 6)
+			f.after(1, 6)
 			_, evacuating := Of(f.claim("a-old"))
 			f.check(!evacuating && !f.marked("a-old") && f.claim("a-old").DeletionTimestamp == nil, "the node should stay, as it was")
 		})
@@ -205,7 +205,7 @@ func TestVoluntaryEvacuationWhoseRoomIsTakenIsCancelledAndBuysNothing(t *testing
 	f.deploy(4, "a-old")
 	f.begin("a-old", Record{Reason: "Underutilized"})
 	for _, seconds := range []time.Duration{0, 11, 1} {
-		f.after(seconds, "a-old", 4)
+		f.after(seconds, 4)
 	}
 	f.check(!IsLeaving(f.claim("a-old")) && IsResting(f.claim("a-old"), f.Clock.Now()), "the node should stay, and be left alone for a while")
 	f.check(!f.marked("a-old") && f.launched() == 0, "a node was asked for")
@@ -236,7 +236,7 @@ func TestEvictionWithNoAnswerCountsAsOneThatWorked(t *testing.T) {
 	f.check(n == 2, "want evictions asked for a quarter of the pods, and no more")
 
 	f.Kube = answering
-	f.after(1, "a-old", 6)
+	f.after(1, 6)
 }
 
 func TestPodWithALongGracePeriodIsNotForcedOffBeforeItsReplacementHadTime(t *testing.T) {
@@ -244,8 +244,8 @@ func TestPodWithALongGracePeriodIsNotForcedOffBeforeItsReplacementHadTime(t *tes
 	f.nodes("a-old")
 	f.deploy(1, "a-old", func(pod *corev1.Pod) { pod.Spec.TerminationGracePeriodSeconds = new(int64(3600)) })
 	f.begin("a-old", Record{Reason: "MaintenanceDue", Deadline: f.clock.Now().Add(20 * time.Minute), ForceFrom: f.clock.Now().Add(time.Minute)})
-	f.after(59, "a-old", 1)
-	f.after(1, "a-old", 0)
+	f.after(59, 1)
+	f.after(1, 0)
 }
 
 func TestCoreGetsItsOwnCopyOfAClaimThatIsReplaced(t *testing.T) {
@@ -261,10 +261,10 @@ func TestVoluntaryEvacuationWaitsForAReplacementThatTakesAnHourToJoin(t *testing
 	f := voluntary(t)
 	f.join("a-new")
 	for range 6 {
-		f.after(590, "a-old", 8)
+		f.after(590, 8)
 	}
 	f.join("b-new")
-	f.after(1, "a-old", 6)
+	f.after(1, 6)
 }
 
 // Core evicts whatever is left at the expiry all at once.
@@ -277,12 +277,12 @@ func TestExpiryIsPacedToFinishByTheExpiryAndForcesNothing(t *testing.T) {
 	f.begin("a-old", Record{Reason: "ExpiryDue", Deadline: expiry, ForceFrom: expiry.Add(time.Hour)})
 
 	// The replacements never come, so the pods take the room that there is once their four waves only just fit.
-	f.after(100, "a-old", 9)
+	f.after(100, 9)
 	for left := 7; left >= 1; left -= 2 {
-		f.after(lo.Ternary[time.Duration](left == 7, 9, 2), "a-old", left)
+		f.after(lo.Ternary[time.Duration](left == 7, 9, 2), left)
 		f.serve(2, "b-other")
 	}
-	f.after(60, "a-old", 1)
+	f.after(60, 1)
 }
 
 func TestWaitingCostsFewSimulations(t *testing.T) {
@@ -378,7 +378,7 @@ func TestNodeThatPodsWouldRatherAvoidHasRoomForThem(t *testing.T) {
 	f.must(f.Cluster.UpdateNode(f.ctx, node))
 	f.deploy(1, "a-old")
 	f.drift()
-	f.after(0, "a-old", 0)
+	f.after(0, 0)
 }
 
 func TestCriticalPodsGoAfterTheOthersUnlessTheNodesEndIsAnnounced(t *testing.T) {
@@ -390,7 +390,7 @@ func TestCriticalPodsGoAfterTheOthersUnlessTheNodesEndIsAnnounced(t *testing.T) 
 			pod.Spec.PriorityClassName, pod.OwnerReferences[0].Name, pod.OwnerReferences[0].UID = "system-cluster-critical", "dns", "dns"
 		})
 		begin(f)
-		f.after(0, "a-old", left)
-		f.after(1, "a-old", 0)
+		f.after(0, left)
+		f.after(1, 0)
 	}
 }

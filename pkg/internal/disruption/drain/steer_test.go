@@ -41,21 +41,21 @@ func (f *fixture) showNodesToCore() {
 // steerToFirst makes the rounds that send the first pod off. The first of them also taints the old node for its evacuation.
 func (f *fixture) steerToFirst() {
 	for range 2 {
-		f.after(0, "a-old", 8)
+		f.after(0, 8)
 		f.expectAvoided("c-second", "c-third")
 	}
-	f.after(0, "a-old", 7)
+	f.after(0, 7)
 }
 
 func TestPodsGoToOneDestinationAtATimeWhileTheOtherNodesAreTainted(t *testing.T) {
 	f := routed(t)
 	f.steerToFirst()
-	f.after(1, "a-old", 7)
+	f.after(1, 7)
 	f.expectAvoided("c-second", "c-third")
 	f.serve(1, "b-first")
-	f.after(1, "a-old", 7)
+	f.after(1, 7)
 	f.expectAvoided("b-first", "c-third")
-	f.after(0, "a-old", 5)
+	f.after(0, 5)
 	f.check(f.Cluster.IsNodeNominated("c-second"), "core would remove a destination that is still empty")
 }
 
@@ -75,6 +75,6 @@ func TestAPodWhoseDestinationIsFullGoesWhereverThereIsRoom(t *testing.T) {
 	f := routed(t)
 	f.serve(20, "b-first")
 	f.serve(20, "c-second")
-	f.after(0, "a-old", 8)
-	f.after(1, "a-old", 6)
+	f.after(0, 8)
+	f.after(1, 6)
 }

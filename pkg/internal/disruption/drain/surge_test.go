@@ -60,16 +60,16 @@ func starting(pod *corev1.Pod) { pod.Status.Conditions = nil }
 func TestPodServesUntilItsSuccessorIsReadyAlsoAcrossARestart(t *testing.T) {
 	f := rolling(t, 1)
 	f.drift()
-	f.after(0, "a-old", 1)
+	f.after(0, 1)
 	f.expectReleased(1)
 	f.expectEvent("Surging", "Drifted")
 	f.serve(1, "a-new", starting)
 	f.Mover, f.releases = New(f.Core), NewReleases(f.Core)
-	f.after(60, "a-old", 1)
+	f.after(60, 1)
 	f.check(f.claim("a-old").DeletionTimestamp == nil, "the node goes while its pod is needed")
 
 	f.serve(1, "a-new")
-	f.after(0, "a-old", 0)
+	f.after(0, 0)
 	f.check(f.claim("a-old").DeletionTimestamp != nil, "the claim of the empty node should be deleted")
 }
 
@@ -82,7 +82,7 @@ func TestReplicaSetIsLeftToDisownAPodAndOwnsItOnceWhenItIsPutBack(t *testing.T) 
 			return &pods.Items[0]
 		}
 		f.drift()
-		f.after(0, "a-old", 1)
+		f.after(0, 1)
 		pod := onlyPod()
 		f.check(isReleased(pod) && metav1.GetControllerOf(pod) != nil, "a ReplicaSet that is deleting the pod just now would not see it go")
 		if disowned {
@@ -97,7 +97,7 @@ func TestReplicaSetIsLeftToDisownAPodAndOwnsItOnceWhenItIsPutBack(t *testing.T) 
 func TestCorePlansNoRoomForAReleasedPod(t *testing.T) {
 	f := rolling(t, 4)
 	f.drift()
-	f.after(0, "a-old", 4)
+	f.after(0, 4)
 	planned := lo.Must(f.Cluster.DeepCopyNodes().Deleting().CurrentlyReschedulablePods(f.ctx, f.Kube, f.Clock, nil))
 	f.check(len(planned) == 3, "core would buy a node for the released pod beside its successor")
 }
@@ -105,15 +105,15 @@ func TestCorePlansNoRoomForAReleasedPod(t *testing.T) {
 func TestNoMoreThanMaxSurgeAreReleasedUntilTheLastWave(t *testing.T) {
 	f := rolling(t, 14)
 	f.notice("a-old")
-	f.after(0, "a-old", 14)
-	f.after(1, "a-old", 14)
+	f.after(0, 14)
+	f.after(1, 14)
 	f.expectReleased(4)
 	f.serve(3, "a-new")
-	f.after(1, "a-old", 11)
+	f.after(1, 11)
 	f.expectReleased(4)
-	f.after(81, "a-old", 11)
+	f.after(81, 11)
 	f.expectReleased(11)
-	f.after(4, "a-old", 0)
+	f.after(4, 0)
 }
 
 func TestReplicaThatWasDownAnywayIsNotWaitedFor(t *testing.T) {
@@ -121,19 +121,19 @@ func TestReplicaThatWasDownAnywayIsNotWaitedFor(t *testing.T) {
 	edit(f, &appsv1.ReplicaSet{}, func(set *appsv1.ReplicaSet) { set.Spec.Replicas = new(int32(2)) })
 	f.serve(1, "b-new", starting)
 	f.drift()
-	f.after(0, "a-old", 1)
+	f.after(0, 1)
 	f.serve(1, "a-new")
-	f.after(1, "a-old", 0)
+	f.after(1, 0)
 }
 
 func TestReleasedPodWaitsForMinReadySeconds(t *testing.T) {
 	f := rolling(t, 1)
 	edit(f, &appsv1.ReplicaSet{}, func(set *appsv1.ReplicaSet) { set.Spec.MinReadySeconds = 30 })
 	f.drift()
-	f.after(0, "a-old", 1)
+	f.after(0, 1)
 	f.serve(1, "a-new", func(pod *corev1.Pod) { pod.Status.Conditions[0].LastTransitionTime = metav1.NewTime(f.clock.Now()) })
-	f.after(29, "a-old", 1)
-	f.after(1, "a-old", 0)
+	f.after(29, 1)
+	f.after(1, 0)
 }
 
 func TestReleasedPodGoesWhenItsReplicaSetNoLongerWantsIt(t *testing.T) {
@@ -148,7 +148,7 @@ func TestReleasedPodGoesWhenItsReplicaSetNoLongerWantsIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := rolling(t, 1)
 			f.drift()
-			f.after(0, "a-old", 1)
+			f.after(0, 1)
 			change(f)
 			// A budget that expects no pod allows no eviction.
 			f.releases.Kube = interceptor.NewClient(f.Kube.(client.WithWatch), interceptor.Funcs{
@@ -156,8 +156,8 @@ func TestReleasedPodGoesWhenItsReplicaSetNoLongerWantsIt(t *testing.T) {
 					return apierrors.NewTooManyRequests("the budget", 0)
 				},
 			})
-			f.after(1, "a-old", 1)
-			f.after(10, "a-old", 0)
+			f.after(1, 1)
+			f.after(10, 0)
 		})
 	}
 }
@@ -165,10 +165,10 @@ func TestReleasedPodGoesWhenItsReplicaSetNoLongerWantsIt(t *testing.T) {
 func TestSuccessorThatIsNeverReadyCancelsTheMoveAndThePodIsPutBack(t *testing.T) {
 	f := rolling(t, 1)
 	f.drift()
-	f.after(0, "a-old", 1)
+	f.after(0, 1)
 	f.serve(1, "a-new", starting)
-	f.after(601, "a-old", 1)
-	f.after(0, "a-old", 1)
+	f.after(601, 1)
+	f.after(0, 1)
 	f.expectReleased(0)
 	f.expectEvent("EvacuationCalledOff", "not Ready after 10m")
 	f.check(!f.marked("a-old"), "core still takes the node for going")
@@ -178,9 +178,9 @@ func TestSuccessorThatIsNeverReadyCancelsTheMoveAndThePodIsPutBack(t *testing.T)
 func TestPodWhoseSuccessorAQuotaRefusesIsPutBackAndEvicted(t *testing.T) {
 	f := rolling(t, 1)
 	f.drift()
-	f.after(0, "a-old", 1)
+	f.after(0, 1)
 	f.refuseSuccessors("exceeded quota")
-	f.after(1, "a-old", 0)
+	f.after(1, 0)
 	f.expectEvent("Evicting", "exceeded quota")
 }
 
@@ -190,8 +190,8 @@ func TestBudgetSetsThePaceOfASurgeAndAClosedOneStopsIt(t *testing.T) {
 		f.budget(allowed)
 		f.drift()
 		// The budget's status does not change, since it takes a released pod for healthy.
-		f.after(0, "a-old", 14)
-		f.after(60, "a-old", 14)
+		f.after(0, 14)
+		f.after(60, 14)
 		f.expectReleased(int(allowed))
 	}
 }
@@ -242,7 +242,7 @@ func TestPodsThatMustNotRunTwiceAreEvicted(t *testing.T) {
 				c.cluster(f)
 			}
 			f.drift()
-			f.after(0, "a-old", 0)
+			f.after(0, 0)
 			f.expectEvent("Evicting", why)
 		})
 	}
@@ -252,12 +252,12 @@ func TestSpreadingSurgesToo(t *testing.T) {
 	f := rolling(t, 2)
 	f.SetRoutes([]Route{{Pod: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "app-1", UID: "app-1"}}, To: "b-new", Cause: CauseSpreading}})
 	for range 3 {
-		f.after(1, "a-old", 2)
+		f.after(1, 2)
 		f.showNodesToCore()
 	}
 	f.expectReleased(1)
 	f.serve(1, "b-new")
-	f.after(1, "a-old", 1)
+	f.after(1, 1)
 }
 
 // refuseSuccessors gives the ReplicaSet the condition that it gets when the API server refuses its new pods.
@@ -271,10 +271,10 @@ func (f *fixture) refuseSuccessors(message string) {
 func TestPodKeepsServingIfEvictingItWouldNotLetItsSuccessorBeMade(t *testing.T) {
 	f := rolling(t, 1)
 	f.drift()
-	f.after(0, "a-old", 1)
+	f.after(0, 1)
 	f.refuseSuccessors("failed calling webhook")
-	f.after(1, "a-old", 1)
-	f.after(1, "a-old", 1)
+	f.after(1, 1)
+	f.after(1, 1)
 }
 
 func TestPodWhoseProbeOnceFlappedIsNotHurriedPastItsBudget(t *testing.T) {
@@ -286,7 +286,7 @@ func TestPodWhoseProbeOnceFlappedIsNotHurriedPastItsBudget(t *testing.T) {
 	})
 	f.budget(0)
 	f.begin("a-old", Record{Reason: "MaintenanceDue", Deadline: f.clock.Now().Add(30 * time.Minute)})
-	f.after(0, "a-old", 1)
+	f.after(0, 1)
 	f.expectReleased(0)
 }
 
@@ -302,7 +302,7 @@ func TestPodIsEvictedIfAdmissionRefusesItsRelease(t *testing.T) {
 		},
 	})
 	f.check(f.Round(f.ctx) != nil, "the refusal is not reported")
-	f.after(1, "a-old", 0)
+	f.after(1, 0)
 	f.expectEvent("Evicting", "labels are fixed")
 }
 
@@ -311,7 +311,7 @@ func TestPodUnderTwoBudgetsIsNotReleased(t *testing.T) {
 	f.budget(1)
 	f.create(&policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: "other", Namespace: "default"}, Spec: policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}}})
 	f.drift()
-	f.after(0, "a-old", 1)
+	f.after(0, 1)
 	f.expectReleased(0)
 }
 
@@ -319,19 +319,19 @@ func TestSuccessorIsNotCountedTwiceBesideItsReleasedPod(t *testing.T) {
 	f := rolling(t, 2)
 	edit(f, &appsv1.ReplicaSet{}, func(set *appsv1.ReplicaSet) { set.Spec.Replicas = new(int32(3)) })
 	f.drift()
-	f.after(0, "a-old", 2)
+	f.after(0, 2)
 	f.serve(1, "a-new")
 	edit(f, &appsv1.Deployment{}, func(d *appsv1.Deployment) { d.Spec.Strategy.RollingUpdate.MaxSurge = new(intstr.FromInt(2)) })
 	f.must(f.Round(f.ctx))
 	f.expectReleased(2)
 	f.serve(1, "b-new")
-	f.after(1, "a-old", 0)
+	f.after(1, 0)
 }
 
 func TestPodThatWasJustPutBackIsNotTakenForItsOwnSuccessor(t *testing.T) {
 	f := rolling(t, 1)
 	f.drift()
-	f.after(0, "a-old", 1)
+	f.after(0, 1)
 	stale := &corev1.Pod{}
 	f.must(f.Kube.Get(f.ctx, client.ObjectKey{Namespace: "default", Name: "app-1"}, stale))
 	f.must(putBack(f.ctx, f.Kube, stale, ""))
@@ -346,6 +346,6 @@ func TestPodsThatMustShareANodeAreEvictedTogether(t *testing.T) {
 		}}}}
 	})
 	f.drift()
-	f.after(0, "a-old", 0)
+	f.after(0, 0)
 	f.expectEvent("Evicting", "pod affinity")
 }
