@@ -64,7 +64,7 @@ func (c *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 		c.report(ctx, claim, result, plan)
 		return launched(claim, result, plan), nil
 	case launch.NoCapacity:
-		c.standby.YieldToLaunch(ctx, order, plan)
+		c.standby.YieldToLaunch(ctx, claim, plan)
 		return nil, core.NewInsufficientCapacityError(whyNothingLaunched(result, plan))
 	case launch.ClassRejected:
 		return nil, core.NewNodeClassNotReadyError(result.Err)

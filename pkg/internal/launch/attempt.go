@@ -142,10 +142,12 @@ func (r *run) alreadyEnded(ctx context.Context, launched oci.Launched) *oci.Erro
 // refused reports a refusal. The claim goes on to another placement, unless it may have an instance already.
 func (r *run) refused(p placement.Placement, record placement.Record, failure *oci.Error, unsure bool) Result {
 	// A standby node uses only what is left of a limit. Its refusal must not make offerings unavailable to pods.
-	if r.order.ForStandby && unavailable.CauseOf(failure.Class).IsLimit() {
-		return ended(NoCapacity, fmt.Errorf("%w: %w", errNoOffering, failure))
+	if cause := unavailable.CauseOf(failure.Class); r.order.ForStandby && cause.IsLimit() {
+		r.plan.FailedInAnySize(p)
+		r.failures = append(r.failures, Failure{record, unavailable.Reason{Cause: cause, Message: failure.Message}})
+	} else {
+		r.report(p, record, failure)
 	}
-	r.report(p, record, failure)
 	if unsure {
 		return ended(NoCapacity, fmt.Errorf("%w: an earlier call may have made an instance", errNoOffering))
 	}

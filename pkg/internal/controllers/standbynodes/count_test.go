@@ -146,7 +146,7 @@ func TestLaunchesThatKeepFailingAreMadeMoreAndMoreRarely(t *testing.T) {
 	f := newFixture(t, keepOne)
 	f.Must(f.Sim.AddFault(ocisim.Fault{Kind: ocisim.Limit}))
 	f.steps(20)
-	expect.Equal(t, "launches in ten minutes", len(f.Sim.State().Launches), 5)
+	expect.Equal(t, "launches in ten minutes, each round trying six capacity pools", len(f.Sim.State().Launches), 5*6)
 	expect.Equal(t, "offerings that the refusals have made unavailable", len(f.Refresh().Status.UnavailableOfferings), 0)
 }
 
@@ -163,4 +163,31 @@ func TestStandbyNodeGivesWayToALaunchThatALimitRefuses(t *testing.T) {
 	expect.Equal(t, "alive", f.instance(stopped).Alive(), false)
 	expect.Says(t, f.outlook().Message, "service limit")
 	f.Launch("7", testbed.Shape(e4), zone)
+}
+
+func TestTheMinimumIsLaunchedOnceWithExactFit(t *testing.T) {
+	f := newFixture(t, keepOne, "flex: {fit: Exact}")
+	f.awaitStandby(1)
+	f.steps(15)
+	expect.Equal(t, "launches", len(f.Sim.State().Launches), 1)
+}
+
+func TestAStandbyNodeGetsAnotherShapeWhenALimitRefusesTheFirst(t *testing.T) {
+	f := newFixture(t, keepOne)
+	f.Must(f.Sim.SetLimit("standard-e4-core-count", 0, 0))
+	expect.Equal(t, "shape", f.instance(f.awaitStandby(1)[0]).Shape, e5)
+}
+
+func TestAStandbyNodeDoesNotGiveWayToConsolidation(t *testing.T) {
+	f := newFixture(t, keepOne)
+	zone := testbed.In(corev1.LabelTopologyZone, ocisim.Zone(1))
+	f.Edit(f.pool, func() { f.pool.Spec.Template.Spec.Requirements = []testbed.Requirement{testbed.Shape(e4), zone} })
+	stopped := f.awaitStandby(1)[0]
+	f.Must(f.Sim.SetLimit("standard-e4-core-count", 0, 4))
+
+	claim := f.Claim("7", testbed.Shape(e4), zone)
+	f.Edit(claim, func() { claim.Annotations = map[string]string{v1alpha1.AnnotationReplacementFor: "move"} })
+	expect.NoCapacity(t, f.Create(t.Context(), claim))
+	f.steps(3)
+	expect.Equal(t, "alive", f.instance(stopped).Alive(), true)
 }

@@ -40,6 +40,11 @@ func (r *round) review(ctx context.Context, h *history) error {
 		BootSeconds: cmp.Or(boot, stored.BootSeconds), StartSeconds: cmp.Or(start, stored.StartSeconds),
 		SpotPods: spotOnly + lo.SumBy(nodes, func(n spotNode) int { return len(n.pods) }), SpotOnly: spotOnly,
 	}
+	for _, node := range nodes {
+		if pool := r.nodePools[node.nodePool]; pool != nil && len(node.pods) > 0 && !allowsOnDemand(pool) {
+			situation.SpotOnlyNodePool = max(situation.SpotOnlyNodePool, pool.Name)
+		}
+	}
 	var errs []error
 	planned, trends := 0, map[string]*trend{}
 	for _, name := range slices.Sorted(maps.Keys(r.nodePools)) {

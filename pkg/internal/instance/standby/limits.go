@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 )
 
@@ -18,8 +18,9 @@ const ReasonYielded = "pods need its share of a service limit or quota"
 
 // YieldToLaunch is for a claim that got no instance. It gives up one standby node, of any NodeClass, that counts against a
 // limit which stood in that claim's way. Core will make the claim again.
-func (k *Keeper) YieldToLaunch(ctx context.Context, order launch.Order, plan *placement.Plan) {
-	if order.ForStandby {
+func (k *Keeper) YieldToLaunch(ctx context.Context, claim *karpv1.NodeClaim, plan *placement.Plan) {
+	// No pod waits for another standby node, for a probe node, or for a node of consolidation's.
+	if claim.Labels[karpv1.NodePoolLabelKey] == "" || claim.Annotations[v1alpha1.AnnotationReplacementFor] != "" {
 		return
 	}
 	if err := k.yield(ctx, plan); err != nil {

@@ -60,6 +60,8 @@ type Situation struct {
 	// SpotPods is how many pods run on spot, or will return to it. SpotOnly of them cannot run on-demand, and Covered have room
 	// on stopped standby nodes.
 	SpotPods, SpotOnly, Covered int
+	// SpotOnlyNodePool names a NodePool that has such pods and does not allow on-demand, if there is one.
+	SpotOnlyNodePool string
 	// Obstacle says why there cannot be enough standby nodes, if that is known.
 	Obstacle string
 }
@@ -88,6 +90,8 @@ func (s Situation) judge() (bool, string) {
 		return false, "Some pods can run only on spot: allow on-demand in a NodePool, and in their node selectors."
 	case s.BootSeconds > 0 && s.BootSeconds <= allowed:
 		return true, boots
+	case s.SpotOnlyNodePool != "":
+		return false, fmt.Sprintf("%s NodePool %s launches spot while there is any, and starts no standby node: allow on-demand in it.", boots, s.SpotOnlyNodePool)
 	case s.StartSeconds > allowed:
 		return false, fmt.Sprintf("%s Even standby nodes take %ds: keep running headroom, as examples/warm-headroom.yaml does.", boots, s.StartSeconds)
 	case s.Covered >= s.SpotPods && s.StartSeconds == 0:

@@ -25,6 +25,7 @@ func TestOutlookSaysWhetherAStormIsSurvivedAndWhatToSet(t *testing.T) {
 		"no spot":            {func(s *Situation) { s.SpotPods, s.Notice = 0, 0 }, true, "No pod"},
 		"no stream":          {func(s *Situation) { s.Notice = 0 }, false, "settings.streamID"},
 		"pods need spot":     {func(s *Situation) { s.SpotOnly = 1 }, false, "allow on-demand"},
+		"a spot NodePool":    {func(s *Situation) { s.SpotOnlyNodePool = "spot" }, false, "NodePool spot"},
 		"no standby":         {func(s *Situation) { s.BootSeconds, s.SpotPercent, s.Covered = 76, 0, 0 }, false, "standby.spotPercent: 100"},
 		"nothing measured":   {func(s *Situation) { s.BootSeconds, s.SpotPercent, s.Covered = 0, 0, 0 }, false, "No boot has been measured"},
 		"slow starts":        {func(s *Situation) { s.StartSeconds = 76 }, false, "headroom"},

@@ -154,6 +154,12 @@ func (p *Plan) Failed(chosen Placement) {
 	p.chooser.tally.remove(p.uid)
 }
 
+// FailedInAnySize is Failed for all sizes in the placement's capacity pool.
+func (p *Plan) FailedInAnySize(chosen Placement) {
+	p.tried[chosen.pool()] = true
+	p.Failed(chosen)
+}
+
 // Class returns the NodeClass that the claim is launched from.
 func (p *Plan) Class() *resolve.Class { return p.class }
 
@@ -244,7 +250,7 @@ func (p *Plan) candidates(snapshot *instancetype.Snapshot) []Placement {
 				c.PodSubnetIDs = append(c.PodSubnetIDs, id)
 			}
 			switch {
-			case p.tried[c.target()]:
+			case p.tried[c.target()], p.tried[c.pool()]:
 			case seen:
 				candidates[i] = c
 			default:
