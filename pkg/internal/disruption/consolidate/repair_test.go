@@ -239,3 +239,19 @@ func TestARepairWhoseRoomIsTakenIsPlannedAgainAtOnce(t *testing.T) {
 	w.settle()
 	w.check(len(w.skewed()) == 0, "the plan is still waiting for its room")
 }
+
+func TestASavingWaitsForTheRepairThatIsUnderWay(t *testing.T) {
+	w := newWorld(t, 1, exactFit)
+	w.setBudget("100%")
+	w.deploy(&app{name: "large", replicas: 1, cpu: "1700m", memory: "1Mi"})
+	w.provision()
+	w.runDaemonSet("500m")
+	smallNodes(w, 6)
+	w.pass()
+	repairing := len(w.claims())
+	lo.Must(disruptiontest.Find[*disruption.Controller](w.All).Reconcile(w.Ctx))
+	w.check(len(w.claims()) == repairing, "while the repair's node booted, a saving was planned for the other nodes")
+	w.settle()
+	w.expectEvent("RoomForDaemonSet", "agent")
+	w.expectEvent("Evacuating", "to save")
+}
