@@ -152,9 +152,12 @@ func (s *scenario) record(workloads ...ordinary) func() map[string]serving.Timel
 	}
 }
 
-// hourlyCost is the list price of the fleet.
+// hourlyCost is the list price of the claims that have been launched.
 func (s *scenario) hourlyCost() float64 {
 	return lo.SumBy(s.claims(), func(claim karpv1.NodeClaim) float64 {
+		if claim.Status.ProviderID == "" {
+			return 0
+		}
 		price, err := strconv.ParseFloat(claim.Annotations[v1alpha1.AnnotationHourlyPrice], 64)
 		s.must(err)
 		return price
