@@ -24,7 +24,7 @@ type Plan struct {
 	// Timeout bounds the wait for the workloads to start, and again the wait for them to recover.
 	Timeout time.Duration
 	// BeforeStorm, if set, is called once the workloads serve and the standby nodes are stopped.
-	BeforeStorm func()
+	BeforeStorm func() `json:"-"`
 }
 
 // run is one rehearsal in progress.

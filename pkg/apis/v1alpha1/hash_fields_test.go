@@ -95,19 +95,20 @@ var hashDecisions = map[string]hashDecision{
 	"flex.sizes.baseline":                                outsideHash,
 
 	// These steer the controller, and leave no trace in an instance.
-	"shapePreference.order":          outsideHash,
-	"shapePreference.moveBack":       outsideHash,
-	"maxHourlyPrice":                 outsideHash,
-	"spot.priceTolerancePercent":     outsideHash,
-	"spot.maxPercent":                outsideHash,
-	"spot.maxPoolPercent":            outsideHash,
-	"standby.spotPercent":            outsideHash,
-	"standby.minNodes":               outsideHash,
-	"standby.maxAge":                 outsideHash,
-	"disruption.maintenance":         outsideHash,
-	"disruption.drift":               outsideHash,
-	"disruption.drainBefore":         outsideHash,
-	"disruption.postponeMaintenance": outsideHash,
+	"shapePreference.order":           outsideHash,
+	"shapePreference.moveBack":        outsideHash,
+	"maxHourlyPrice":                  outsideHash,
+	"spot.priceTolerancePercent":      outsideHash,
+	"spot.maxPercent":                 outsideHash,
+	"spot.maxPoolPercent":             outsideHash,
+	"spot.minOnDemandReplicasPercent": outsideHash,
+	"standby.spotPercent":             outsideHash,
+	"standby.minNodes":                outsideHash,
+	"standby.maxAge":                  outsideHash,
+	"disruption.maintenance":          outsideHash,
+	"disruption.drift":                outsideHash,
+	"disruption.drainBefore":          outsideHash,
+	"disruption.postponeMaintenance":  outsideHash,
 }
 
 func TestEverySpecFieldHasADecisionAboutTheDriftHash(t *testing.T) {

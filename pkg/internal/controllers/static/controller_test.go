@@ -74,7 +74,8 @@ func TestAStaticNodePoolMakesClaimsOnlyWhenALaunchCanWork(t *testing.T) {
 
 type unknownClass struct{ disruption.Method }
 
-func (unknownClass) Class() string { return "new" }
+func (unknownClass) Class() string             { return "new" }
+func (unknownClass) ConsolidationType() string { return "" }
 
 func TestMethodOfAnUnknownClassIsRefused(t *testing.T) {
 	if _, err := new(static.Controller).HoldReplacements([]disruption.Method{unknownClass{}}); !errors.Is(err, coreadapter.ErrChanged) {
