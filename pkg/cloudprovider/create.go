@@ -106,6 +106,7 @@ func launched(claim *karpv1.NodeClaim, result launch.Result, plan *placement.Pla
 	}
 	out.Annotations = lo.Assign(out.Annotations, map[string]string{
 		v1alpha1.AnnotationLaunch:               result.Record.Annotation(),
+		v1alpha1.AnnotationLaunchReasons:        plan.Reasons(p, result.Record, result.Refusals()).Annotation(),
 		v1alpha1.AnnotationNodeClassHash:        result.Record.ClassHash,
 		v1alpha1.AnnotationNodeClassHashVersion: v1alpha1.HashVersion,
 	})

@@ -53,6 +53,8 @@ const (
 	AnnotationNodeClassHashVersion = Group + "/ocinodeclass-hash-version"
 	// AnnotationLaunch records, as JSON, what was asked of OCI. It is written before the call.
 	AnnotationLaunch = Group + "/launch"
+	// AnnotationLaunchReasons records, as JSON, which offerings the launch passed over, and why.
+	AnnotationLaunchReasons = Group + "/launch-reasons"
 	// AnnotationWorkRequestID is the OCID of the launch's work request.
 	AnnotationWorkRequestID = Group + "/work-request-id"
 	// AnnotationHourlyPrice is the list price of the instance in USD. It is absent when no price is known.

@@ -2,6 +2,7 @@ BM.GPU.MI300X.8:
   Annotations:
     karpenter.k8s.oci/hourly-price: "48"
     karpenter.k8s.oci/launch: '{"time":"*","instanceType":"BM.GPU.MI300X.8","shape":"BM.GPU.MI300X.8","ocpus":112,"memoryGB":2048,"zone":"PHX-AD-1","capacityType":"reserved","reservationID":"ocid1.capacityreservation.oc1.phx.base","compartmentID":"ocid1.compartment.oc1..aaaaaaaasimcluster","imageID":"*","nodeClassHash":"ddb4541822a945285970ffb2","subnetID":"ocid1.subnet.oc1.phx.aaaaaaaasimworkers","clusterUID":"system"}'
+    karpenter.k8s.oci/launch-reasons: '{"zone":"OnlyOffered"}'
     karpenter.k8s.oci/ocinodeclass-hash: ddb4541822a945285970ffb2
     karpenter.k8s.oci/ocinodeclass-hash-version: v1
     karpenter.k8s.oci/work-request-id: '*'
@@ -38,6 +39,7 @@ VM.DenseIO.E4.Flex-8-128:
   Annotations:
     karpenter.k8s.oci/hourly-price: "0.80816"
     karpenter.k8s.oci/launch: '{"time":"*","instanceType":"VM.DenseIO.E4.Flex-8-128","shape":"VM.DenseIO.E4.Flex","ocpus":8,"memoryGB":128,"zone":"PHX-AD-1","capacityType":"on-demand","compartmentID":"ocid1.compartment.oc1..aaaaaaaasimcluster","imageID":"*","nodeClassHash":"ddb4541822a945285970ffb2","subnetID":"ocid1.subnet.oc1.phx.aaaaaaaasimworkers","clusterUID":"system"}'
+    karpenter.k8s.oci/launch-reasons: '{"zone":"OnlyOffered"}'
     karpenter.k8s.oci/ocinodeclass-hash: ddb4541822a945285970ffb2
     karpenter.k8s.oci/ocinodeclass-hash-version: v1
     karpenter.k8s.oci/work-request-id: '*'
@@ -70,6 +72,7 @@ VM.Standard.E5.Flex-4-32:
   Annotations:
     karpenter.k8s.oci/hourly-price: "0.092"
     karpenter.k8s.oci/launch: '{"time":"*","instanceType":"VM.Standard.E5.Flex-4-32","shape":"VM.Standard.E5.Flex","ocpus":4,"memoryGB":32,"zone":"PHX-AD-1","capacityType":"spot","compartmentID":"ocid1.compartment.oc1..aaaaaaaasimcluster","imageID":"*","nodeClassHash":"ddb4541822a945285970ffb2","subnetID":"ocid1.subnet.oc1.phx.aaaaaaaasimworkers","clusterUID":"system"}'
+    karpenter.k8s.oci/launch-reasons: '{"zone":"OnlyOffered"}'
     karpenter.k8s.oci/ocinodeclass-hash: ddb4541822a945285970ffb2
     karpenter.k8s.oci/ocinodeclass-hash-version: v1
     karpenter.k8s.oci/work-request-id: '*'
@@ -101,6 +104,7 @@ VM.Standard.E5.Flex-4-32-1_2:
   Annotations:
     karpenter.k8s.oci/hourly-price: "0.124"
     karpenter.k8s.oci/launch: '{"time":"*","instanceType":"VM.Standard.E5.Flex-4-32-1_2","shape":"VM.Standard.E5.Flex","ocpus":4,"memoryGB":32,"baseline":"BASELINE_1_2","zone":"PHX-AD-1","capacityType":"on-demand","compartmentID":"ocid1.compartment.oc1..aaaaaaaasimcluster","imageID":"*","nodeClassHash":"ddb4541822a945285970ffb2","subnetID":"ocid1.subnet.oc1.phx.aaaaaaaasimworkers","clusterUID":"system"}'
+    karpenter.k8s.oci/launch-reasons: '{"zone":"OnlyOffered"}'
     karpenter.k8s.oci/ocinodeclass-hash: ddb4541822a945285970ffb2
     karpenter.k8s.oci/ocinodeclass-hash-version: v1
     karpenter.k8s.oci/work-request-id: '*'

@@ -3,6 +3,8 @@ package launch
 import (
 	"errors"
 
+	"github.com/samber/lo"
+
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
@@ -50,6 +52,11 @@ type Result struct {
 type Failure struct {
 	Record placement.Record
 	unavailable.Reason
+}
+
+// Refusals returns OCI's last refusal in each capacity pool.
+func (r Result) Refusals() map[unavailable.Key]unavailable.Reason {
+	return lo.SliceToMap(r.Failures, func(f Failure) (unavailable.Key, unavailable.Reason) { return f.Record.Request().Key, f.Reason })
 }
 
 func ended(outcome Outcome, err error) Result { return Result{Outcome: outcome, Err: err} }

@@ -15,6 +15,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/exactfit"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 )
@@ -88,7 +89,7 @@ func (o Obstacles) Blocked(option Option) *Block {
 			last := slices.MaxFunc(against, func(a, b v1alpha1.UnavailableOffering) int { return a.Until.Compare(b.Until.Time) })
 			blocks = append(blocks, Block{Cause: last.Cause, Message: last.Message, Until: last.Until.UTC()})
 		case location.Reservation != nil && o.snapshot.Free(location.Reservation) == 0:
-			blocks = append(blocks, Block{Cause: "ReservationFull", Message: "all of the reserved instances are in use"})
+			blocks = append(blocks, Block{Cause: string(placement.ReservationFull), Message: "all of the reserved instances are in use"})
 		default:
 			return nil
 		}

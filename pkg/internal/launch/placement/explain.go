@@ -27,18 +27,19 @@ func (p *Plan) SkippedPools() []SkippedPool {
 // SkippedFor lists the pools that would have been tried ahead of the placement, had they been available and within their
 // service limits: the ones that cost no more, unless the NodeClass's order of shapes says otherwise.
 func (p *Plan) SkippedFor(chosen Placement) []SkippedPool {
-	order := p.class.ShapeOrder()
-	comesFirst := func(shape, capacityType string, price float64) bool {
-		own := chosen.Entry.Machine.Shape.Name
-		byOrder := cmp.Or(compareCapacityTypes(capacityType, chosen.Location.CapacityType), cmp.Compare(order.Rank(shape), order.Rank(own)))
-		if byOrder != 0 && (order.Lists(shape) || order.Lists(own)) {
-			return byOrder < 0
-		}
-		return price <= chosen.Price
-	}
-	return append(p.skippedPools(comesFirst), lo.Filter(p.overLimit, func(s SkippedPool, _ int) bool {
-		return !chosen.overLimit && comesFirst(s.Shape, s.CapacityType, s.Price)
+	return append(p.skippedPools(chosen.comesAfter), lo.Filter(p.overLimit, func(s SkippedPool, _ int) bool {
+		return !chosen.overLimit && chosen.comesAfter(s.Shape, s.CapacityType, s.Price)
 	})...)
+}
+
+// comesAfter reports whether an offering would be tried no later than the placement, were both available.
+func (p Placement) comesAfter(shape, capacityType string, price float64) bool {
+	order, own := p.Snapshot.Class.ShapeOrder(), p.Entry.Machine.Shape.Name
+	byOrder := cmp.Or(compareCapacityTypes(capacityType, p.Location.CapacityType), cmp.Compare(order.Rank(shape), order.Rank(own)))
+	if byOrder != 0 && (order.Lists(shape) || order.Lists(own)) {
+		return byOrder < 0
+	}
+	return price <= p.Price
 }
 
 func (p *Plan) skippedPools(wanted func(shape, capacityType string, price float64) bool) []SkippedPool {

@@ -82,9 +82,9 @@ func (n need) covers(snapshot *instancetype.Snapshot, e *instancetype.Entry) boo
 	return hardwareOf(e) <= n.hardware || snapshot.Prices.Billed(e.Machine, karpv1.CapacityTypeOnDemand) < n.price
 }
 
-// asksFor reports whether requirements name a machine's type, its shape or its kind of hardware. Merely allowing it is not
+// AsksFor reports whether requirements name a machine's type, its shape or its kind of hardware. Merely allowing it is not
 // enough. The machine is given as for hardwareIn.
-func asksFor(requirements, machine scheduling.Requirements) bool {
+func AsksFor(requirements, machine scheduling.Requirements) bool {
 	keys := []string{corev1.LabelInstanceTypeStable, v1alpha1.LabelInstanceShape}
 	switch hardwareIn(machine) {
 	case gpu:
@@ -98,9 +98,9 @@ func asksFor(requirements, machine scheduling.Requirements) bool {
 	})
 }
 
-// podAsksFor is asksFor for a pod's node selector and each term of its node affinity, required or preferred.
+// podAsksFor is AsksFor for a pod's node selector and each term of its node affinity, required or preferred.
 func podAsksFor(pod *corev1.Pod, e *instancetype.Entry) bool {
 	terms := slices.Concat(podrules.RequiredTerms(pod.Spec.Affinity), podrules.PreferredTerms(pod.Spec.Affinity))
 	each := append(podrules.Alternatives(nil, terms), scheduling.NewLabelRequirements(pod.Spec.NodeSelector))
-	return slices.ContainsFunc(each, func(requirements scheduling.Requirements) bool { return asksFor(requirements, e.Requirements) })
+	return slices.ContainsFunc(each, func(requirements scheduling.Requirements) bool { return AsksFor(requirements, e.Requirements) })
 }

@@ -43,6 +43,8 @@ type Plan struct {
 	withheld bool
 	// overLimit has the pools that the last call of Next ranked last because of a service limit.
 	overLimit []SkippedPool
+	// last is what the last call of Next chose from.
+	last choice
 	// rankHook and restrictedTo are nil unless the distribution has that hook, or a decorator.
 	rankHook     RankFunc
 	restrictedTo map[string]*cloudprovider.InstanceType
@@ -109,7 +111,7 @@ func (p *Plan) Next(ctx context.Context, hurry bool) (Placement, bool, error) {
 	candidates = slices.DeleteFunc(candidates, func(candidate Placement) bool {
 		return !p.shares.Allow(f, candidate.Location.Key, candidate.Entry.Machine.VCPUs())
 	})
-	p.overShare = len(candidates) < launchable
+	p.overShare, p.last = len(candidates) < launchable, choice{snapshot: snapshot, candidates: candidates, hurried: hurry}
 	if len(candidates) == 0 {
 		if p.overShare {
 			c.overShare[p.nodePool] = f.size()

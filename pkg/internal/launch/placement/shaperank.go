@@ -40,7 +40,7 @@ func ShapeRankOf(labels map[string]string, nodePool *karpv1.NodePool, order cata
 	node := scheduling.NewLabelRequirements(labels)
 	return ShapeRank{
 		order: order, rank: order.Rank(labels[v1alpha1.LabelInstanceShape]), capacityType: labels[karpv1.CapacityTypeLabelKey],
-		hardware: hardwareIn(node), nodePool: requirements, askedFor: asksFor(requirements, node),
+		hardware: hardwareIn(node), nodePool: requirements, askedFor: AsksFor(requirements, node),
 	}
 }
 
@@ -74,7 +74,7 @@ func (s ShapeRank) MatchedBy(t *cloudprovider.InstanceType) bool {
 
 // mayLaunch is false for GPU or bare metal types that Create would withhold from pods which run on plainer hardware.
 func (s ShapeRank) mayLaunch(t *cloudprovider.InstanceType) bool {
-	return hardwareIn(t.Requirements) <= s.hardware || asksFor(s.nodePool, t.Requirements)
+	return hardwareIn(t.Requirements) <= s.hardware || AsksFor(s.nodePool, t.Requirements)
 }
 
 // ShapeRanks are those of several nodes.

@@ -33,7 +33,7 @@ func (p *Plan) withhold(snapshot *instancetype.Snapshot) {
 	n, _ := p.chooser.needOf(snapshot, p.nodePool, p.pool, wanted, p.requests)
 	for i, f := range p.fits {
 		e := snapshot.Entries[f.index]
-		p.fits[i].withheld = !n.covers(snapshot, e) && !asksFor(wanted, e.Requirements)
+		p.fits[i].withheld = !n.covers(snapshot, e) && !AsksFor(wanted, e.Requirements)
 	}
 }
 
@@ -95,7 +95,7 @@ func (c *Chooser) withoutUnneededHardware(ctx context.Context, pool *karpv1.Node
 		n, found := c.needOf(snapshot, pool.Name, constraints, requirements, requests)
 		withheld = slices.DeleteFunc(withheld, func(e *instancetype.Entry) bool { return found && (n.covers(snapshot, e) || asks(e)) })
 	}
-	release(requirements, nil, func(e *instancetype.Entry) bool { return asksFor(requirements, e.Requirements) })
+	release(requirements, nil, func(e *instancetype.Entry) bool { return AsksFor(requirements, e.Requirements) })
 
 	// A static NodePool launches nothing for pods.
 	if !static {
