@@ -30,6 +30,9 @@ const (
 	// AnnotationReleased is on a pod that was taken out of its ReplicaSet, so that its successor starts while it still
 	// serves. It records, as JSON, what is needed to put the pod back.
 	AnnotationReleased = Group + "/released"
+	// AnnotationMoved is on the successor of a pod that had to leave its node. It records, as JSON, which pod that was
+	// and why it left.
+	AnnotationMoved = Group + "/moved"
 	// AnnotationSurgeRefused is on a pod that was put back because its successor could not be made, and says why.
 	AnnotationSurgeRefused = Group + "/surge-refused"
 )

@@ -22,6 +22,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/deadlines"
 	draingroupcontroller "github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/draingroup"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/maintenance"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/moves"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/spreadgroup"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/static"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
@@ -66,7 +67,7 @@ func (d Disruption) Controllers(ctx context.Context, core []controller.Controlle
 		&draingroupcontroller.Controller{Kube: kube, Cluster: d.Cluster, Clock: clock, Recorder: recorder, Timing: d.Timing},
 		events, &deadlines.Controller{Kube: kube, Cluster: d.Cluster, Clock: clock, Recorder: recorder, HasPolled: events.HasPolled},
 		&cordon.Controller{Kube: kube, Clock: clock, Recorder: recorder},
-		MoverLoops{mover}, spreadgroup.NewController(kube, clock),
+		MoverLoops{mover}, spreadgroup.NewController(kube, clock), moves.NewController(kube, clock, mover.CauseOfRoute),
 	), nil
 }
 

@@ -1,0 +1,29 @@
+// Package moves writes on a pod's successor why the pod had to leave its node, so that the answer outlasts the pod,
+// the node and their events.
+package moves
+
+import (
+	"encoding/json"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+)
+
+// Move is stored in an annotation of the successor. Users' clusters hold it, so fields can only be added.
+type Move struct {
+	// Pod is the one that left, and Node where it ran.
+	Pod  string    `json:"pod"`
+	Node string    `json:"node"`
+	Time time.Time `json:"time"`
+	// Reason is that of the node's evacuation, such as Preempted or ImageDrifted, or else the pod's own, such as Spreading.
+	Reason string `json:"reason"`
+}
+
+// Of returns the move that made the pod, if one is recorded.
+func Of(pod *corev1.Pod) (Move, bool) {
+	var m Move
+	err := json.Unmarshal([]byte(pod.Annotations[v1alpha1.AnnotationMoved]), &m)
+	return m, err == nil && m.Reason != ""
+}
