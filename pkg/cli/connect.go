@@ -59,10 +59,14 @@ func connectionFlags(cmd *cobra.Command) *connection {
 	return c
 }
 
-func (c *connection) find(ctx context.Context) (*remote.Installation, error) {
+func (c *connection) clientConfig() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = c.kubeconfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.context}).ClientConfig()
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.context})
+}
+
+func (c *connection) find(ctx context.Context) (*remote.Installation, error) {
+	config, err := c.clientConfig().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, fmt.Errorf("there is no kubeconfig: give --kubeconfig, or set $%s", clientcmd.RecommendedConfigPathEnvVar)
 	}

@@ -83,7 +83,7 @@ func Find(ctx context.Context, config *rest.Config, o Options) (*Installation, e
 	in.DeploymentErr = kube.List(ctx, &found, client.InNamespace(o.Namespace), client.MatchingLabels{"app.kubernetes.io/name": "karpenter-oci"})
 	if len(found.Items) > 1 {
 		namespaces := lo.Map(found.Items, func(d appsv1.Deployment, _ int) string { return d.Namespace })
-		return nil, fmt.Errorf("the chart is installed in %s: choose one with --namespace", strings.Join(namespaces, " and "))
+		return nil, fmt.Errorf("the chart is installed in %s: choose one with --namespace, which for why is --controller-namespace", strings.Join(namespaces, " and "))
 	}
 	if len(found.Items) == 1 {
 		in.Deployment = &found.Items[0]
