@@ -69,6 +69,7 @@ func Run(ctx context.Context, in *remote.Installation, planned Planned) []*Findi
 	for i := range pools {
 		d.checkPool(ctx, &pools[i], classes)
 	}
+	d.checkWaiting(ctx, info != nil)
 	d.checkExposure(ctx)
 	if info == nil {
 		d.on("cloud", "").say(Unchecked, "permissions, subnets, images, service limits and the stream: fix the failure above first")
