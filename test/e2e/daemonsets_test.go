@@ -48,4 +48,5 @@ func TestADaemonSetGetsRoomOnExactNodesWhenItIsAddedAndWhenItGrows(t *testing.T)
 	s.daemonSet("agent", "1", "1Mi", "{}")
 	s.eventually(runsEverywhere("1"))
 	s.awaitEvent("RoomForDaemonSet", "default/agent")
+	s.awaitWhy(s.podMovedFor("app", "RoomForDaemonSet"), "Move", "RoomForDaemonSet", "a DaemonSet's pod needed its room")
 }
