@@ -41,36 +41,55 @@ func errorAt(line int, format string, args ...any) error {
 }
 
 // Read returns the objects of YAML documents or JSON values, in order, with lists taken apart.
-func Read(r io.Reader) ([]Object, error) {
-	text, err := readText(r)
+func Read(r io.Reader) (objects []Object, err error) {
+	err = eachRoot(r, func(root *yaml.Node, asWritten string) (err error) {
+		objects, err = collect(objects, root, asWritten)
+		return err
+	})
 	if err != nil {
 		return nil, err
+	}
+	return objects, nil
+}
+
+// ReadValues is Read for YAML or JSON that need not hold Kubernetes objects. It returns each document or value whole.
+func ReadValues(r io.Reader) (roots []*yaml.Node, err error) {
+	err = eachRoot(r, func(root *yaml.Node, _ string) error {
+		roots = append(roots, root)
+		return nil
+	})
+	return roots, err
+}
+
+func eachRoot(r io.Reader, take func(root *yaml.Node, asWritten string) error) error {
+	text, err := readText(r)
+	if err != nil {
+		return err
+	}
+	if strings.TrimSpace(text) == "" {
+		return errorAt(1, "the input is empty: check the file, or the command that feeds it")
 	}
 	docs, err := split(text)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var objects []Object
 	budget := MaxValues
 	for _, doc := range docs {
 		roots, asWritten, err := doc.parse()
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for _, root := range roots {
 			plain, err := expander{doc.line - 1, &budget}.expand(root, 0)
 			if err != nil {
-				return nil, err
+				return err
 			}
-			if objects, err = collect(objects, plain, asWritten); err != nil {
-				return nil, err
+			if err := take(plain, asWritten); err != nil {
+				return err
 			}
 		}
 	}
-	if strings.TrimSpace(text) == "" {
-		return nil, errorAt(1, "the input is empty: check the file, or the command that feeds it")
-	}
-	return objects, nil
+	return nil
 }
 
 func readText(r io.Reader) (string, error) {
@@ -108,6 +127,8 @@ var (
 	preamble  = regexp.MustCompile(`(?m)\A---.*|^%YAML .*`)
 	yamlPlace = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
+	// jsonComment matches a whole line, which cannot be within a string of JSON.
+	jsonComment = regexp.MustCompile(`(?m)^[ \t]*//.*$`)
 )
 
 // split divides the text as kubectl does.
@@ -138,9 +159,9 @@ func (d document) parse() ([]*yaml.Node, string, error) {
 		return nil, "", err
 	}
 	var jsonErr error
-	if jsonStart.MatchString(d.text) {
+	if bare := jsonComment.ReplaceAllString(d.text, ""); jsonStart.MatchString(bare) {
 		var roots []*yaml.Node
-		if roots, jsonErr = parseJSON(d); jsonErr == nil {
+		if roots, jsonErr = parseJSON(document{bare, d.line}); jsonErr == nil {
 			return roots, "", nil
 		}
 	}

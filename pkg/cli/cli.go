@@ -22,7 +22,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		Use: "karpenter-oci", Short: "Check, inspect and migrate to Karpenter on Oracle Cloud",
 		Version: cmp.Or(version, moduleVersion()), SilenceUsage: true, SilenceErrors: true,
 	}
-	root.AddCommand(doctorCommand(), whyCommand(), policyCommand(), offeringsCommand(), fleetCommand(), convertCommand())
+	root.AddCommand(doctorCommand(), whyCommand(), policyCommand(), offeringsCommand(), fleetCommand(), convertCommand(), importCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})

@@ -28,6 +28,9 @@ func TestMistakesExitWithOneAndPrintOnlyTheFix(t *testing.T) {
 		"doctor -f -":                         "standard input: line 4",
 		"doctor --kubeconfig " + empty:        "there is no kubeconfig",
 		"offerings --kubeconfig " + empty + " --context other": `"other"`,
+		"import -f -":     "standard input: line 4",
+		"import -o table": "use yaml or json",
+		"import db -f ../../examples/migrate/node-pool.json": `choose among ["web"]`,
 		"docter":       "doctor",
 		"fleet -o csv": "use table, json or opencost",
 	} {
@@ -52,7 +55,10 @@ func TestCredentialsComeFromTheOCICLIsVariablesUnlessAFlagIsGiven(t *testing.T) 
 }
 
 func TestShellsCompleteCommandsAndFormats(t *testing.T) {
-	for args, want := range map[string]string{"completion bash": "__start_karpenter-oci", "__complete off": "offerings", "__complete doctor -o j": "json"} {
+	for args, want := range map[string]string{
+		"completion bash": "__start_karpenter-oci", "__complete off": "offerings", "__complete doctor -o j": "json",
+		"__complete import -f ../../examples/migrate/node-pool.json w": "web\n",
+	} {
 		var stdout, stderr strings.Builder
 		if status := Run(t.Context(), strings.Fields(args), nil, &stdout, &stderr); status != 0 || !strings.Contains(stdout.String(), want) {
 			t.Errorf("%s gave %d and %q", args, status, stderr.String())

@@ -3,18 +3,28 @@
 package e2e
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"testing"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
 )
 
 var labs *lab.Pool
 
 func TestMain(m *testing.M) {
+	// A shell runs this program through links, in place of the command and of its kubectl plugin.
+	switch filepath.Base(os.Args[0]) {
+	case "karpenter-oci", "kubectl-karpenter_oci":
+		os.Exit(cli.Run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	case "kubectl_complete-karpenter_oci":
+		os.Exit(cli.Run(context.Background(), append([]string{"__complete"}, os.Args[1:]...), os.Stdin, os.Stdout, os.Stderr))
+	}
 	flag.Parse()
 	var err error
 	if labs, err = lab.NewPool(); err != nil {

@@ -56,6 +56,8 @@ type Instance struct {
 	Created       time.Time         `json:"created"`
 	// SecondaryVNICs are those that a NativePodNetwork listed, once they are attached.
 	SecondaryVNICs []SecondaryVNIC `json:"secondaryVNICs,omitempty"`
+	// NodePoolID is set on an instance of a managed node pool.
+	NodePoolID string `json:"nodePoolID,omitempty"`
 	// Foreign marks an injected instance, which never becomes a node.
 	Foreign bool `json:"foreign,omitempty"`
 

@@ -27,15 +27,21 @@ type verdict struct {
 func (s *Sim) recordLaunch(c *call) reply {
 	c.request = &LaunchRequest{Raw: c.body, RetryToken: c.header.Get("opc-retry-token")}
 	r := c.decode(c.request)
-	shape, _ := s.shape(c.request.Shape)
-	c.launch = &Launch{
-		Time: time.Now(), Shape: c.request.Shape, AD: s.adNumber(c.request.AvailabilityDomain),
-		FaultDomain: faultDomainNumber(c.request.FaultDomain), CapacityType: c.request.capacityType(),
-		Name: c.request.DisplayName, Outcome: Invalid, Message: r.message(), Request: c.request,
-	}
-	c.launch.OCPUs, c.launch.MemoryGB = c.request.size(shape)
+	c.launch = s.describeLaunch(c.request)
+	c.launch.Message = r.message()
 	s.launches = append(s.launches, c.launch)
 	return r
+}
+
+func (s *Sim) describeLaunch(request *LaunchRequest) *Launch {
+	shape, _ := s.shape(request.Shape)
+	launch := &Launch{
+		Time: time.Now(), Shape: request.Shape, AD: s.adNumber(request.AvailabilityDomain),
+		FaultDomain: faultDomainNumber(request.FaultDomain), CapacityType: request.capacityType(),
+		Name: request.DisplayName, Outcome: Invalid, Request: request,
+	}
+	launch.OCPUs, launch.MemoryGB = request.size(shape)
+	return launch
 }
 
 func (s *Sim) launchInstance(c *call) reply {

@@ -41,6 +41,7 @@ var listed = map[Operation][2]string{
 	ListVolumeAttachments:           {"inspect", "volume-attachments"},
 	ListComputeClusters:             {"inspect", "compute-clusters"},
 	ListClusterPlacementGroups:      {"inspect", "cluster-placement-groups"},
+	ListNodePools:                   {"inspect", "cluster-node-pools"},
 	GetNodePoolOptions:              {"read", "clusters"},
 }
 
@@ -62,6 +63,7 @@ var addressed = map[Operation][2]string{
 	GetComputeCluster:                     {"read", "compute-clusters"},
 	GetClusterPlacementGroup:              {"read", "cluster-placement-groups"},
 	GetCluster:                            {"read", "clusters"},
+	GetNodePool:                           {"read", "cluster-node-pools"},
 	GetStream:                             {"read", "streams"},
 	CreateGroupCursor:                     {"use", "stream-pull"},
 	GetMessages:                           {"use", "stream-pull"},
@@ -146,6 +148,9 @@ func (s *Sim) compartmentOf(id string) string {
 	}
 	if g, found := s.group(id); found {
 		return g.CompartmentID
+	}
+	if p := s.nodePool(id); p != nil {
+		return p.CompartmentID
 	}
 	group, _ := s.nsg(id)
 	reservation, _ := lo.Find(s.reservations, func(r Reservation) bool { return r.ID == id })

@@ -101,7 +101,7 @@ var families = map[string][]string{
 	"volume-family":          {"volumes", "volume-attachments"},
 	"virtual-network-family": {"subnets", "vnics", "network-security-groups", "security-lists", "route-tables", "private-ips", "ipv6s", "ipam"},
 	"stream-family":          {"streams", "stream-pull"},
-	"cluster-family":         {"clusters"},
+	"cluster-family":         {"clusters", "cluster-node-pools"},
 }
 
 // need is one thing that a call must be allowed. Its verb is empty if the resource is a permission in braces.

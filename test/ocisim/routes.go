@@ -41,6 +41,8 @@ const (
 	GetRouteTable                      Operation = "GetRouteTable"
 	GetCluster                         Operation = "GetCluster"
 	GetNodePoolOptions                 Operation = "GetNodePoolOptions"
+	ListNodePools                      Operation = "ListNodePools"
+	GetNodePool                        Operation = "GetNodePool"
 	GetStream                          Operation = "GetStream"
 	CreateGroupCursor                  Operation = "CreateGroupCursor"
 	GetMessages                        Operation = "GetMessages"
@@ -93,6 +95,8 @@ func routeTable() []route {
 		{GetResourceAvailability, "GET /20190729/services/compute/limits/{id}/resourceAvailability", (*Sim).getResourceAvailability},
 		{GetCluster, "GET /20180222/clusters/{id}", (*Sim).getCluster},
 		{GetNodePoolOptions, "GET /20180222/nodePoolOptions/{id}", (*Sim).getNodePoolOptions},
+		{ListNodePools, "GET /20180222/nodePools", (*Sim).listNodePools},
+		{GetNodePool, "GET /20180222/nodePools/{id}", (*Sim).getNodePool},
 		{GetStream, "GET /20180418/streams/{id}", (*Sim).getStream},
 		{CreateGroupCursor, "POST /20180418/streams/{id}/groupCursors", (*Sim).createGroupCursor},
 		{GetMessages, "GET /20180418/streams/{id}/messages", (*Sim).getMessages},

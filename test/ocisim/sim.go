@@ -91,6 +91,7 @@ type Sim struct {
 	policy        *enforcedPolicy
 	reservations  []Reservation
 	groups        []Group
+	nodePools     []*NodePool
 	volumes       []*Volume
 	tagNamespaces map[string][]string
 	prices        []price

@@ -3,6 +3,7 @@ package oci
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 
 	"github.com/oracle/oci-go-sdk/v65/containerengine"
@@ -52,4 +53,24 @@ func (c *Client) NodeImages(ctx context.Context, clusterID, compartmentID string
 		image, ok := source.(containerengine.NodeSourceViaImageOption)
 		return Resource{ID: lo.FromPtr(image.ImageId), Name: lo.FromPtr(image.SourceName)}, ok
 	}), err
+}
+
+// ManagedPools lists the IDs and names of a cluster's managed node pools in one compartment, apart from deleted ones.
+func (c *Client) ManagedPools(ctx context.Context, clusterID, compartmentID string) ([]Resource, error) {
+	return list(func(page *string) ([]Resource, *string, error) {
+		resp, err := call(ctx, c, c.oke.ListNodePools, containerengine.ListNodePoolsRequest{ClusterId: &clusterID, CompartmentId: &compartmentID, Page: page})
+		return lo.FilterMap(resp.Items, func(pool containerengine.NodePoolSummary, _ int) (Resource, bool) {
+			return Resource{ID: lo.FromPtr(pool.Id), Name: lo.FromPtr(pool.Name)}, pool.LifecycleState != containerengine.NodePoolLifecycleStateDeleted
+		}), resp.OpcNextPage, err
+	})
+}
+
+// ManagedPool reads a managed node pool, as the JSON of OCI's API. It is read like a file from then on, so that a field
+// which a newer SDK brings is reported rather than lost.
+func (c *Client) ManagedPool(ctx context.Context, id string) (json.RawMessage, error) {
+	resp, err := call(ctx, c, c.oke.GetNodePool, containerengine.GetNodePoolRequest{NodePoolId: &id})
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(resp.NodePool)
 }

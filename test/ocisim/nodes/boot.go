@@ -20,6 +20,7 @@ const (
 	betaOS         = "beta.kubernetes.io/os"
 	betaArch       = "beta.kubernetes.io/arch"
 	preemptibleKey = "oci.oraclecloud.com/oke-is-preemptible"
+	selfManagedKey = "oci.oraclecloud.com/node.info.byon"
 	defaultMaxPods = 110
 )
 
@@ -35,6 +36,8 @@ func Boot(sim *ocisim.Sim, instanceID string) (*corev1.Node, error) {
 		return nil, fmt.Errorf("the simulator launched no instance %q", instanceID)
 	case g.CutOff:
 		return nil, errors.New("the instance cannot reach the cluster (fault no-join)")
+	case g.NodePoolID != "":
+		return bootManaged(g, sim.Behaviours())
 	case cluster.Type != ocisim.EnhancedCluster:
 		return nil, errors.New("only an enhanced cluster admits self-managed nodes")
 	case g.Image.KubernetesVersion() == "":
@@ -73,7 +76,7 @@ func register(g ocisim.Guest, in installation, b ocisim.Behaviours) (*corev1.Nod
 	arch := g.Hardware.Arch()
 	maps.Copy(labels, map[string]string{
 		corev1.LabelHostname: g.PrivateIP, corev1.LabelOSStable: "linux", betaOS: "linux", corev1.LabelArchStable: arch, betaArch: arch,
-		"oci.oraclecloud.com/node.info.byon": "true", proxymuxKey: "true",
+		selfManagedKey: "true", proxymuxKey: "true",
 	})
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: g.PrivateIP, Labels: labels},

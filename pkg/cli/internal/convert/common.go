@@ -33,10 +33,9 @@ func kubelet(v value) v1alpha1.Kubelet {
 	}
 }
 
-// extraArgs splits a command line into its flags, and joins each to a value that follows it.
-func extraArgs(v value) []string {
-	var flags []string
-	for word := range strings.FieldsSeq(v.raw()) {
+// splitFlags splits a command line into its flags, and joins each to a value that follows it.
+func splitFlags(line string) (flags []string) {
+	for word := range strings.FieldsSeq(line) {
 		switch last := len(flags) - 1; {
 		case strings.HasPrefix(word, "-") || last < 0:
 			flags = append(flags, "--"+strings.TrimLeft(word, "-"))
@@ -46,7 +45,11 @@ func extraArgs(v value) []string {
 			flags[last] += "=" + word
 		}
 	}
-	return lo.Filter(flags, func(flag string, i int) bool {
+	return flags
+}
+
+func extraArgs(v value) []string {
+	return lo.Filter(splitFlags(v.raw()), func(flag string, i int) bool {
 		err := catalog.CheckKubeletFlag(flag)
 		if err != nil {
 			v.note("not carried over: flag %d %v", i+1, err)

@@ -1,4 +1,5 @@
 // Package convert turns the NodeClasses, NodePools and NodeOverlays of Oracle's and Zoom's Karpenter providers into this provider's.
+// It also makes them from OKE's managed node pools: start at [Import].
 package convert
 
 import (

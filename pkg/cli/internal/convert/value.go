@@ -61,6 +61,13 @@ func (v value) drop(format string, args ...any) {
 	}
 }
 
+// skip passes over fields that say nothing about the nodes to launch.
+func (v value) skip(keys ...string) {
+	for _, key := range keys {
+		v.o.seen[v.field(key)] = consumed
+	}
+}
+
 // dropFields is drop for each of a mapping's fields with these keys.
 func (v value) dropFields(why string, keys ...string) {
 	for _, key := range keys {
@@ -84,9 +91,15 @@ func (v value) join(key string) string {
 	return strings.TrimPrefix(fmt.Sprintf("%.200s.%.80s", v.path, key), ".")
 }
 
+// get also finds a key of the OCI CLI, such as memory-in-gbs, as OCI's API spells it: memoryInGBs.
 func (v value) get(key string) value {
 	v.is(yaml.MappingNode, "a mapping")
-	return v.child(manifest.Field(v.node, key), v.join(key))
+	return v.child(v.field(key), v.join(key))
+}
+
+// field is nil if the key is absent, and not if it is null.
+func (v value) field(key string) *yaml.Node {
+	return lo.CoalesceOrEmpty(manifest.Field(v.node, key), manifest.Field(v.node, strings.ReplaceAll(key, "-", "")))
 }
 
 func (v value) need(key string) value {

@@ -1,7 +1,6 @@
 package bootstrap
 
 import (
-	"encoding/base64"
 	"regexp"
 	"slices"
 	"strings"
@@ -28,10 +27,7 @@ func runsInstaller(spec *v1alpha1.OCINodeClassSpec) bool {
 	// User data that cannot be split has no parts here, and Check reports it.
 	parts, _ := split(clean(spec.UserData))
 	return slices.ContainsFunc(parts, func(p part) bool {
-		if strings.EqualFold(p.header.Get("Content-Transfer-Encoding"), "base64") {
-			p.body, _ = base64.StdEncoding.DecodeString(string(p.body))
-		}
-		text := punctuation.Replace(comment.ReplaceAllString(string(p.body), ""))
+		text := punctuation.Replace(comment.ReplaceAllString(p.decode("").Text, ""))
 		// Managed node pools fetch their installer from the metadata key oke_init_script.
 		return strings.Contains(text, "metadata/oke_init_script") || slices.ContainsFunc(commandBreak.Split(text, -1), installerCommand.MatchString)
 	})

@@ -17,6 +17,8 @@ const (
 	Nodes        Holder = "The nodes"
 	Cluster      Holder = "The OKE cluster"
 	BlockStorage Holder = "The block storage service"
+	// Importer is a person, so `karpenter-oci policy` prints no statement for it.
+	Importer Holder = "Whoever runs `import`"
 	// Tenancy is every principal of the tenancy, for access to another one.
 	Tenancy Holder = "The whole tenancy"
 )
@@ -43,6 +45,7 @@ const (
 	TagNamespaces              Scope = "The tenancy, for each tag namespace"
 	VolumeKeys                 Scope = "The key's compartment, for that key"
 	UbuntuImages               Scope = "Oracle's tenancy of OKE images"
+	ManagedPoolCompartments    Scope = "Each compartment of managed node pools"
 	VCNNativeNodes             Scope = "Each compartment of VCN-native nodes"
 	VCNNativeNetworks          Scope = "Each compartment of their network"
 	VCNNativeIPv6Networks      Scope = "Each compartment of their dual-stack network"
@@ -113,6 +116,7 @@ var Grants = []Grant{
 	{Cluster, "use private-ips", VCNNativeNetworks, podsInAnotherPlace, givingPodsAddresses, nil},
 	{Cluster, "use network-security-groups", VCNNativeNetworks, podsInAnotherPlace, givingPodsAddresses, nil},
 	{Cluster, "use ipv6s", VCNNativeIPv6Networks, podsInAnotherPlace, givingPodsAddresses, nil},
+	{Importer, "read cluster-node-pools", ManagedPoolCompartments, "unless it reads a file", "Reading them. It also needs `read clusters`", []string{"ListNodePools", "GetNodePool"}},
 }
 
 // Serves reports whether the operation can need the grant.
