@@ -82,10 +82,14 @@ func Decode(o manifest.Object, into any) error {
 	if err := o.Decode(into); err != nil {
 		return err
 	}
-	if k, ours := lo.Find(kinds(), func(k kind) bool { return k.apiVersion == o.APIVersion && k.name == o.Kind }); ours {
+	if k, ours := kindOf(o); ours {
 		k.validator().setDefaults(content.Object)
 	}
 	return runtime.DefaultUnstructuredConverter.FromUnstructured(content.Object, into)
+}
+
+func kindOf(o manifest.Object) (kind, bool) {
+	return lo.Find(kinds(), func(k kind) bool { return k.apiVersion == o.APIVersion && k.name == o.Kind })
 }
 
 func check(o manifest.Object) []error {
@@ -101,7 +105,7 @@ func check(o manifest.Object) []error {
 	}
 	if i := slices.IndexFunc(alike, func(k kind) bool { return k.apiVersion == content.GetAPIVersion() && k.name == content.GetKind() }); i >= 0 {
 		v := alike[i].validator()
-		return explain(o, v.schema, v.validate(content))
+		return explain(o, v.schema, v.validate(content, nil))
 	}
 
 	path, fix := "kind", "use one of "+strings.Join(lo.Uniq(lo.Map(kinds(), func(k kind, _ int) string { return k.name })), ", ")

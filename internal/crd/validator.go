@@ -46,8 +46,8 @@ func (v *validator) setDefaults(content map[string]any) {
 	defaulting.Default(content, v.schema)
 }
 
-// validate prunes the object and gives it its defaults.
-func (v *validator) validate(object *unstructured.Unstructured) field.ErrorList {
+// validate prunes the object and gives it its defaults. The stored object is nil unless this is an update.
+func (v *validator) validate(object, stored *unstructured.Unstructured) field.ErrorList {
 	content, metaPath := object.Object, field.NewPath("metadata")
 	meta, found, unknown, err := objectmeta.GetObjectMetaWithOptions(content, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
 	if err != nil {
@@ -72,6 +72,10 @@ func (v *validator) validate(object *unstructured.Unstructured) field.ErrorList 
 		// The rules take the schema for granted, and would only add confusing errors of their own.
 		return errs
 	}
-	errs, _ = v.rules.Validate(context.Background(), nil, v.schema, content, nil, celconfig.RuntimeCELCostBudget)
+	var old any
+	if stored != nil {
+		old = stored.Object
+	}
+	errs, _ = v.rules.Validate(context.Background(), nil, v.schema, content, old, celconfig.RuntimeCELCostBudget)
 	return errs
 }

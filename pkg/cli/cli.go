@@ -1,15 +1,17 @@
-// Package cli is the karpenter-oci command: doctor, why, policy, offerings, fleet and convert.
+// Package cli is the karpenter-oci command: doctor, why, plan, policy, offerings, fleet, convert and import.
 package cli
 
 import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"runtime/debug"
 	"strings"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 )
 
@@ -22,7 +24,8 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		Use: "karpenter-oci", Short: "Check, inspect and migrate to Karpenter on Oracle Cloud",
 		Version: cmp.Or(version, moduleVersion()), SilenceUsage: true, SilenceErrors: true,
 	}
-	root.AddCommand(doctorCommand(), whyCommand(), policyCommand(), offeringsCommand(), fleetCommand(), convertCommand(), importCommand())
+	plan := planCommand()
+	root.AddCommand(doctorCommand(), whyCommand(), plan, policyCommand(), offeringsCommand(), fleetCommand(), convertCommand(), importCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
@@ -31,11 +34,15 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	if err := root.ExecuteContext(ctx); err != nil {
-		root.PrintErrln("karpenter-oci:", err)
+	switch cmd, err := root.ExecuteContextC(ctx); {
+	case err == nil:
+		return 0
+	case errors.Is(err, errDiffers):
 		return 1
+	default:
+		root.PrintErrln("karpenter-oci:", err)
+		return lo.Ternary(cmd == plan, 2, 1)
 	}
-	return 0
 }
 
 func moduleVersion() string {

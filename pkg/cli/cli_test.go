@@ -42,6 +42,23 @@ func TestMistakesExitWithOneAndPrintOnlyTheFix(t *testing.T) {
 	}
 }
 
+func TestPlanExitsWithTwoAfterAnyMistakeSinceOneMeansDifferences(t *testing.T) {
+	for args, want := range map[string]string{
+		"plan":                 "with -f FILE",
+		"plan pools.yaml":      "pools.yaml",
+		"plan --dry-run":       "unknown flag",
+		"plan -f missing.yaml": "missing.yaml",
+		"plan -f -":            "no NodePool and no OCINodeClass",
+		"plan -f ../../examples/resilient-spot.yaml --kubeconfig " + os.DevNull: "there is no kubeconfig",
+	} {
+		var stdout, stderr strings.Builder
+		stdin := strings.NewReader("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n")
+		if status := Run(t.Context(), strings.Fields(args), stdin, &stdout, &stderr); status != 2 || stdout.Len() > 0 || !strings.Contains(stderr.String(), want) {
+			t.Errorf("%s gave %d, %q and %q", args, status, stdout.String(), stderr.String())
+		}
+	}
+}
+
 func TestCredentialsComeFromTheOCICLIsVariablesUnlessAFlagIsGiven(t *testing.T) {
 	for name, value := range map[string]string{"CONFIG_FILE": "file", "PROFILE": "env", "AUTH": "security_token", "REGION": "iad"} {
 		t.Setenv("OCI_CLI_"+name, value)
@@ -57,7 +74,7 @@ func TestCredentialsComeFromTheOCICLIsVariablesUnlessAFlagIsGiven(t *testing.T) 
 func TestShellsCompleteCommandsAndFormats(t *testing.T) {
 	for args, want := range map[string]string{
 		"completion bash": "__start_karpenter-oci", "__complete off": "offerings", "__complete doctor -o j": "json",
-		"__complete import -f ../../examples/migrate/node-pool.json w": "web\n",
+		"__complete import -f ../../examples/migrate/node-pool.json w": "web\n", "__complete plan -o j": "json",
 	} {
 		var stdout, stderr strings.Builder
 		if status := Run(t.Context(), strings.Fields(args), nil, &stdout, &stderr); status != 0 || !strings.Contains(stdout.String(), want) {

@@ -66,15 +66,9 @@ func offeringReports(cmd *cobra.Command, connection *connection, names []string)
 	if err := installation.Kube.List(ctx, &claims); err != nil {
 		return nil, fmt.Errorf("listing NodeClaims: %w", err)
 	}
-	cloud, err := installation.Connect()
+	cloud, err := connectWithPrices(cmd, installation)
 	if err != nil {
-		return nil, errors.Join(err, installation.DeploymentErr)
-	}
-	if cloud.PriceListURL != "" {
-		refresher := &prices.Controller{Clock: clock.RealClock{}, Timing: cloud.Timing, Offerings: cloud.Offerings, PriceListURL: cloud.PriceListURL}
-		if err := refresher.Refresh(ctx); err != nil {
-			cmd.PrintErrln("The prices are the built-in ones:", errors.Unwrap(err))
-		}
+		return nil, err
 	}
 	return lo.Map(pools, func(pool karpv1.NodePool, _ int) launchable.Report {
 		r := launchable.Report{
@@ -88,6 +82,21 @@ func offeringReports(cmd *cobra.Command, connection *connection, names []string)
 		}
 		return r
 	}), nil
+}
+
+// connectWithPrices also fetches the price list, if the controller does.
+func connectWithPrices(cmd *cobra.Command, installation *remote.Installation) (*remote.Lookups, error) {
+	cloud, err := installation.Connect()
+	if err != nil {
+		return nil, errors.Join(err, installation.DeploymentErr)
+	}
+	if cloud.PriceListURL != "" {
+		refresher := &prices.Controller{Clock: clock.RealClock{}, Timing: cloud.Timing, Offerings: cloud.Offerings, PriceListURL: cloud.PriceListURL}
+		if err := refresher.Refresh(cmd.Context()); err != nil {
+			cmd.PrintErrln("The prices are the built-in ones:", errors.Unwrap(err))
+		}
+	}
+	return cloud, nil
 }
 
 func offeringsOf(ctx context.Context, cloud *remote.Lookups, pool *karpv1.NodePool) ([]launchable.Offering, error) {

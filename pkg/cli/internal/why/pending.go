@@ -50,8 +50,7 @@ func (p pendingPod) whyPending() Answer {
 	if claim := p.nominatedClaim(); claim != nil {
 		return answer(Pending, statement, waitsFor(claim, "its node"))
 	}
-	verdicts := lo.Map(p.pools, func(pool nodePool, _ int) verdict { return p.judge(pool) })
-	slices.SortStableFunc(verdicts, func(a, b verdict) int { return cmp.Compare(b.stage, a.stage) })
+	verdicts := p.verdicts()
 	best := verdicts[0]
 	if best.stage == launchableStage {
 		return p.whyNotLaunched(statement, best.nodePool)
@@ -71,6 +70,13 @@ func otherNodePools(verdicts []verdict) []string {
 	return lo.Map(lo.Slice(near, 0, mostDescribed), func(v verdict, _ int) string {
 		return sentence(fmt.Sprintf("NodePool %s cannot take it either: %s", v.nodePool, v.text))
 	})
+}
+
+// verdicts has one for each NodePool, first for the one with which the pod gets furthest.
+func (p pendingPod) verdicts() []verdict {
+	verdicts := lo.Map(p.pools, func(pool nodePool, _ int) verdict { return p.judge(pool) })
+	slices.SortStableFunc(verdicts, func(a, b verdict) int { return cmp.Compare(b.stage, a.stage) })
+	return verdicts
 }
 
 // notProvisioned finds what keeps Karpenter from planning for the pod at all.

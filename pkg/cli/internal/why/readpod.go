@@ -73,6 +73,17 @@ func (e *Explainer) Pod(ctx context.Context, pod *corev1.Pod) ([]Answer, error) 
 	return answers, nil
 }
 
+// NoNodeFor says why no NodePool could launch a node for a pod, if that were pending, in words that can follow "because".
+// It returns "" if one could, were there no other pods, or if it cannot tell.
+func (e *Explainer) NoNodeFor(ctx context.Context, pod *corev1.Pod) string {
+	p, err := e.readPending(ctx, pod)
+	if err != nil {
+		return ""
+	}
+	best := lo.FirstOrEmpty(p.verdicts())
+	return lo.Ternary(best.stage < uncheckedStage, best.text, "")
+}
+
 func (e *Explainer) readPending(ctx context.Context, pod *corev1.Pod) (p pendingPod, err error) {
 	p = pendingPod{Pod: pod, now: clock.RealClock{}.Now(), events: e.readEvents(ctx, pod), overlaid: e.overlaid()}
 	if p.pools, err = e.pools(); err != nil {

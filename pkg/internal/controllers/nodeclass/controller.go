@@ -36,6 +36,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/bootstrap"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/nodeclass/resolve"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/settings"
@@ -149,7 +150,7 @@ func (c *Controller) reconcile(ctx context.Context, nodeClass *v1alpha1.OCINodeC
 		return reconcile.Result{}, err
 	}
 	// After a restart this must come before the first reading, or core could be shown instance types that lack its nodes'.
-	c.Offerings.SetNodeSizes(nodeClass.Name, nodeSizes(claims), c.Clock.Now())
+	c.Offerings.SetNodeSizes(nodeClass.Name, placement.NodeSizes(claims), c.Clock.Now())
 	// A NodeClass that is being deleted is still read: its remaining nodes need their instance types.
 	r := c.read(ctx, nodeClass)
 	// A reading can take a while, and rollouts must go by the claims as they are now.

@@ -23,6 +23,10 @@
   names: [Reconcile]
   ours: AskedByDriftCheck, and the errors after which that controller backs off
   digest: sha256-0c29f036dfd9
+- file: controllers/nodeclaim/disruption/drift.go
+  names: [Reconcile, isDrifted]
+  ours: the sandbox of `karpenter-oci plan`, which moves its clock on and has only the methods that these call
+  digest: sha256-8f69b0204d24
 - file: controllers/nodeclaim/lifecycle/liveness.go
   names: [registrationTimeout, Reconcile]
   ours: RegistrationTimeout and ExtendRegistration

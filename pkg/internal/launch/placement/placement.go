@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
@@ -151,4 +152,15 @@ func (r Record) Request() unavailable.Request {
 
 func (r Record) String() string {
 	return strings.TrimSuffix(fmt.Sprintf("%s %s in %s %s", r.CapacityType, r.InstanceType, r.Zone, r.FaultDomain), " ")
+}
+
+// NodeSizes returns the sizes in which the claims were launched.
+func NodeSizes(claims []*karpv1.NodeClaim) []instancetype.NodeSize {
+	return lo.FilterMap(claims, func(claim *karpv1.NodeClaim, _ int) (instancetype.NodeSize, bool) {
+		if record, ok := RecordOf(claim); ok {
+			return record.NodeSize(), true
+		}
+		name := claim.Labels[corev1.LabelInstanceTypeStable]
+		return instancetype.NodeSize{InstanceType: name}, name != ""
+	})
 }
