@@ -68,14 +68,17 @@ func TestBillIsThatOfTheNodeWhichIsThenLaunched(t *testing.T) {
 	}
 }
 
-func TestPodsThatFitOnAnotherNodeCostNothing(t *testing.T) {
+func TestTighterPackingIsNotCountedAsAnEffectOfTheEdit(t *testing.T) {
 	f := withPool(t, onShape(e4))
 	stays := f.addNode("web", "5", map[string]string{corev1.LabelTopologyZone: "PHX-AD-1"})
 	f.apply(pool{name: "old", requirements: []string{onDemand}})
 	goes := f.addNode("old", "100m", nil)
 	report := f.plan(pool{name: "old", labels: "a: b", requirements: []string{onDemand}, spec: []string{"weight: 5"}}.manifest())
 	f.wantNodes(report, "Replace[spec.template.metadata.labels.a]")
-	f.wantBill(report, priceOf(stays)+priceOf(goes), priceOf(stays))
+	f.wantBill(report, priceOf(stays)+priceOf(goes), priceOf(stays)+priceOf(goes))
+	if len(report.NewNodes) > 0 || !strings.Contains(fmt.Sprint(report.Notes), fmt.Sprintf("by -%.4f even without the edit", priceOf(goes))) {
+		t.Errorf("got %+v", report)
+	}
 }
 
 func TestNodeIsBlockedAndStillBilledIfItsPodHasNowhereToGo(t *testing.T) {

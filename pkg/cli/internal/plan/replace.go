@@ -6,17 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
-
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/fleet"
 )
 
 // replace completes a report that has its drifted nodes, by moving their pods.
@@ -72,8 +68,7 @@ func (p *planner) replace(ctx context.Context, r *Report) error {
 			return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 		})
 		r.NewNodes, r.Notes = append(r.NewNodes, s.launched...), append(r.Notes, notes...)
-		p.bill(r, going, surplus)
-		return nil
+		return p.bill(ctx, r, going, moving, surplus)
 	}
 }
 
@@ -126,23 +121,3 @@ func (s *simulation) fillStaticPools(ctx context.Context) (surplus map[string]in
 
 // mostStaticNodes is the most nodes that Kubernetes supports in a cluster.
 const mostStaticNodes = 5000
-
-func (p *planner) bill(r *Report, going map[string]bool, surplus map[string]int) {
-	nodesOf := func(claims []*karpv1.NodeClaim) []fleet.Node { return fleet.NodesOf(lo.FromSlicePtr(claims), nil) }
-	total := func(nodes []fleet.Node) float64 {
-		return lo.SumBy(nodes, func(n fleet.Node) float64 { return lo.FromPtr(n.Price) })
-	}
-	claims := p.live.staying()
-	now, kept := nodesOf(claims), nodesOf(lo.Reject(claims, func(c *karpv1.NodeClaim, _ int) bool { return going[c.Name] }))
-	after := lo.SumBy(r.NewNodes, func(n NewNode) float64 { return lo.FromPtr(n.HourlyPrice) })
-	for pool, nodes := range lo.GroupBy(kept, func(n fleet.Node) string { return n.NodePool }) {
-		after += total(nodes) * (1 - float64(surplus[pool])/float64(len(nodes)))
-	}
-	r.HourlyBill = &Bill{Before: rounded(total(now)), After: rounded(after), Change: rounded(rounded(after) - rounded(total(now)))}
-	if lo.SomeBy(now, func(n fleet.Node) bool { return n.Price == nil }) || lo.SomeBy(r.NewNodes, func(n NewNode) bool { return n.HourlyPrice == nil }) {
-		r.Notes = append(r.Notes, "The bill leaves out nodes whose shape has no known price.")
-	}
-}
-
-// rounded hides the error of adding up prices.
-func rounded(usd float64) float64 { return math.Round(usd*1e6) / 1e6 }
