@@ -38,6 +38,8 @@ type cloudInit struct {
 	kubeletArgs           []string
 	// joined says that a part which runs the installer has been read.
 	joined bool
+	// runs counts the commands that run the installer.
+	runs int
 }
 
 func readCloudInit(at value) cloudInit {
@@ -120,9 +122,11 @@ func commandLine(entry *yaml.Node) string {
 		return entry.Value
 	}
 	words := lo.Map(entry.Content, func(word *yaml.Node, _ int) string {
-		// It fails only for a control character, which the installer's arguments do not have.
-		quoted, _ := syntax.Quote(word.Value, syntax.LangPOSIX)
-		return quoted
+		if quoted, err := syntax.Quote(word.Value, syntax.LangPOSIX); err == nil {
+			return quoted
+		}
+		// Quote refuses line breaks and tabs, which single quotes keep.
+		return "'" + strings.ReplaceAll(word.Value, "'", `'\''`) + "'"
 	})
 	if len(words) == 3 && words[1] == "-c" && slices.Contains(shells, words[0]) && namesInstaller.MatchString(words[2]) {
 		return entry.Content[2].Value

@@ -51,6 +51,7 @@ func TestTaintsAreFoundHoweverCloudInitPassesThem(t *testing.T) {
 		"variables":            shebang + "T=a=b\nexport ARGS=\"--register-with-taints=${T}:NoSchedule\"\nS=/var/run/oke-init.sh\n" + fetch + "chmod +x $S && $S --kubelet-extra-args \"$ARGS\"",
 		"beside a comment":     shebang + fetch + "# " + strings.Replace(tainted, "a=b", "c=d", 1) + tainted,
 		"runcmd":               "#cloud-config\nruncmd:\n- " + fetch + "- [bash, /var/run/oke-init.sh, --kubelet-extra-args, '--register-with-taints=a=b:NoSchedule --v=2']\n",
+		"lines in runcmd":      "#cloud-config\nruncmd:\n- - bash\n  - -c\n  - |\n    " + fetch + "    " + tainted,
 		"Ubuntu":               "#cloud-config\nruncmd:\n- oke bootstrap --ca x --kubelet-extra-args '--register-with-taints=a=b:NoSchedule'\n",
 		"a part in base64":     multipartOf("Content-Transfer-Encoding: base64\r\n\r\n" + base64.StdEncoding.EncodeToString([]byte(shebang+fetch+tainted))),
 	} {
@@ -91,6 +92,31 @@ func TestOtherPartsOfCloudInitAreKept(t *testing.T) {
 	}
 }
 
+func TestWordsOfRuncmdStayAsTheyWere(t *testing.T) {
+	got := mustImport(t, withUserData("#cloud-config\nruncmd:\n- oke bootstrap\n- [printf, \"it's\\t$a\\nb\", '']\n"))
+	if want := "#!/bin/sh\nprintf 'it'\\''s\t$a\nb' ''\n"; got.classes[0].Spec.PostJoinScript != want {
+		t.Errorf("want %q, got %q", want, got.classes[0].Spec.PostJoinScript)
+	}
+}
+
+func TestAnAssignmentThatRunsACommandIsKept(t *testing.T) {
+	const before, after = shebang + "ID=$(register)\n", "DONE=$(report)\n"
+	if got := mustImport(t, withUserData(before+install)).classes[0].Spec.UserData; got != before {
+		t.Errorf("got the userData %q", got)
+	}
+	if got := mustImport(t, withUserData(shebang+install+"\n"+after)).classes[0].Spec.PostJoinScript; got != shebang+after {
+		t.Errorf("got the postJoinScript %q", got)
+	}
+}
+
+func TestWhatThePostJoinScriptLacksOrRepeatsIsNamed(t *testing.T) {
+	for _, line := range []string{"if true; then DIR=/data; fi", "cd /data", ". /etc/env", "read -r DIR </etc/dir", "DIR=$(mktemp -d)"} {
+		if notes := mustImport(t, withUserData(shebang+line+"\n"+install+"\nls $DIR\n")).notes; !strings.Contains(notes, "depends on line 2") {
+			t.Errorf("%s: got %q", line, notes)
+		}
+	}
+}
+
 func TestWhatCloudInitLosesIsNamedAndNeverQuoted(t *testing.T) {
 	for userData, want := range map[string]string{
 		shebang + install + ` --kubelet-extra-args "--register-with-taints=$(cat SECRET)"`:                   "--register-with-taints is worked out on the node",
@@ -102,6 +128,9 @@ func TestWhatCloudInitLosesIsNamedAndNeverQuoted(t *testing.T) {
 		shebang + install + " $SECRET":                                                                       "an argument of OKE's installer on line 2",
 		shebang + "KUBELET_EXTRA_ARGS=SECRET " + install:                                                     "the variables that line 2",
 		shebang + fetch + "sed -i s/a/SECRET/ /var/run/oke-init.sh\n" + install:                              "the command on line 3",
+		shebang + "echo SECRET >/etc/token && " + install:                                                    "the command on line 2",
+		shebang + "curl -o /usr/bin/tool SECRET && " + install:                                               "the command on line 2",
+		shebang + "case $1 in SECRET) " + tainted + ";; *) " + install + ";; esac":                           "more than once",
 		shebang + "join() {\n" + install + "\n}\necho SECRET\njoin":                                          "in a function",
 		shebang + fetch + `bash -c "/var/run/oke-init.sh SECRET"`:                                            "no command is seen to run it",
 		shebang + install + ` "SECRET`:                                                                       "cannot be read as a shell script",

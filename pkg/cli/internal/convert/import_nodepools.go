@@ -19,7 +19,10 @@ import (
 
 // importPool returns the manifests for one managed node pool.
 func importPool(v value, taken names) ([][]byte, error) {
-	v.skip("id", "cluster-id", "lifecycle-state", "lifecycle-details")
+	v.skip("id", "cluster-id", "lifecycle-details")
+	if state := v.get("lifecycle-state"); strings.EqualFold(state.text(), "DELETED") {
+		state.note("this pool has been deleted: unless you want it back, name the others by their OCIDs")
+	}
 	spec, template := importClass(v), &nodeTemplate{labels: map[string]string{}}
 	for _, label := range v.get("initial-node-labels").items() {
 		template.addLabel(label, label.need("key").text(), label.get("value").text())

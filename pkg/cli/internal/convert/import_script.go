@@ -16,8 +16,10 @@ var (
 	shells = []string{"bash", "sh"}
 	// wrappers run the program that they are given.
 	wrappers = append([]string{"sudo", "exec", "env"}, shells...)
-	// helpers only fetch the installer, or report on it.
-	helpers = []string{"curl", "wget", "base64", "chmod", "tee", "echo", "exit"}
+	// helpers only fetch the installer, or report on it, if their pipeline names it.
+	helpers = []string{"curl", "wget", "base64", "chmod", "tee", "echo"}
+	// changeTheShell are the commands whose effect later ones may rely on, and that are not repeated after the join.
+	changeTheShell = []string{"cd", "pushd", "source", ".", "eval", "read", "umask"}
 	// suppliedByProvider are the installer's options that name the cluster.
 	suppliedByProvider = []string{"--apiserver-endpoint", "--apiserver-host", "--kubelet-ca-cert", "--ca"}
 
@@ -61,6 +63,9 @@ func (c *cloudInit) readScript(part bootstrap.Part) string {
 	}
 	if rest := printScript(interpreter, append(lo.Filter(before, func(s *syntax.Stmt, _ int) bool { return onlyDefines(s) }), after...)); len(after) > 0 && c.afterJoin == "" {
 		c.afterJoin = rest
+		if s, found := lo.Find(before, leavesState); found {
+			c.note(part, "check whether the postJoinScript depends on line %d or the like: it has a shell of its own, which repeats only the plain definitions, and any commands in them", s.Pos().Line())
+		}
 	} else if len(after) > 0 {
 		c.note(part, "what follows OKE's installer is not carried over, since an earlier part has become the postJoinScript")
 	}
@@ -70,8 +75,17 @@ func (c *cloudInit) readScript(part bootstrap.Part) string {
 // readCommands takes the arguments of the installer wherever a statement runs it. It also reports whether the statement
 // runs more than the installer and its helpers.
 func (c *cloudInit) readCommands(part bootstrap.Part, statement *syntax.Stmt, known variables) (installs, others bool) {
+	var pipeline *syntax.Stmt
+	var aboutInstaller bool
 	syntax.Walk(statement, func(node syntax.Node) bool {
-		call, isCall := node.(*syntax.CallExpr)
+		s, isStatement := node.(*syntax.Stmt)
+		if !isStatement {
+			return true
+		}
+		call, isCall := s.Cmd.(*syntax.CallExpr)
+		if (isCall || isPipe(s)) && (pipeline == nil || s.Pos().After(pipeline.End())) {
+			pipeline, aboutInstaller = s, known.namesInstaller(s)
+		}
 		if !isCall {
 			return true
 		}
@@ -85,7 +99,8 @@ func (c *cloudInit) readCommands(part bootstrap.Part, statement *syntax.Stmt, kn
 		case program == "oke" && slices.Index(words, "bootstrap") == 1:
 			installs = true
 			c.readInstallerArgs(part, words[2:], call)
-		case len(words) > 0 && !slices.Contains(helpers, program):
+		case len(words) == 0, program == "exit", program == "echo" && len(s.Redirs) == 0, aboutInstaller && slices.Contains(helpers, program):
+		default:
 			others = true
 		}
 		return true
@@ -93,7 +108,15 @@ func (c *cloudInit) readCommands(part bootstrap.Part, statement *syntax.Stmt, kn
 	return installs, others
 }
 
+func isPipe(statement *syntax.Stmt) bool {
+	binary, ok := statement.Cmd.(*syntax.BinaryCmd)
+	return ok && (binary.Op == syntax.Pipe || binary.Op == syntax.PipeAll)
+}
+
 func (c *cloudInit) readInstallerArgs(part bootstrap.Part, args []string, call *syntax.CallExpr) {
+	if c.runs++; c.runs == 2 {
+		c.note(part, "OKE's installer is run more than once, and every node now gets the taints and kubelet flags of all the runs")
+	}
 	if len(call.Assigns) > 0 {
 		c.note(part, "the variables that line %d gives OKE's installer are not carried over: add any taints or kubelet flags in them by hand", call.Pos().Line())
 	}
@@ -130,9 +153,37 @@ func onlyDefines(statement *syntax.Stmt) bool {
 	}
 }
 
+// definesByRunning reports whether a definition runs a command, as A=$(command) does.
+func definesByRunning(statement *syntax.Stmt) (runs bool) {
+	syntax.Walk(statement, func(node syntax.Node) bool {
+		_, isCommand := node.(*syntax.CmdSubst)
+		_, isFunction := node.(*syntax.FuncDecl)
+		runs = runs || isCommand
+		return !isFunction
+	})
+	return runs
+}
+
+// leavesState reports whether a statement changes its shell in a way that repeating the definitions does not safely restore.
+func leavesState(statement *syntax.Stmt) (leaves bool) {
+	if onlyDefines(statement) {
+		return definesByRunning(statement)
+	}
+	syntax.Walk(statement, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.DeclClause, *syntax.FuncDecl:
+			leaves = true
+		case *syntax.CallExpr:
+			leaves = leaves || len(node.Args) == 0 || slices.Contains(changeTheShell, node.Args[0].Lit())
+		}
+		return !leaves
+	})
+	return leaves
+}
+
 // printScript returns "" for a script that would do nothing.
 func printScript(interpreter string, statements []*syntax.Stmt) string {
-	if lo.EveryBy(statements, onlyDefines) {
+	if lo.EveryBy(statements, onlyDefines) && !slices.ContainsFunc(statements, definesByRunning) {
 		return ""
 	}
 	return interpreter + "\n" + source(&syntax.File{Stmts: statements}, syntax.Indent(2))

@@ -236,3 +236,9 @@ func TestListSaysWhatItLacks(t *testing.T) {
 		t.Errorf("got %s", notes)
 	}
 }
+
+func TestADeletedPoolInAFileIsPointedOut(t *testing.T) {
+	if notes := mustImport(t, managedPool("lifecycle-state: DELETED")).notes; !strings.Contains(notes, "has been deleted") {
+		t.Errorf("got %q", notes)
+	}
+}
