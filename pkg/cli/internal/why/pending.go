@@ -93,6 +93,10 @@ func (p pendingPod) notProvisioned() (clause, bool) {
 			so("Give the DaemonSet a priorityClassName, so that it can displace other pods."), true
 	case podutils.IsPreempting(p.Pod):
 		return because(NotForKarpenter, "pods of a lower priority are being stopped to make room for it on node %s", p.Status.NominatedNodeName).so("Wait for those to stop."), true
+	case slices.ContainsFunc(podrules.RequiredTerms(p.Spec.Affinity), func(t corev1.NodeSelectorTerm) bool { return t.MatchFields != nil }):
+		return because(NotForKarpenter, "its node affinity has matchFields, and Karpenter launches no node for such a pod").so("Make room on the node that it names, or select by labels."), true
+	case podutils.HasDRARequirements(p.Pod):
+		return because(NotForKarpenter, "it has resourceClaims, and Karpenter launches no node for such a pod").so("Add a node that has the devices, as with a static NodePool."), true
 	case p.volumes.err != nil:
 		return because(VolumeNotReady, "one of its volumes cannot be used (%v)", p.volumes.err).so("Create or repair the PersistentVolumeClaim: `kubectl -n %s describe pvc`", p.Namespace), true
 	case !podutils.FailedToSchedule(p.Pod):

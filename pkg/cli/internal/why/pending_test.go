@@ -103,6 +103,12 @@ func TestAPendingPodGetsTheCauseOfTheNodePoolThatItIsMeantFor(t *testing.T) {
 				NodeSelectorTerms: []corev1.NodeSelectorTerm{term("nowhere"), term("PHX-AD-1")},
 			}}}
 		}, NotKnown, nil},
+		"an affinity for a node's name": {func(p *pendingPod) {
+			p.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+				NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{{Key: "metadata.name", Operator: corev1.NodeSelectorOpIn, Values: []string{"gone"}}}}},
+			}}}
+		}, NotForKarpenter, []string{"matchFields"}},
+		"a resource claim": {func(p *pendingPod) { p.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}} }, NotForKarpenter, []string{"resourceClaims"}},
 		"another provider's label": {func(p *pendingPod) {
 			p.Spec.NodeSelector = map[string]string{"oci.oraclecloud.com/instance-shape": e4}
 		}, NodeSelector, []string{"use " + v1alpha1.LabelInstanceShape}},
