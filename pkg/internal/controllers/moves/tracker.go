@@ -101,11 +101,15 @@ func (t *tracker) claimChanged(claim *karpv1.NodeClaim) {
 func (t *tracker) claimGone(claim *karpv1.NodeClaim) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	maps.DeleteFunc(t.nodes, func(_ string, n leavingNode) bool { return !n.gone.IsZero() && t.clock.Since(n.gone) > nodeRemembered })
+	maps.DeleteFunc(t.nodes, func(_ string, n leavingNode) bool { return t.wentLongAgo(n) })
 	if n, known := t.nodes[claim.Status.NodeName]; known && n.claim == claim.UID {
 		n.gone = t.clock.Now()
 		t.nodes[claim.Status.NodeName] = n
 	}
+}
+
+func (t *tracker) wentLongAgo(n leavingNode) bool {
+	return !n.gone.IsZero() && t.clock.Since(n.gone) > nodeRemembered
 }
 
 func (t *tracker) podAdded(pod *corev1.Pod) {
@@ -159,6 +163,10 @@ func (t *tracker) depart(pod *corev1.Pod) {
 	o, owned := ownerOf(pod)
 	if !owned || podutils.IsTerminal(pod) {
 		return
+	}
+	// A node that has no claim may have taken the name.
+	if t.wentLongAgo(t.nodes[pod.Spec.NodeName]) {
+		delete(t.nodes, pod.Spec.NodeName)
 	}
 	if reason := cmp.Or(t.nodes[pod.Spec.NodeName].reason, t.causeOfRoute(pod.UID)); reason != "" {
 		t.left[pod.UID] = &departure{owner: o, Move: Move{Pod: pod.Name, Node: pod.Spec.NodeName, Time: t.clock.Now().UTC().Truncate(time.Second), Reason: reason}}

@@ -119,3 +119,13 @@ func TestPodsThatOutliveTheirClaimAreExplainedUntilItsAddressIsReused(t *testing
 	s.evict(s.pod("ReplicaSet", "rolled", "10.0.10.7"))
 	s.wantNext("ReplicaSet", "b", "", "")
 }
+
+func TestANodeThatWentLongAgoExplainsNothingOnAManagedNodeWithItsAddress(t *testing.T) {
+	s := newStory(t)
+	claim := evacuated("Underutilized")
+	s.claimChanged(claim)
+	s.claimGone(claim)
+	s.time.Step(2 * nodeRemembered)
+	s.evict(s.pod("ReplicaSet", "rolled", "old"))
+	s.wantNext("ReplicaSet", "a", "", "")
+}
