@@ -71,6 +71,8 @@ type Timing struct {
 	EmptyFor                time.Duration
 	ExpiryLead              time.Duration
 	PodReadyTimeout         time.Duration
+	EvictionMargin          time.Duration
+	DisruptionInterval      time.Duration
 	RestAfterMove           time.Duration
 	RepairAfter             time.Duration
 	PriceRefreshInterval    time.Duration
@@ -126,6 +128,8 @@ func (s *Settings) Declared() []Setting {
 		{"empty-for", "settings.timing.emptyFor", "30s", duration(&t.EmptyFor), "How long a node that the provider cordoned must be empty before it goes."},
 		{"expiry-lead", "settings.timing.expiryLead", "6h", duration(&t.ExpiryLead), "How long before it expires a DrainGroup's member joins the queue; at most a quarter of its lifetime."},
 		{"pod-ready-timeout", "settings.timing.podReadyTimeout", "10m", duration(&t.PodReadyTimeout), "How long the successor of a moved pod may take to become Ready. Then a surge ends, and a DrainGroup counts a failure."},
+		{"eviction-margin", "settings.timing.evictionMargin", "3s", duration(&t.EvictionMargin), "How long before its grace period must begin that a pod is forced off a node with a deadline. Raise it if evictions are slow."},
+		{"disruption-interval", "settings.timing.disruptionInterval", "10s", duration(&t.DisruptionInterval), "How often nodes are considered for consolidation and for replacement after drift. An empty node goes if it is still empty one and a half times this later."},
 		{"rest-after-move", "settings.timing.restAfterMove", "15m", duration(&t.RestAfterMove), "How long consolidation leaves a pod alone after it has moved it. It waits at most a third of this for a busy NodePool to settle."},
 		{"repair-after", "settings.timing.repairAfter", "10m", duration(&t.RepairAfter), "How long a node may be unhealthy before it is repaired. It needs the NodeRepair feature gate."},
 		{"price-refresh-interval", "settings.timing.priceRefreshInterval", "12h", duration(&t.PriceRefreshInterval), "How often the price list is read."},

@@ -10,7 +10,9 @@ CLUSTER_ENDPOINT: settings.clusterEndpoint
 CLUSTER_ID: settings.clusterID
 CLUSTER_IP_FAMILIES: settings.clusterIPFamilies
 COMPARTMENT_ID: settings.compartmentID
+DISRUPTION_INTERVAL: settings.timing.disruptionInterval
 EMPTY_FOR: settings.timing.emptyFor
+EVICTION_MARGIN: settings.timing.evictionMargin
 EXPIRY_LEAD: settings.timing.expiryLead
 JOIN_TIMEOUT: settings.timing.joinTimeout
 KUBERNETES_VERSION: settings.kubernetesVersion

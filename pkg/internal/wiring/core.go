@@ -2,6 +2,7 @@ package wiring
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -43,8 +44,8 @@ func (p *Parts) Controllers(ctx context.Context, core *coreoperator.Operator, pr
 	}
 	cluster := state.NewCluster(core.Clock, core.GetClient(), overlaid, state.WithRepairPolicyMatcher(matcher))
 	overlaid = overlay.Decorate(spread.WithinLimits{CloudProvider: measured, Kube: core.GetClient(), Cluster: cluster}, core.GetClient(), core.InstanceTypeStore)
-	handover := drain.Handover{Kube: core.GetClient(), Clock: core.Clock}
-	kube := coreadapter.WithDrainer{Client: schedulingClient(core.GetClient(), overlaid, cluster), Drainer: handover}
+	handover := drain.Handover{Kube: core.GetClient(), Clock: core.Clock, EvictionMargin: p.Timing.EvictionMargin}
+	kube := coreadapter.WithDrainer{Client: SchedulingClient(core.GetClient(), overlaid, cluster), Drainer: handover}
 	all, err := Disruption{
 		Operator: core, Provider: overlaid, Cluster: cluster, OCI: p.Cloud, Compartments: p.Inventory.Compartments, Timing: p.Timing, Surge: p.Surge,
 		Resizer: placement.Resizer{Chooser: p.Chooser, Classes: p.Classes}, Unavailable: p.Unavailable,
@@ -53,7 +54,10 @@ func (p *Parts) Controllers(ctx context.Context, core *coreoperator.Operator, pr
 			controllers.WithRegistrationHook(node.RegistrationHook{Controller: p.NewNodeController()})),
 	)
 	if err == nil {
-		err = coreadapter.Controllers(all).HoldTermination(core.GetClient(), overlaid, handover)
+		err = errors.Join(
+			coreadapter.Controllers(all).HoldTermination(core.GetClient(), overlaid, handover),
+			coreadapter.Controllers(all).PaceDisruption(coreadapter.Pace(p.Timing.DisruptionInterval)),
+		)
 	}
 	if err != nil {
 		return nil, err
@@ -66,8 +70,8 @@ func (p *Parts) Controllers(ctx context.Context, core *coreoperator.Operator, pr
 	return lo.Map(all, func(c controller.Controller, _ int) controller.Controller { return coreadapter.WithContext(c, edit) }), nil
 }
 
-// schedulingClient returns the client through which the provider steers core's scheduler.
-func schedulingClient(kube client.Client, provider corecloudprovider.CloudProvider, cluster *state.Cluster) client.Client {
+// SchedulingClient returns the client through which the provider steers core's scheduler.
+func SchedulingClient(kube client.Client, provider corecloudprovider.CloudProvider, cluster *state.Cluster) client.Client {
 	yielding := spread.Yielding{Kube: kube, Provider: provider, Cluster: cluster, Consolidating: placement.MovesByChoice}
 	kube = coreadapter.WithoutSelectors{Client: newShortlistingClient(kube, provider), Hides: yielding.Exempts}
 	return &coreadapter.KeepingPlans{Client: kube, Cluster: cluster}

@@ -78,7 +78,7 @@ func newMover(ctx context.Context, d Disruption, all []controller.Controller) (*
 	}
 	core := drain.Core{Simulator: coreadapter.Simulator{
 		Kube: d.Operator.GetClient(), Cluster: d.Cluster, Provisioner: provisioner, Recorder: d.Operator.EventRecorder, Clock: d.Operator.Clock,
-	}, Live: d.Operator.GetAPIReader(), Surge: d.Surge, PodReadyTimeout: d.Timing.PodReadyTimeout}
+	}, Live: d.Operator.GetAPIReader(), Surge: d.Surge, PodReadyTimeout: d.Timing.PodReadyTimeout, EvictionMargin: d.Timing.EvictionMargin}
 	if options.FromContext(ctx).FeatureGates.StaticCapacity {
 		refill, err := coreadapter.Find[*staticprovisioning.Controller](all)
 		patient := &static.Controller{Core: refill, Provider: d.Provider, Nodes: d.Cluster.NodePoolState, Recorder: core.Recorder, Clock: core.Clock}
@@ -115,7 +115,7 @@ func swapDisruption(ctx context.Context, d Disruption, all []controller.Controll
 		Method:  disruption.NewSingleNodeConsolidation(disruption.MakeConsolidation(clock, d.Cluster, kube, provisioner, provider, recorder, queue)),
 		Wrapper: wrapper, Mover: mover, Provider: provider, Resizer: d.Resizer, Unavailable: d.Unavailable, Started: clock.Now(),
 	}
-	wrapped, err := wrapper.Wrap(disruption.NewMethods(ctx, clock, d.Cluster, kube, provisioner, provider, recorder, queue), planner)
+	wrapped, err := wrapper.Wrap(disruption.NewMethods(ctx, coreadapter.Pace(d.Timing.DisruptionInterval).Clock(clock), d.Cluster, kube, provisioner, provider, recorder, queue), planner)
 	if err != nil {
 		return err
 	}

@@ -2,5 +2,4 @@ package wiring
 
 var (
 	NewShortlistingClient = newShortlistingClient
-	SchedulingClient      = schedulingClient
 )

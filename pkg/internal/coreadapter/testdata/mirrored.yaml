@@ -4,9 +4,9 @@
   ours: Controllers, which rebuilds the holders of the cost tracker
   digest: sha256-2487bfe7f585
 - file: controllers/disruption/controller.go
-  names: [NewMethods, Reconcile, disrupt]
-  ours: KindOf, and that the wrappers of the methods need no lock
-  digest: sha256-0e32c0dba813
+  names: [pollingPeriod, Register, NewMethods, Reconcile, disrupt]
+  ours: Pace, KindOf, and that the wrappers of the methods need no lock
+  digest: sha256-4e47a4347cfe
 - file: controllers/disruption/types.go
   names: [NewCandidate]
   ours: the planner, which asks for candidates as repair does and checks the rest itself

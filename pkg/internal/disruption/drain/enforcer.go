@@ -41,7 +41,7 @@ func (e *Enforcer) Round(ctx context.Context) error {
 		return &source{Record: record, claim: claim}, evacuating && !record.Deadline.IsZero()
 	})
 	errs := loop.InParallel(ctx, callTimeout, sources, func(ctx context.Context, s *source) error {
-		node, busy, err := s.inspect(ctx, e.Kube, e.Clock)
+		node, busy, err := s.inspect(ctx, e.Kube, e.Clock, e.EvictionMargin)
 		if busy {
 			err = e.taint(ctx, s, node)
 		}

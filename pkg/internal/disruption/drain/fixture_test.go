@@ -97,7 +97,7 @@ func newFixture(t *testing.T) *fixture {
 			Kube: kube, Cluster: cluster, Recorder: recorder, Clock: f.clock,
 			Provisioner: provisioning.NewProvisioner(kube, recorder, oneType{asked: &f.onSimulation}, cluster, f.clock, nil, nil),
 		},
-		Live: kube, Surge: true, PodReadyTimeout: 10 * time.Minute,
+		Live: kube, Surge: true, PodReadyTimeout: 10 * time.Minute, EvictionMargin: 3 * time.Second,
 	})
 	f.enforcer, f.releases = NewEnforcer(f.Core), NewReleases(f.Core)
 	nodePool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "default"}}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,8 +18,9 @@ import (
 // Handover decides which of core's removals the Mover carries out. It implements coreadapter.Drainer.
 type Handover struct {
 	// Kube reads from the informers' cache.
-	Kube  client.Client
-	Clock clock.Clock
+	Kube           client.Client
+	Clock          clock.Clock
+	EvictionMargin time.Duration
 }
 
 // TakeOver turns core's deletion of a drifted claim into an evacuation that can be cancelled. Any other
@@ -40,7 +42,7 @@ func (h Handover) TakeOver(ctx context.Context, chosen *karpv1.NodeClaim) (bool,
 	}
 	record := Record{Reason: disruptionReason(claim), Since: h.Clock.Now(), ByCore: true}
 	s := &source{Record: record, claim: claim}
-	node, busy, err := s.inspect(ctx, h.Kube, h.Clock)
+	node, busy, err := s.inspect(ctx, h.Kube, h.Clock, h.EvictionMargin)
 	if !busy || isBroken(claim, node) {
 		return false, err
 	}
@@ -62,6 +64,6 @@ func (h Handover) Holds(ctx context.Context, node *corev1.Node) (bool, error) {
 	if !evacuating {
 		return false, nil
 	}
-	_, busy, err := (&source{Record: record, claim: claim}).inspect(ctx, h.Kube, h.Clock)
+	_, busy, err := (&source{Record: record, claim: claim}).inspect(ctx, h.Kube, h.Clock, h.EvictionMargin)
 	return busy, err
 }

@@ -38,6 +38,9 @@ type Core struct {
 	// long it may then take to become Ready.
 	Surge           bool
 	PodReadyTimeout time.Duration
+	// EvictionMargin is how long before its grace period must begin that a pod is forced off. It covers the pause
+	// between two rounds and the call itself.
+	EvictionMargin time.Duration
 }
 
 // Mover carries out all of the cluster's evacuations together, since a workload's pods may be on several of the

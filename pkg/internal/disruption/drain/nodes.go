@@ -65,7 +65,7 @@ func (e *Mover) trackSources(claims []*karpv1.NodeClaim) {
 }
 
 func (e *Mover) tend(ctx context.Context, s *source, claims []*karpv1.NodeClaim) error {
-	node, busy, err := s.inspect(ctx, e.Kube, e.Clock)
+	node, busy, err := s.inspect(ctx, e.Kube, e.Clock, e.EvictionMargin)
 	if err != nil {
 		return err
 	}

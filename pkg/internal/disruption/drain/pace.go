@@ -9,9 +9,6 @@ import (
 )
 
 const (
-	// margin is how long before its grace period must begin that a pod is forced off. It covers the pause between two
-	// rounds and the call itself.
-	margin = 3 * time.Second
 	// handover is allowed for each wave of evictions beyond the pods' own start: for the owner to make the new pods,
 	// and for the scheduler to place them.
 	handover = 2 * time.Second
@@ -25,7 +22,7 @@ func gracePeriod(pod *corev1.Pod) time.Duration {
 
 // EvictBy is the latest that a pod can be deleted and still have its grace period before the deadline.
 func EvictBy(pod *corev1.Pod, deadline time.Time) time.Time {
-	return deadline.Add(-gracePeriod(pod) - margin)
+	return deadline.Add(-gracePeriod(pod))
 }
 
 // pace decides how fast the serving pods of one workload are evicted.

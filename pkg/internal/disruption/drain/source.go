@@ -98,13 +98,13 @@ func (s *source) explain(err error) error {
 
 // inspect reads the source's node and pods, and sets its moves. It reports whether the node is still busy with them,
 // or can be left to core. The node is nil if there is none.
-func (s *source) inspect(ctx context.Context, kube client.Client, clk clock.Clock) (node *corev1.Node, busy bool, err error) {
+func (s *source) inspect(ctx context.Context, kube client.Client, clk clock.Clock, margin time.Duration) (node *corev1.Node, busy bool, err error) {
 	node, pods, err := podsOn(ctx, kube, s.claim)
 	pastDeadline := !s.Deadline.IsZero() && !clk.Now().Before(s.Deadline)
 	if err != nil || node == nil || s.mustFinish() && (pastDeadline || isBroken(s.claim, node)) {
 		return node, false, err
 	}
-	s.moves = lo.FilterMap(pods, func(pod *corev1.Pod, _ int) (move, bool) { return s.moveOf(pod, clk) })
+	s.moves = lo.FilterMap(pods, func(pod *corev1.Pod, _ int) (move, bool) { return s.moveOf(pod, clk, margin) })
 	// As in core's drain, pods such as the cluster's DNS go once the others have stopped.
 	if !s.announced() && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return goesBeforeCritical(pod, clk) }) {
 		for i, m := range s.moves {
@@ -134,13 +134,13 @@ func isBroken(claim *karpv1.NodeClaim, node *corev1.Node) bool {
 }
 
 // moveOf reports false for a pod that need not leave the node.
-func (s *source) moveOf(pod *corev1.Pod, clk clock.Clock) (move, bool) {
+func (s *source) moveOf(pod *corev1.Pod, clk clock.Clock, margin time.Duration) (move, bool) {
 	if !podutils.IsActive(pod) || !podutils.IsReschedulable(pod) && !isReleased(pod) {
 		return move{}, false
 	}
 	m := move{pod: pod, source: s, stays: podutils.IsDoNotDisruptActive(pod, clk, nil) || s.announced() && RunsOnce(pod)}
 	if !s.Deadline.IsZero() {
-		m.evictBy = lo.Earliest(lo.Latest(EvictBy(pod, s.Deadline), s.ForceFrom), s.Deadline.Add(-margin))
+		m.evictBy = lo.Earliest(lo.Latest(EvictBy(pod, s.Deadline).Add(-margin), s.ForceFrom), s.Deadline.Add(-margin))
 	}
 	// The successor of a pod that tolerates the taint could land on this very node. So such a pod goes only at an
 	// announced eviction deadline, and a successor that lands here ends with the node.

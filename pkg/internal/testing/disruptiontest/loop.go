@@ -156,14 +156,15 @@ func New(t *testing.T) *Loop {
 		CPURequests: 1000, IgnoreDRARequests: true, MinValuesPolicy: options.MinValuesPolicyStrict,
 		FeatureGates: options.FeatureGates{NodeRepair: true, StaticCapacity: true, NodeOverlay: true, PodDeletionCostManagement: true},
 	})
-	l.Kube = fake.NewClientBuilder().
-		WithObjectTracker(clienttesting.NewObjectTracker(scheme.Scheme, serializer.NewCodecFactory(scheme.Scheme).UniversalDecoder())).
+	tracker := clienttesting.NewObjectTracker(scheme.Scheme, serializer.NewCodecFactory(scheme.Scheme).UniversalDecoder())
+	l.Kube = fake.NewClientBuilder().WithObjectTracker(tracker).
 		WithStatusSubresource(&karpv1.NodeClaim{}, &v1alpha1.DrainGroup{}).
-		WithIndex(&corev1.Pod{}, "spec.nodeName", func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }).
-		WithIndex(&corev1.Pod{}, drain.ReleasedIndex, drain.IndexReleased).
 		WithInterceptorFuncs(interceptor.Funcs{List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, opts ...client.ListOption) error {
 			if _, ok := list.(*v1alpha1.DrainGroupList); ok && l.GroupsErr != nil {
 				return l.GroupsErr
+			}
+			if pods, ok := list.(*corev1.PodList); ok {
+				return listPods(tracker, pods, new(client.ListOptions).ApplyOptions(opts))
 			}
 			return c.List(ctx, list, opts...)
 		}}).Build()
@@ -178,7 +179,7 @@ func New(t *testing.T) *Loop {
 	// Core registers metrics each time that it builds its controllers.
 	defer func(registry crmetrics.RegistererGatherer) { crmetrics.Registry = registry }(crmetrics.Registry)
 	crmetrics.Registry = prometheus.NewRegistry()
-	l.Core = corecontrollers.NewControllers(l.Ctx, m, l.Clock, l.Kube, op.EventRecorder, l.Provider, l.Provider, cluster, nodeoverlay.NewInstanceTypeStore(), prediction.NewStore())
+	l.Core = corecontrollers.NewControllers(l.Ctx, m, l.Clock, wiring.SchedulingClient(l.Kube, l.Provider, cluster), op.EventRecorder, l.Provider, l.Provider, cluster, nodeoverlay.NewInstanceTypeStore(), prediction.NewStore())
 	l.All = lo.Must(l.Deps.Controllers(l.Ctx, l.Core))
 	return l
 }
