@@ -43,6 +43,7 @@ type activePlan struct {
 // step is what a plan does to one node.
 type step struct {
 	node           string
+	turn           int
 	routes         []drain.Route
 	empties, begun bool
 }
@@ -58,8 +59,9 @@ func (p *Planner) start(ctx context.Context, f *fleet, plan *plan) error {
 		aim: plan.aim, purpose: plan.purpose, unavailable: p.Unavailable.View(), progressed: p.Clock.Now(),
 		workloads: sets.New[types.UID](), known: sets.New[types.UID](),
 	}
-	for _, pods := range lo.PartitionBy(plan.moving(), func(p *pod) *node { return p.node }) {
-		m.steps = append(m.steps, &step{node: pods[0].node.name, empties: slices.Contains(plan.emptied, pods[0].node), routes: lo.Map(pods, func(p *pod, _ int) drain.Route {
+	for _, pods := range lo.PartitionBy(slices.Concat(plan.turns...), func(p *pod) *node { return p.node }) {
+		turn := slices.IndexFunc(plan.turns, func(turn []*pod) bool { return slices.Contains(turn, pods[0]) })
+		m.steps = append(m.steps, &step{node: pods[0].node.name, turn: turn, empties: slices.Contains(plan.emptied, pods[0].node), routes: lo.Map(pods, func(p *pod, _ int) drain.Route {
 			m.workloads.Insert(p.workload.UID)
 			m.known.Insert(lo.Map(p.workload.Pods, func(pod *corev1.Pod, _ int) types.UID { return pod.UID })...)
 			return drain.Route{Pod: p.Pod}
@@ -69,7 +71,7 @@ func (p *Planner) start(ctx context.Context, f *fleet, plan *plan) error {
 		return nil
 	}
 	// An evacuation waits for its replacements by itself.
-	first := lo.Filter(f.due(m.steps), func(s *step, _ int) bool { return s.empties || len(plan.onClaims) == 0 })
+	first := lo.Filter(f.due(m.thisTurn()), func(s *step, _ int) bool { return s.empties || len(plan.onClaims) == 0 })
 	if len(first) == 0 && len(plan.thinned) == 0 {
 		return nil
 	}
@@ -109,17 +111,21 @@ func (s *step) has(p *pod) bool {
 	return slices.ContainsFunc(s.routes, func(r drain.Route) bool { return r.Pod.UID == p.UID })
 }
 
-// due returns the steps that can begin now. Those that thin a node come first. They keep to the size of DrainGroups,
-// and take nothing from a budget, which counts nodes that go.
+// thisTurn returns the steps whose turn it is.
+func (m *activePlan) thisTurn() []*step {
+	return lo.Filter(m.steps, func(s *step, _ int) bool { return s.turn == m.steps[0].turn })
+}
+
+// due returns those of a turn's steps that can begin now. Those that thin a node keep to the size of DrainGroups, and
+// take nothing from a budget, which counts nodes that go.
 func (f *fleet) due(steps []*step) []*step {
-	emptying, thinning := lo.FilterReject(steps, func(s *step, _ int) bool { return s.empties })
-	begun, waiting := lo.FilterReject(lo.CoalesceSliceOrEmpty(thinning, emptying), func(s *step, _ int) bool { return s.begun })
+	begun, waiting := lo.FilterReject(steps, func(s *step, _ int) bool { return s.begun })
 	waiting = lo.Filter(waiting, func(s *step, _ int) bool { return f.allows(s) })
 	nodesOf := func(steps []*step) []*node {
 		return lo.Map(steps, func(s *step, _ int) *node { return f.byName[s.node] })
 	}
 	var admitted []*node
-	if len(thinning) > 0 {
+	if !steps[0].empties {
 		admitted = f.withinGroups(nodesOf(slices.Concat(begun, waiting)), func(*disruption.Candidate) bool { return true })
 	} else {
 		admitted = f.admit(nodesOf(waiting))
@@ -169,7 +175,7 @@ func (p *Planner) advance(ctx context.Context, f *fleet) (began bool, err error)
 	})
 	p.active = slices.DeleteFunc(p.active, func(m *activePlan) bool { return p.review(f, m) })
 	for _, m := range p.active {
-		if steps := f.due(m.steps); len(steps) > 0 && f.areReady(m.destinations) {
+		if steps := f.due(m.thisTurn()); len(steps) > 0 && f.areReady(m.destinations) {
 			if _, err := p.evacuate(ctx, f, steps, nil); err != nil {
 				return true, err
 			}
@@ -205,7 +211,7 @@ func (p *Planner) review(f *fleet, m *activePlan) (over bool) {
 		return true
 	}
 	// Other pods may have taken the room. The Mover cancels an evacuation for that, but just leaves a pod whose node stays.
-	if slices.ContainsFunc(m.steps, func(s *step) bool { return !s.empties && !lo.EveryBy(s.routes, f.hasRoom) }) {
+	if slices.ContainsFunc(m.thisTurn(), func(s *step) bool { return !s.empties && !lo.EveryBy(s.routes, f.hasRoom) }) {
 		return true
 	}
 	if !f.areReady(m.destinations) {

@@ -113,10 +113,13 @@ func (s *search) saving(ctx context.Context, nodes []*node) *plan {
 	if len(nodes) == 0 || s.Clock.Now().After(s.deadline) {
 		return nil
 	}
+	// With a single capacity pool in use, there may be no other to spread over.
+	pools := lo.UniqBy(lo.Filter(s.nodes, func(n *node, _ int) bool { return n.capacityPool.IsSpot() }), func(n *node) unavailable.Key { return n.capacityPool })
+	strict := len(pools) > 1
 	// Pods that must move anyway are cheaper to make room for now.
-	thinned := s.spread.surplus(lo.Without(s.spreadable(), podsOn(nodes)...), s.spread.without(podsOn(nodes)), onOneNode)
+	thinned := s.spread.surplus(lo.Without(s.spreadable(), podsOn(nodes)...), s.spread.without(podsOn(nodes)), func(p part) bool { return onOneNode(p) || strict && inOnePool(p) })
 	p := s.planFor(ctx, goal{
-		emptied: nodes, thinned: lo.Ternary(s.mayQueue(nodes), thinned, nil),
+		emptied: nodes, thinned: lo.Ternary(s.mayQueue(nodes), thinned, nil), strict: strict,
 		// A node that has just lost most of its pods is about to go itself.
 		takes: func(n *node) bool {
 			return !n.Managed() || len(n.pods) > 0 && !(s.justChanged(n) && n.used() < size(n.Allocatable())/2)

@@ -255,3 +255,19 @@ func TestASavingWaitsForTheRepairThatIsUnderWay(t *testing.T) {
 	w.expectEvent("RoomForDaemonSet", "agent")
 	w.expectEvent("Evacuating", "to save")
 }
+
+func TestFullNodesTradePodsThroughLittleNewRoom(t *testing.T) {
+	w := newWorld(t, 3, exactFit)
+	w.neverConsolidate()
+	for i := range 8 {
+		pair := &app{name: fmt.Sprint("pair", i), replicas: 1, cpu: "800m", memory: "1Mi"}
+		w.deploy(pair)
+		w.provision()
+		w.scale(pair, 2)
+		w.schedule()
+	}
+	w.check(len(w.skewed()) == 8, "want each pair on a node of its own")
+	before := w.bill()
+	w.settle()
+	w.check(len(w.skewed()) == 0 && w.moves() == 8 && w.bill() <= 1.3*before, "want one move for each pair, and new room for two pods; the bill was %.4f", before)
+}

@@ -52,11 +52,30 @@ type goal struct {
 
 func (g goal) moving() []*pod { return slices.Concat(podsOn(g.emptied), g.thinned) }
 
+// mostTurns is how many turns the nodes that stay are thinned in. Full nodes can trade pods only through new room, and
+// with four turns a quarter of those pods need it.
+const mostTurns = 4
+
+// inTurns puts the pods of nodes that go last, and the largest first in each turn.
+func (g goal) inTurns() [][]*pod {
+	turns := make([][]*pod, lo.Ternary(g.aim == lowerBill || g.aim == evenerSpread, mostTurns, 1))
+	for i, pods := range lo.PartitionBy(g.thinned, func(p *pod) *node { return p.node }) {
+		turns[i%len(turns)] = append(turns[i%len(turns)], pods...)
+	}
+	return lo.Map(append(turns, podsOn(g.emptied)), func(turn []*pod, _ int) []*pod {
+		return slices.SortedStableFunc(slices.Values(turn), func(a, b *pod) int {
+			return cmp.Or(cmp.Compare(size(b.requests), size(a.requests)), strings.Compare(a.workload.Name, b.workload.Name))
+		})
+	})
+}
+
 // plan is where a goal's pods would go.
 type plan struct {
 	goal
 	savings.Outcome
 	results scheduling.Results
+	// turns has the pods in the order in which they move. Each turn can use the room that the earlier ones leave.
+	turns [][]*pod
 	// onNodes has the pods that go to running nodes, and onClaims those of each new one.
 	onNodes  map[*pod]*node
 	onClaims map[*scheduling.NodeClaim][]*pod
@@ -83,7 +102,7 @@ func (s *search) simulate(ctx context.Context, g goal) *plan {
 	if len(g.emptied)+len(g.thinned) == 0 || s.Clock.Now().After(s.deadline) {
 		return nil
 	}
-	p := &plan{goal: g, onNodes: map[*pod]*node{}, onClaims: map[*scheduling.NodeClaim][]*pod{}, change: s.spread.without(g.moving())}
+	p := &plan{goal: g, turns: g.inTurns(), onNodes: map[*pod]*node{}, onClaims: map[*scheduling.NodeClaim][]*pod{}, change: s.spread.without(g.moving())}
 	ctx = placement.ForVoluntaryMove(ctx, g.hidden)
 	err, feasible := s.pack(ctx, p), true
 	if err == nil && len(p.failed) == 0 {
@@ -95,12 +114,7 @@ func (s *search) simulate(ctx context.Context, g goal) *plan {
 
 // pack gives each pod, the largest first, the fullest running node that keeps its workload spread. Core plans new nodes for the rest.
 func (s *search) pack(ctx context.Context, p *plan) error {
-	largestFirst := func(pods []*pod) []*pod {
-		return slices.SortedStableFunc(slices.Values(pods), func(a, b *pod) int {
-			return cmp.Or(cmp.Compare(size(b.requests), size(a.requests)), strings.Compare(a.workload.Name, b.workload.Name))
-		})
-	}
-	pods := slices.Concat(largestFirst(p.thinned), largestFirst(podsOn(p.emptied)))
+	pods := slices.Concat(p.turns...)
 	staying := lo.Reject(s.nodes, func(n *node, _ int) bool { return n.leaving || slices.Contains(p.emptied, n) })
 	states := lo.SliceToMap(staying, func(n *node) (*node, *state.StateNode) { return n, n.DeepCopy() })
 	for _, pod := range p.thinned {
@@ -118,11 +132,7 @@ func (s *search) pack(ctx context.Context, p *plan) error {
 	})
 	room := lo.SliceToMap(open, func(n *node) (*node, corev1.ResourceList) { return n, n.Available() })
 	var left []*pod
-	for placed, pod := range pods {
-		// Nodes are thinned before any is emptied, so only the pods of those can use the room that this makes.
-		for _, gone := range lo.Ternary(placed == len(p.thinned), p.thinned, nil) {
-			room[gone.node] = resources.Merge(room[gone.node], gone.requests)
-		}
+	place := func(pod *pod) {
 		allowed, refused := lo.FilterReject(open, func(n *node, _ int) bool {
 			return n != pod.node && resources.Fits(pod.requests, room[n]) && s.spread.haveRoom(s.spread.partsOn(n, pod.workload), p.change, p.strict)
 		})
@@ -130,12 +140,20 @@ func (s *search) pack(ctx context.Context, p *plan) error {
 		if i := packing.Place(ctx, copies[pod], lo.Map(allowed, func(n *node, _ int) *state.StateNode { return states[n] })); i >= 0 {
 			room[allowed[i]], p.onNodes[pod] = resources.Subtract(room[allowed[i]], pod.requests), allowed[i]
 			p.change.add(s.spread.partsOn(allowed[i], pod.workload), 1)
-			continue
+			return
 		}
 		require(copies[pod], corev1.NodeSelectorRequirement{
 			Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpNotIn, Values: lo.Map(slices.Concat(closed, refused), func(n *node, _ int) string { return n.HostName() }),
 		})
 		left, remaining = append(left, pod), append(remaining, copies[pod])
+	}
+	for _, turn := range p.turns {
+		for _, pod := range turn {
+			place(pod)
+		}
+		for _, gone := range turn {
+			room[gone.node] = resources.Merge(room[gone.node], gone.requests)
+		}
 	}
 	offSpot, others := s.divideByFloors(p, left, copies)
 	s.deal(p, offSpot, copies, staying)
