@@ -12,6 +12,8 @@
 //   - Core's list has one controller of each type, and five share a cost tracker ([Controllers]):
 //     TestSwapLeavesOneCostTrackerAndEveryOtherController.
 //   - The disruption loop has six methods, and calls one at a time ([KindOf]): TestEveryMethodOfCoreHasAKind.
+//   - That loop pauses for ten seconds, and its methods wait on the clock that they are given ([Pace]):
+//     TestMirroredPartsOfCoreAreUnchanged.
 //   - A claim is given up 15 minutes after its Registered condition last changed ([ExtendRegistration]):
 //     TestBareMetalHasLongerToStartThanAVM.
 //   - A global sets how many instance types a claim lists ([KeepAllInstanceTypes]):
@@ -22,6 +24,7 @@
 //     TestTheBillReturnsAfterRolloutsAndABurst.
 //   - The provisioner notes each pod's claim, and takes a preference for that claim's name as a host name ([KeepingPlans]):
 //     TestPendingPodsGetNoSecondNodeWhileTheirsBoot.
+//   - Those notes are made before a claim is launched ([Siblings]): TestSmallWorkloadsShareTheCheapestCapacityPools.
 //   - The default spread needs a selector from an owner or a Service ([WithoutSelectors]):
 //     TestWhatTheUserWroteWinsOverSpreading.
 //   - The queue and the lifecycle controller carry on if what they delete stays ([WithDrainer], [Controllers.HoldTermination]):

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/operator/logging"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
@@ -44,8 +46,32 @@ func (y Yielding) Exempts(ctx context.Context, namespace string, selector *metav
 	if err := y.Kube.List(ctx, &pods, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: selects}, client.UnsafeDisableDeepCopy); err != nil {
 		return true
 	}
+	if y.fitTogether(pods.Items) && !y.replacingAtLimits(ctx) {
+		return true
+	}
 	samples := lo.UniqBy(lo.ToSlicePtr(pods.Items), func(pod *corev1.Pod) types.UID { return lo.FromPtr(metav1.GetControllerOfNoCopy(pod)).UID })
 	return slices.ContainsFunc(samples, func(pod *corev1.Pod) bool { return y.YieldsTo(ctx, pod) })
+}
+
+// fitTogether reports whether some of a workload's pods need a node, and are at most half of it, rounded up. They can
+// then share one, so that a scale-up or the loss of one node buys a single node and not three small ones.
+func (y Yielding) fitTogether(pods []corev1.Pod) bool {
+	going := sets.New("")
+	for n := range y.Cluster.Nodes() {
+		if n.MarkedForDeletion() {
+			going.Insert(n.Name())
+		}
+	}
+	active := lo.Filter(lo.ToSlicePtr(pods), func(pod *corev1.Pod, _ int) bool { return podutils.IsActive(pod) })
+	homeless := lo.CountBy(active, func(pod *corev1.Pod) bool { return going.Has(pod.Spec.NodeName) })
+	return homeless > 0 && homeless <= (len(active)+1)/2
+}
+
+// replacingAtLimits reports whether some NodePool has only just the room to replace its nodes that are going. It is
+// their spread groups that get them replacements of their own size.
+func (y Yielding) replacingAtLimits(ctx context.Context) bool {
+	pools, err := launchingPools(ctx, y.Kube)
+	return err != nil || slices.ContainsFunc(pools, func(pool *karpv1.NodePool) bool { return len(limitsOf(pool, y.Cluster).replacing) > 0 })
 }
 
 // YieldsTo is Exempts for one pod.

@@ -143,7 +143,7 @@ func TestServiceIsExemptIfAnyWorkloadBehindItIs(t *testing.T) {
 		}}
 	}
 	kube := fake.NewClientBuilder().WithObjects(pod("canary", nil), pod("stable", &corev1.Affinity{PodAffinity: &corev1.PodAffinity{}})).Build()
-	if !(Yielding{Kube: kube}).Exempts(ByDefault(options.ToContext(t.Context(), &options.Options{})), "default", &metav1.LabelSelector{}) {
+	if !(Yielding{Kube: kube, Cluster: state.NewCluster(clock.RealClock{}, kube, catalog{})}).Exempts(ByDefault(options.ToContext(t.Context(), &options.Options{})), "default", &metav1.LabelSelector{}) {
 		t.Error("core would spread the second workload by the Service's selector")
 	}
 }

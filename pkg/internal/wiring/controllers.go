@@ -15,11 +15,13 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/preemption"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/prices"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/volumes"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
 )
 
 // ownControllers returns the controllers that keep the provider's view of OCI current, and act on it.
 func (p *Parts) ownControllers(cluster *state.Cluster) []controller.Controller {
 	p.Chooser.UseDaemonPods(cluster)
+	p.Chooser.UseSiblings(coreadapter.Siblings{Kube: p.Kube, Cluster: cluster}.Hosts)
 	p.Chooser.UseUsage(cluster)
 	return []controller.Controller{
 		p.NewNodeClassController(), p.NewLivenessController(), p.NewNodeController(), p.NewPriceController(),

@@ -19,11 +19,13 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
+	"sigs.k8s.io/karpenter/pkg/operator/injection"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	disruptionutils "sigs.k8s.io/karpenter/pkg/utils/disruption"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/disruptiontest"
@@ -65,6 +67,7 @@ func newWorld(t *testing.T, zones int, classFields ...string) *world {
 		t.Skip("it is slow under the race detector")
 	}
 	w := &world{shapeLoop: newLoopOn(t, ocisim.Options{ADs: zones, Shapes: ocisim.DefaultShapes(e4, e5, e6)}, classFields...)}
+	w.cloud.Chooser.UseSiblings(coreadapter.Siblings{Kube: w.Kube, Cluster: w.Deps.Cluster}.Hosts)
 	w.Ctx, w.Clock.DuringSleep = spread.ByDefault(w.Ctx), w.runMover
 	w.AddPool(disruptiontest.Node{Name: "default", EditPool: func(pool *karpv1.NodePool) {
 		pool.Spec.Template.Spec.Requirements = []testbed.Requirement{
@@ -218,7 +221,7 @@ func (w *world) provision() {
 // launch has core plan for the pending pods, and launches all new claims. It returns how many those were.
 func (w *world) launch() int {
 	provisioner := disruptiontest.Find[*provisioning.Provisioner](w.All)
-	lo.Must(provisioner.CreateNodeClaims(w.Ctx, lo.Must(provisioner.Schedule(w.Ctx)).NewNodeClaims))
+	lo.Must(provisioner.CreateNodeClaims(w.Ctx, lo.Must(provisioner.Schedule(injection.WithControllerName(w.Ctx, provisioner.Name()))).NewNodeClaims))
 	return w.launchClaims()
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
@@ -26,6 +27,8 @@ type Chooser struct {
 	sizer    *exactfit.Sizer
 	// usage is nil until core's cluster state exists.
 	usage Usage
+	// siblingHosts is nil until then too.
+	siblingHosts SiblingHosts
 
 	// listings counts the lists of NodeClaims that have been begun.
 	listings atomic.Uint64
@@ -48,6 +51,12 @@ func NewChooser(kube client.Reader, builder *instancetype.Builder, overlays Over
 // UseDaemonPods has the Chooser reckon with the same pods as core does. It must be called before the Chooser is in use.
 func (c *Chooser) UseDaemonPods(pods exactfit.DaemonPods) { c.sizer.DaemonPods = pods }
 
+// SiblingHosts names the Nodes and NodeClaims of the workloads that a claim is for, or returns nil if those are not known.
+type SiblingHosts func(ctx context.Context, claimName string) (sets.Set[string], error)
+
+// UseSiblings lets the Chooser spread a claim by its own workloads. It must be called before the Chooser is in use.
+func (c *Chooser) UseSiblings(hosts SiblingHosts) { c.siblingHosts = hosts }
+
 // Plan starts choosing for one claim.
 func (c *Chooser) Plan(ctx context.Context, claim *karpv1.NodeClaim, class *resolve.Class) (*Plan, error) {
 	p, err := c.newPlan(ctx, claim, class)
@@ -61,7 +70,7 @@ func (c *Chooser) Plan(ctx context.Context, claim *karpv1.NodeClaim, class *reso
 func (c *Chooser) newPlan(ctx context.Context, claim *karpv1.NodeClaim, class *resolve.Class) (*Plan, error) {
 	own := instancetype.Constraints{Requirements: claim.Spec.Requirements, Labels: claim.Labels}
 	p := &Plan{
-		chooser: c, class: class, uid: claim.UID, nodePool: claim.Labels[karpv1.NodePoolLabelKey],
+		chooser: c, class: class, uid: claim.UID, name: claim.Name, nodePool: claim.Labels[karpv1.NodePoolLabelKey],
 		own: own, pool: own, shares: Unlimited, requests: claim.Spec.Resources.Requests, tried: map[target]bool{},
 		requirements: own.All(), listingsBefore: c.listings.Load(), plannedPool: claim.Annotations[v1alpha1.AnnotationPlannedPool],
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
@@ -27,6 +28,7 @@ type Plan struct {
 	chooser      *Chooser
 	class        *resolve.Class
 	uid          types.UID
+	name         string
 	nodePool     string
 	own, pool    instancetype.Constraints
 	shares       Shares
@@ -94,6 +96,13 @@ func (p *Plan) Next(ctx context.Context, hurry bool) (Placement, bool, error) {
 		return Placement{}, false, err
 	}
 	c := p.chooser
+	var siblings sets.Set[string]
+	if c.siblingHosts != nil && slices.ContainsFunc(candidates, func(c Placement) bool { return c.Location.Key.IsSpot() }) {
+		var err error
+		if siblings, err = c.siblingHosts(ctx, p.name); err != nil {
+			return Placement{}, false, err
+		}
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.recount(ctx, p.listingsBefore); err != nil {
@@ -119,7 +128,7 @@ func (p *Plan) Next(ctx context.Context, hurry bool) (Placement, bool, error) {
 		return Placement{}, false, nil
 	}
 	p.noteShortages(candidates)
-	rank(candidates, f, *p.class.Spec.Spot.PriceTolerancePercent, p.plannedPool)
+	rank(candidates, f, *p.class.Spec.Spot.PriceTolerancePercent, p.plannedPool, c.tally.poolsOf(siblings))
 	best := 0
 	if hurry {
 		best = max(slices.IndexFunc(candidates, func(c Placement) bool { return c.Location.CapacityType != karpv1.CapacityTypeSpot }), 0)
@@ -143,7 +152,7 @@ func (p *Plan) SpreadGroup(chosen Placement) string {
 // intend needs the chooser's lock. The reservation is the slot that the launch may yet take, if any.
 func (p *Plan) intend(chosen Placement, reservation string) {
 	p.chooser.tally.intend(p.uid, intent{
-		nodePool: p.nodePool, reservation: reservation,
+		nodePool: p.nodePool, host: p.name, reservation: reservation,
 		member: member{key: chosen.Location.Key, zone: chosen.Location.Zone.Name, faultDomain: chosen.FaultDomain, vcpus: chosen.Entry.Machine.VCPUs()},
 	})
 }

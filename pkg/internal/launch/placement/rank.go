@@ -7,7 +7,10 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 )
 
 // tier is a candidate's place in the order, before price or spread is looked at.
@@ -29,8 +32,12 @@ const (
 	coolingDown
 )
 
-// rank puts candidates in the order in which to try them.
-func rank(candidates []Placement, f Fleet, tolerancePercent int32, plannedPool string) {
+// LoadStep is how many more vCPUs than another a capacity pool may have, and still be chosen for its price for a node
+// whose workloads are not there yet.
+const LoadStep = 16
+
+// rank puts candidates in the order in which to try them. The capacity pools that have the claim's workloads are nil if they are not known.
+func rank(candidates []Placement, f Fleet, tolerancePercent int32, plannedPool string, withSiblings sets.Set[unavailable.Key]) {
 	inCooldown := func(p Placement) bool {
 		_, ok := p.Snapshot.View.Cooldown(p.Location.Key)
 		return ok
@@ -88,7 +95,15 @@ func rank(candidates []Placement, f Fleet, tolerancePercent int32, plannedPool s
 		if ta == diversified || ta == coolingDown {
 			// Load is first counted in nodes of the size being launched. Otherwise a few small nodes in the cheapest
 			// pools would send the large ones, which are most of the bill, to the dearest.
-			roughly := func(x, y int) int { return cmp.Compare((2*x+size)/(2*size), (2*y+size)/(2*size)) }
+			roughly := func(x, y int) int {
+				nodes := func(p Placement, vcpus int) int {
+					if withSiblings != nil && !withSiblings.Has(p.Location.Key) {
+						vcpus -= vcpus % LoadStep
+					}
+					return (2*vcpus + size) / (2 * size)
+				}
+				return cmp.Compare(nodes(a, x), nodes(b, y))
+			}
 			poolA, poolB := f.byPool[a.Location.Key], f.byPool[b.Location.Key]
 			unplanned := func(p Placement) int {
 				return lo.Ternary(plannedPool != "" && p.Location.Key.String() == plannedPool, 0, 1)

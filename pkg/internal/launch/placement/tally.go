@@ -1,12 +1,16 @@
 package placement
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 )
 
 // tally adds up each NodePool's nodes and launches. It comes from the claims themselves, so it is right after a restart.
@@ -23,6 +27,8 @@ type tally struct {
 
 type intent struct {
 	nodePool string
+	// host is the name of its Node, or of the claim until that has one.
+	host string
 	member
 	// reservation is set while a launch into a reservation has not been answered.
 	reservation string
@@ -69,6 +75,20 @@ func (t *tally) remove(uid types.UID) {
 	}
 }
 
+// poolsOf returns the capacity pools of the named hosts, or nil for nil.
+func (t *tally) poolsOf(hosts sets.Set[string]) sets.Set[unavailable.Key] {
+	if hosts == nil {
+		return nil
+	}
+	pools := sets.New[unavailable.Key]()
+	for _, in := range t.counted {
+		if hosts.Has(in.host) {
+			pools.Insert(in.key)
+		}
+	}
+	return pools
+}
+
 // recounted returns the tally of these claims, with the intents of those that are not launched yet.
 func (t *tally) recounted(claims []karpv1.NodeClaim) *tally {
 	fresh := newTally()
@@ -81,7 +101,7 @@ func (t *tally) recounted(claims []karpv1.NodeClaim) *tally {
 			fresh.noteIntent(claim.UID, in)
 		}
 		if placed && staysIn(nodePool, claim) {
-			fresh.count(claim.UID, intent{nodePool: nodePool, member: m})
+			fresh.count(claim.UID, intent{nodePool: nodePool, host: cmp.Or(claim.Status.NodeName, claim.Name), member: m})
 		}
 	}
 	return fresh

@@ -56,9 +56,6 @@ type Outcome struct {
 	BuysSpot          bool
 }
 
-// loadStep is how many vCPUs a capacity pool must have before a move pays more to go to an emptier one.
-const loadStep = 16
-
 // offer is one offering of one type.
 type offer struct {
 	instanceType *cloudprovider.InstanceType
@@ -148,7 +145,7 @@ func (m Move) plan(claim *pscheduling.NodeClaim, offers []offer, fleet placement
 	offers = lo.Map(lo.PartitionBy(offers, offer.pool), func(sizes []offer, _ int) offer { return cheapest(sizes) })
 	load := func(o offer) int { return lo.Ternary(o.pool().IsSpot(), fleet.VCPUsIn(o.pool()), 0) }
 	slices.SortFunc(offers, func(a, b offer) int {
-		return cmp.Or(load(a)/loadStep-load(b)/loadStep, cmp.Compare(a.Price, b.Price), load(a)-load(b), strings.Compare(a.pool().String(), b.pool().String()))
+		return cmp.Or(load(a)/placement.LoadStep-load(b)/placement.LoadStep, cmp.Compare(a.Price, b.Price), load(a)-load(b), strings.Compare(a.pool().String(), b.pool().String()))
 	})
 	pools := lo.Map(offers, func(o offer, _ int) unavailable.Key { return o.pool() })
 	return offers[slices.Index(pools, m.Pick(claim, pools))]

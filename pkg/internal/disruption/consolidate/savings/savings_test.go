@@ -131,7 +131,7 @@ func TestReturnToSpotIsPricedByTheNodesPreferredShape(t *testing.T) {
 }
 
 func TestAMovePaysMoreForAnEmptierCapacityPoolOnlyOnceTheCheapestIsWellUsed(t *testing.T) {
-	for vcpus, want := range map[int]string{loadStep - 1: "cheap z spot", loadStep: "fair z spot"} {
+	for vcpus, want := range map[int]string{placement.LoadStep - 1: "cheap z spot", placement.LoadStep: "fair z spot"} {
 		old := node{"cheap", onDemand, 4}.claim()
 		fleet := placement.FleetOf("default", []*karpv1.NodeClaim{old, node{"cheap", spot, vcpus}.claim()})
 		move := Move{
