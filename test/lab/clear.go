@@ -100,6 +100,8 @@ func (l *Lab) keeps(resource string, o metav1.PartialObjectMetadata) bool {
 		return o.Name == "default" && slices.Contains(builtInNamespaces, o.Namespace)
 	case resource == "configmaps":
 		return system && strings.Contains(o.Name, "-apiserver-")
+	case resource == "endpointslices":
+		return system && o.Labels["app.kubernetes.io/instance"] == Release
 	case resource == "leases":
 		return system && strings.HasPrefix(o.Name, "apiserver-")
 	}
@@ -114,6 +116,7 @@ func (l *Lab) clearCluster(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var last string
 	for dirty := true; dirty; {
 		dirty = false
 		err := s.each(ctx, func(resource schema.GroupVersionResource, objects []metav1.PartialObjectMetadata) error {
@@ -121,7 +124,7 @@ func (l *Lab) clearCluster(ctx context.Context) error {
 			group.SetLimit(8)
 			for _, o := range objects {
 				if !l.keeps(resource.Resource, o) {
-					dirty = true
+					dirty, last = true, resource.Resource+"/"+o.Name
 					group.Go(func() error {
 						return l.remove(ctx, s.client.Resource(resource).Namespace(o.Namespace), resource.Resource, o)
 					})
@@ -130,7 +133,7 @@ func (l *Lab) clearCluster(ctx context.Context) error {
 			return group.Wait()
 		})
 		if err != nil {
-			return err
+			return fmt.Errorf("emptying the cluster, where %q was the last object to be deleted: %w", last, err)
 		}
 		if dirty {
 			time.Sleep(20 * time.Millisecond)

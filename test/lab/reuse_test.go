@@ -6,6 +6,9 @@ import (
 	"syscall"
 	"testing"
 
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
 )
 
@@ -31,4 +34,16 @@ func TestKWOKThatFellBehindHasNoPartInTheNextUse(t *testing.T) {
 	}
 	launch(t, l, nil)
 	runPod(t, l, "server", "", 30)
+}
+
+// Kubernetes makes a deleted EndpointSlice again within a second, so a sweep that took longer than that would never end.
+func TestAResetLeavesTheEndpointSliceOfTheChartsService(t *testing.T) {
+	l := acquire(t, lab.Config{})
+	var list discoveryv1.EndpointSliceList
+	eventually(t, "the chart's Service to have an EndpointSlice", func() bool {
+		must(t, l.Client.List(t.Context(), &list, client.InNamespace(lab.Namespace)))
+		return len(list.Items) > 0
+	})
+	must(t, l.Reset(t.Context(), lab.Config{NoController: true}))
+	must(t, l.Client.Get(t.Context(), client.ObjectKeyFromObject(&list.Items[0]), &list.Items[0]))
 }
