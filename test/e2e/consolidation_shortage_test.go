@@ -62,7 +62,8 @@ func TestUnevenFleetIsNotRebalancedWhenItsZoneRecovers(t *testing.T) {
 	for _, object := range []status.Object{&karpv1.NodePool{}, &v1alpha1.OCINodeClass{}} {
 		d.must(d.Client.Get(d.ctx, client.ObjectKey{Name: "fleet"}, object))
 		for _, condition := range object.GetConditions() {
-			if !condition.IsTrue() {
+			// An edit resets this one, and core does not set it again if its one write at the next registration conflicts.
+			if !condition.IsTrue() && (condition.IsFalse() || condition.Type != karpv1.ConditionTypeNodeRegistrationHealthy) {
 				t.Errorf("%T reports %+v", object, condition)
 			}
 		}

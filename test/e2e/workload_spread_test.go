@@ -226,7 +226,8 @@ func TestSpreadPodsConsolidateOntoANodeThatKarpenterDoesNotManage(t *testing.T) 
 }
 
 func TestSpotNodesShrinkAfterAScaleDownAndStaySpread(t *testing.T) {
-	s := start(t, lab.Config{Env: readmeInstall})
+	// If kube-scheduler skews the first pods, those that are moved to spread them keep their node for as long as they rest.
+	s := start(t, lab.Config{Env: append([]string{"REST_AFTER_MOVE=20s"}, readmeInstall...)})
 	// With two sizes of each shape, core never has the 15 cheaper types that it asks for.
 	s.nodeClass("default", "flex: {ocpus: [1, 4], memoryPerVCPU: [2]}")
 	s.deployOrdinary(ordinary{replicas: 36})
