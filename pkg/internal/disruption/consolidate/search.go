@@ -53,8 +53,8 @@ type history struct {
 
 // timing says whether this is a good time to plan for a NodePool.
 type timing struct {
-	// settled says that none of its nodes is coming, going, part of a plan, drifted, within consolidateAfter or waiting for a
-	// cooldown to end, or that this has been awaited for long enough.
+	// settled says that none of its nodes is coming, going, part of a plan, drifted, held for a pod, within consolidateAfter
+	// or waiting for a cooldown to end, or that this has been awaited for long enough.
 	settled bool
 	// filling says that it has not settled, and pending pods wait for its nodes to boot. They would take any room that a plan made.
 	filling bool
@@ -119,7 +119,8 @@ func (s *search) timingOf(pool *nodePool, seen *history, offered []*cloudprovide
 	spotIsDue := !cooldownEnd.IsZero() && cooldownEnd.Sub(s.Clock.Now()) <= s.Timing.RestAfterMove && allowed.Allows(karpv1.CapacityTypeSpot)
 	changing := slices.ContainsFunc(pool.nodes, func(n *node) bool {
 		emptied := len(n.pods) == 0 && n.mayGo && pool.Spec.Disruption.ConsolidateAfter.Duration != nil && !s.Cluster.HasBufferPods(n.ProviderID())
-		return s.busy.Has(n.name) || n.leaving || emptied || n.mayGo && n.isDrifted() || !n.Initialized() || s.justChanged(n) || spotIsDue && !n.capacityPool.IsSpot()
+		return s.busy.Has(n.name) || n.leaving || emptied || n.mayGo && n.isDrifted() || !n.Initialized() ||
+			n.Nominated(s.Clock) || s.justChanged(n) || spotIsDue && !n.capacityPool.IsSpot()
 	})
 	if !changing || seen.busySince.IsZero() {
 		seen.busySince = s.Clock.Now()

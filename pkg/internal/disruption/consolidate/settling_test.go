@@ -88,6 +88,16 @@ func TestPodsWaitOutACooldownAndThenMoveToSpotOnce(t *testing.T) {
 	}
 }
 
+// Pods that went to that node would rest there, and keep it on-demand.
+func TestAReturnToSpotWaitsForANodeThatCoreStillHoldsForAPod(t *testing.T) {
+	w := onOnDemand(t, exactFit)
+	w.skip(w.cloud.Timing.StormHold + time.Minute)
+	w.tendClaims()
+	w.Deps.Cluster.NominateNodeForPod(w.Ctx, w.claims()[0].Status.ProviderID)
+	lo.Must(disruptiontest.Find[*disruption.Controller](w.All).Reconcile(w.Ctx))
+	w.check(w.launchClaims() == 0 && !slices.ContainsFunc(w.claims(), drain.IsLeaving), "the other nodes went ahead without it")
+}
+
 func TestAReturnToSpotWaitsForTheCheapestShapeIfThatIsDueBack(t *testing.T) {
 	w := newWorld(t, 1, exactFit)
 	w.cloud.Unavailable.Preempted(unavailable.NewKey(e4, ocisim.Zone(1), spot), "instance")
