@@ -120,11 +120,7 @@ func (s *search) saving(ctx context.Context, nodes []*node) *plan {
 	thinned := s.spread.surplus(lo.Without(s.spreadable(), podsOn(nodes)...), s.spread.without(podsOn(nodes)), func(p part) bool { return onOneNode(p) || strict && inOnePool(p) })
 	p := s.planFor(ctx, goal{
 		emptied: nodes, thinned: lo.Ternary(s.mayQueue(nodes), thinned, nil), strict: strict,
-		// A node that has just lost most of its pods is about to go itself.
-		takes: func(n *node) bool {
-			return !n.Managed() || len(n.pods) > 0 && !(s.justChanged(n) && n.used() < size(n.Allocatable())/2)
-		},
-		hidden: ranksOf(nodes).StepsDown,
+		takes: func(n *node) bool { return !n.Managed() || !s.goesSoon(n) }, hidden: ranksOf(nodes).StepsDown,
 	})
 	if p == nil || len(p.emptied) == 0 {
 		return nil
@@ -140,6 +136,14 @@ func (s *search) saving(ctx context.Context, nodes []*node) *plan {
 	heldBack := slices.ContainsFunc(p.emptied, func(n *node) bool { return n.nodePool.inherited || len(p.onClaims) > 1 && overMaxPrice(n) })
 	skews := lo.Max(lo.Values(s.spread.growth(p.change))) > 0
 	return lo.Ternary(p.returnsToSpot() || !heldBack && !skews, p, nil)
+}
+
+// goesSoon reports whether a node is likely to be removed shortly. Pods that moved there would rest, and hold it back.
+// Such a node has just lost most of its pods, or would return to spot but for a Job or a pod that rests.
+func (s *search) goesSoon(n *node) bool {
+	dueOnSpot := n.nodePool != nil && n.nodePool.hasSpot && n.Labels()[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeOnDemand
+	return len(n.pods) == 0 || s.justChanged(n) && n.used() < size(n.Allocatable())/2 ||
+		dueOnSpot && (n.runsAJob() || slices.ContainsFunc(n.pods, s.rests))
 }
 
 // returnsToSpot goes by one node, since those of a batch have one capacity type.

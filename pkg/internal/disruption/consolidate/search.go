@@ -61,6 +61,8 @@ type timing struct {
 	// inherited says that an earlier release launched all of its nodes, and that nothing has happened to them since.
 	// That release was content with them, and an upgrade alone must not replace one.
 	inherited bool
+	// hasSpot says that it could launch spot now.
+	hasSpot bool
 	// awaitsSpot says that it has no spot only until a cooldown ends, soon. Pods that moved now would then move again.
 	awaitsSpot bool
 }
@@ -126,6 +128,10 @@ func (s *search) timingOf(pool *nodePool, seen *history, offered []*cloudprovide
 		seen.busySince = s.Clock.Now()
 	}
 	requirements, settled := allowed.All(), !changing || s.Clock.Since(seen.busySince) >= s.Timing.RestAfterMove/3
+	hasSpot := slices.ContainsFunc(offered, func(t *cloudprovider.InstanceType) bool {
+		return t.Name != placement.PlaceholderType && t.Requirements.Intersects(requirements) == nil &&
+			t.Offerings.Launchable().Compatible(requirements).HasCompatible(cloudprovider.SpotRequirement)
+	})
 	return timing{
 		settled: settled,
 		filling: !settled && slices.ContainsFunc(s.unscheduled, podutils.IsProvisionable) && !lo.EveryBy(pool.nodes, (*node).Initialized),
@@ -134,10 +140,7 @@ func (s *search) timingOf(pool *nodePool, seen *history, offered []*cloudprovide
 			earlier := launched && record.ClusterUID == "" || n.NodeClaim.Annotations[v1alpha1.AnnotationSpreadSince] != ""
 			return earlier && !n.NodeClaim.Status.LastPodEventTime.After(s.Started)
 		}),
-		awaitsSpot: spotIsDue && !slices.ContainsFunc(offered, func(t *cloudprovider.InstanceType) bool {
-			return t.Name != placement.PlaceholderType && t.Requirements.Intersects(requirements) == nil &&
-				t.Offerings.Launchable().Compatible(requirements).HasCompatible(cloudprovider.SpotRequirement)
-		}),
+		hasSpot: hasSpot, awaitsSpot: spotIsDue && !hasSpot,
 	}
 }
 

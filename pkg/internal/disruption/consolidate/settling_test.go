@@ -98,6 +98,23 @@ func TestAReturnToSpotWaitsForANodeThatCoreStillHoldsForAPod(t *testing.T) {
 	w.check(w.launchClaims() == 0 && !slices.ContainsFunc(w.claims(), drain.IsLeaving), "the other nodes went ahead without it")
 }
 
+func TestAnOnDemandNodeThatAJobHoldsBackFromSpotGetsNoFurtherPods(t *testing.T) {
+	w := onOnDemand(t, exactFit)
+	held := w.claims()[0].Name
+	job := &app{name: "job", replicas: 1, cpu: "10m", memory: "1Mi", edit: func(pod *corev1.Pod) {
+		pod.Annotations = map[string]string{karpv1.DoNotDisruptAnnotationKey: "true"}
+		pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: held}
+		pod.OwnerReferences[0].APIVersion, pod.OwnerReferences[0].Kind = "batch/v1", "Job"
+	}}
+	w.deploy(job)
+	w.provision()
+	w.skip(w.cloud.Timing.StormHold)
+	w.settle()
+	w.scale(job, 0)
+	w.settle()
+	w.check(w.claimsBy(karpv1.CapacityTypeLabelKey)["[on-demand]"] == 0 && w.repeated() == 0, "want every pod on spot, after one move")
+}
+
 func TestAReturnToSpotWaitsForTheCheapestShapeIfThatIsDueBack(t *testing.T) {
 	w := newWorld(t, 1, exactFit)
 	w.cloud.Unavailable.Preempted(unavailable.NewKey(e4, ocisim.Zone(1), spot), "instance")
