@@ -29,7 +29,7 @@ const (
 	PlainSpot Setup = "plain-spot"
 	// Defaults is spot with a fallback to on-demand, and a NodeClass that sets nothing.
 	Defaults Setup = "defaults"
-	// Resilient is the example resilient-spot.yaml, with exact fit and standby nodes.
+	// Resilient is the example resilient-spot.yaml, with exact fit and standby nodes, installed as the README does.
 	Resilient Setup = "resilient"
 )
 
@@ -41,6 +41,7 @@ func (s Setup) ChartValues() []string {
 	return map[Setup][]string{
 		Fixed:     {"settings.featureGates.staticCapacity=true"},
 		PlainSpot: {"settings.spreadWorkloads=false", "settings.surge=false"},
+		Resilient: {"settings.featureGates.spotToSpotConsolidation=true"},
 	}[s]
 }
 

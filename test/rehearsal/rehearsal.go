@@ -102,6 +102,11 @@ func (r *run) startWorkloads(ctx context.Context, workloads Manifests) (sets.Set
 	if err := r.apply(ctx, workloads); err != nil {
 		return nil, err
 	}
+	return r.awaitServing(ctx)
+}
+
+// awaitServing returns the nodes that the workloads run on.
+func (r *run) awaitServing(ctx context.Context) (sets.Set[string], error) {
 	end, err := r.awaitWorkloads(ctx)
 	switch problems := strings.Join(end.problems, "\n  "); {
 	case err != nil:

@@ -18,7 +18,16 @@ func Start(ctx context.Context, l *lab.Lab, manifests Manifests, timeout time.Du
 	if err := r.prepare(ctx, others); err != nil {
 		return nil, err
 	}
-	if _, err := r.startWorkloads(ctx, workloads); err != nil {
+	// A controller that runs faster than real time would see the pods trickle in, and buy a few small nodes for each handful.
+	l.StopControllers()
+	progress("Starting the workloads")
+	if err := r.apply(ctx, workloads); err != nil {
+		return nil, err
+	}
+	if _, err := l.StartController(ctx); err != nil {
+		return nil, err
+	}
+	if _, err := r.awaitServing(ctx); err != nil {
 		return nil, err
 	}
 	err = r.awaitStandby(ctx)
