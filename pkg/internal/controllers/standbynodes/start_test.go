@@ -49,6 +49,21 @@ func TestOnDemandClaimThatFitsStartsAStandbyNode(t *testing.T) {
 	expect.Equal(t, "state", f.instance(stopped.ID).State, ocisim.Running)
 }
 
+func TestAClaimLeavesTheStandbyNodeOfAZoneThatAnotherIsTiedTo(t *testing.T) {
+	for name, needed := range map[string]int{"the first": 0, "the second": 1} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, "standby: {minNodes: 2}")
+			stopped := lo.Map(f.awaitStandby(2), func(id string, _ int) ocisim.Instance { return f.instance(id) })
+			expect.Equal(t, "both are in one zone", stopped[0].AD == stopped[1].AD, false)
+			tied := f.Claim("1", testbed.OnDemand, testbed.In(corev1.LabelTopologyZone, ocisim.Zone(stopped[needed].AD)))
+			_, free := f.Launch("1", testbed.OnDemand)
+			f.Must(f.Create(t.Context(), tied))
+			expect.Equal(t, "the instance of the claim that can go anywhere", free.ID, stopped[1-needed].ID)
+			expect.Equal(t, "the instance of the tied claim", tied.Status.ProviderID, stopped[needed].ID)
+		})
+	}
+}
+
 func TestAfterANoticeAStandbyNodeIsPreferredToSpotOnlyIfALaunchIsTooLate(t *testing.T) {
 	f := newFixture(t, keepOne)
 	stopped := f.awaitStandby(1)[0]

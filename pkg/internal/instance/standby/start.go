@@ -1,6 +1,7 @@
 package standby
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
@@ -88,14 +90,16 @@ func (s *starter) launchIsTooLate(ctx context.Context) bool {
 	})
 }
 
-// take records the cheapest suitable standby node as the claim's. That comes before the start, so that after a crash
-// this claim finds the instance, and no other can have it.
-func (s *starter) take(ctx context.Context, affordable func(placement.Placement) bool) (node v1alpha1.StandbyNode, cheapest placement.Placement, taken bool) {
+// take records a suitable standby node as the claim's: the cheapest of those that the fewest other claims depend on. That
+// comes before the start, so that after a crash this claim finds the instance, and no other can have it.
+func (s *starter) take(ctx context.Context, affordable func(placement.Placement) bool) (node v1alpha1.StandbyNode, best placement.Placement, taken bool) {
 	err := s.Update(ctx, s.plan.Class().Name, func(class *v1alpha1.OCINodeClass) {
 		var chosen *v1alpha1.StandbyNode
+		tied := s.othersTiedToZones(ctx, class.Status.StandbyNodes)
 		for i, candidate := range class.Status.StandbyNodes {
-			if p, ok := s.suits(ctx, candidate); ok && affordable(p) && (chosen == nil || p.Price < cheapest.Price) {
-				chosen, cheapest = &class.Status.StandbyNodes[i], p
+			p, ok := s.suits(ctx, candidate)
+			if ok && affordable(p) && (chosen == nil || cmp.Or(tied[p.Location.Zone.Name]-tied[best.Location.Zone.Name], cmp.Compare(p.Price, best.Price)) < 0) {
+				chosen, best = &class.Status.StandbyNodes[i], p
 			}
 		}
 		// The plan's reading of the NodeClass may be from before an edit that has made every standby node stale.
@@ -109,7 +113,22 @@ func (s *starter) take(ctx context.Context, affordable func(placement.Placement)
 		log.FromContext(ctx).Error(err, "launching, because no standby node could be taken")
 		s.gaveUp = true
 	}
-	return node, cheapest, taken && err == nil
+	return node, best, taken && err == nil
+}
+
+// othersTiedToZones counts, by zone, the NodePool's other claims that have no instance yet and can have one only there,
+// as those for pods with a volume can.
+func (s *starter) othersTiedToZones(ctx context.Context, standby []v1alpha1.StandbyNode) map[string]int {
+	// Without the list, this claim just takes the cheapest.
+	claims, _ := instance.Claims(ctx, s.Kube, client.MatchingLabels{karpv1.NodePoolLabelKey: s.order.NodePool})
+	return lo.CountValues(lo.FilterMap(claims, func(claim *karpv1.NodeClaim, _ int) (string, bool) {
+		if claim.UID == s.claim.UID || claim.Status.ProviderID != "" ||
+			slices.ContainsFunc(standby, func(node v1alpha1.StandbyNode) bool { return node.NodeClaimUID == claim.UID }) {
+			return "", false
+		}
+		zones := scheduling.NewNodeSelectorRequirementsWithMinValues(claim.Spec.Requirements...).Get(corev1.LabelTopologyZone)
+		return lo.FirstOrEmpty(zones.Values()), zones.Len() == 1
+	}))
 }
 
 func (s *starter) suits(ctx context.Context, node v1alpha1.StandbyNode) (placement.Placement, bool) {
