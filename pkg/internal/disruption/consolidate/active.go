@@ -173,7 +173,13 @@ func (p *Planner) advance(ctx context.Context, f *fleet) (began bool, err error)
 	p.moved = lo.PickBy(p.moved, func(uid types.UID, last lastMove) bool {
 		return f.pods[uid] != nil || p.Clock.Since(last.at) < p.Timing.RestAfterMove
 	})
-	p.active = slices.DeleteFunc(p.active, func(m *activePlan) bool { return p.review(f, m) })
+	for _, m := range slices.Concat(p.active, p.givenUp) {
+		p.noteSuccessors(f, m)
+	}
+	over, active := lo.FilterReject(p.active, func(m *activePlan, _ int) bool { return p.review(f, m) })
+	p.active, p.givenUp = active, lo.Filter(append(p.givenUp, over...), func(m *activePlan, _ int) bool {
+		return slices.ContainsFunc(m.steps, func(s *step) bool { return s.begun && f.byName[s.node] != nil && f.byName[s.node].leaving })
+	})
 	for _, m := range p.active {
 		if steps := f.due(m.thisTurn()); len(steps) > 0 && f.areReady(m.destinations) {
 			if _, err := p.evacuate(ctx, f, steps, nil); err != nil {
@@ -194,14 +200,18 @@ func (f *fleet) hasRoom(r drain.Route) bool {
 	return pod == nil || !to.Initialized() || resources.Fits(pod.requests, to.Available())
 }
 
-// review notes the plan's progress, and reports whether it is over.
-func (p *Planner) review(f *fleet, m *activePlan) (over bool) {
+// noteSuccessors lets the new pods of the plan's workloads rest.
+func (p *Planner) noteSuccessors(f *fleet, m *activePlan) {
 	for _, pod := range f.pods {
 		if m.workloads.Has(pod.workload.UID) && !m.known.Has(pod.UID) {
 			m.known.Insert(pod.UID)
 			p.moved[pod.UID], m.progressed = lastMove{p.Clock.Now(), m.aim}, p.Clock.Now()
 		}
 	}
+}
+
+// review notes the plan's progress, and reports whether it is over.
+func (p *Planner) review(f *fleet, m *activePlan) (over bool) {
 	lost := lo.SomeBy(m.destinations.UnsortedList(), func(name string) bool { return f.byName[name] == nil || f.byName[name].leaving })
 	cancelled := slices.ContainsFunc(m.steps, func(s *step) bool {
 		return s.begun && s.empties && f.byName[s.node] != nil && !f.byName[s.node].leaving

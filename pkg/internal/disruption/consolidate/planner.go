@@ -38,6 +38,8 @@ type Planner struct {
 
 	totals map[string]disruption.NodePoolTotals
 	active []*activePlan
+	// givenUp has the plans that have failed, for as long as evacuations that they began go on.
+	givenUp []*activePlan
 	// moved has the pods that came of a move, or that one failed to move.
 	moved map[types.UID]lastMove
 	// failed has, by name, until when the nodes of a plan that failed are left alone.

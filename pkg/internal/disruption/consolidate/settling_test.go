@@ -190,6 +190,25 @@ func TestAPodThatHasJustMovedIsLeftAloneForAWhile(t *testing.T) {
 	w.check(w.bill() < before, "the node was not shrunk once its pods had rested")
 }
 
+func TestPodsRestEvenIfTheirPlanWasGivenUpWhileTheyMoved(t *testing.T) {
+	w := newWorld(t, 3, exactFit)
+	w.setBudget("100%")
+	smallNodes(w, 6)
+	for w.launches == 0 {
+		w.pass()
+	}
+	cancelled, _ := lo.Find(w.claims(), drain.IsLeaving)
+	w.EditClaim(cancelled.Name, func(claim *karpv1.NodeClaim) { delete(claim.Annotations, v1alpha1.AnnotationEvacuation) })
+	lo.Must(disruptiontest.Find[*disruption.Controller](w.All).Reconcile(w.Ctx))
+	w.settle()
+	moved, _ := lo.Find(w.apps, func(a *app) bool { return a.moves > 0 })
+	for _, a := range lo.Without(w.apps, moved) {
+		w.scale(a, 0)
+	}
+	w.settle()
+	w.check(moved.moves == 1, "a pod was moved again at once")
+}
+
 func TestABusyNodePoolIsPlannedOnlyAfterAWaitAndNotOntoANodeThatIsAboutToGo(t *testing.T) {
 	w := newWorld(t, 3, exactFit)
 	stable, burst := &app{name: "stable", replicas: 1, cpu: "1500m", memory: "256Mi"}, &app{name: "burst", replicas: 1, cpu: "6", memory: "256Mi"}
