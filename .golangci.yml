@@ -6,8 +6,11 @@ run:
 
 linters:
   default: standard
-  enable: [depguard, errorlint, misspell, revive, unconvert, unparam]
+  enable: [depguard, errorlint, forbidigo, misspell, revive, unconvert, unparam]
   settings:
+    forbidigo:
+      forbid:
+        - {pattern: ^lo\.UniqMap$, msg: "its order is random: use lo.Uniq(lo.Map(...))"}
     revive:
       rules:
         - name: exported

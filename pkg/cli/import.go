@@ -38,7 +38,7 @@ up to %d MiB of the output of "oci ce node-pool get" or "list". A list lacks tai
 		// A shell has no place for an error, and its standard input is the terminal.
 		cmd.SetIn(strings.NewReader(""))
 		pools, _ := managedPools(cmd, connection, *paths, nil)
-		return lo.UniqMap(pools, func(p convert.ManagedPool, _ int) string { return p.Name }), cobra.ShellCompDirectiveNoFileComp
+		return lo.Uniq(lo.Map(pools, func(p convert.ManagedPool, _ int) string { return p.Name })), cobra.ShellCompDirectiveNoFileComp
 	}
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		chosen := strings.ToLower(*output)
@@ -106,7 +106,7 @@ func choosePools(pools []convert.ManagedPool, names []string) ([]convert.Managed
 	}
 	for _, name := range names {
 		if !slices.ContainsFunc(pools, func(p convert.ManagedPool) bool { return isNamed(p, name) }) {
-			return nil, fmt.Errorf("there is no node pool %q: choose among %q, or give its OCID", name, lo.UniqMap(pools, func(p convert.ManagedPool, _ int) string { return p.Name }))
+			return nil, fmt.Errorf("there is no node pool %q: choose among %q, or give its OCID", name, lo.Uniq(lo.Map(pools, func(p convert.ManagedPool, _ int) string { return p.Name })))
 		}
 	}
 	return lo.Filter(pools, func(p convert.ManagedPool, _ int) bool {

@@ -83,7 +83,7 @@ func readEdited(paths []string, stdin io.Reader) (manifests []manifest.Object, n
 	if len(manifests) == 0 {
 		return nil, nil, errors.New("the files have no NodePool and no OCINodeClass: plan reads only those")
 	}
-	if kinds := lo.UniqMap(others, func(o manifest.Object, _ int) string { return o.Kind }); len(kinds) > 0 {
+	if kinds := lo.Uniq(lo.Map(others, func(o manifest.Object, _ int) string { return o.Kind })); len(kinds) > 0 {
 		notes = []string{fmt.Sprintf("These kinds in the files are not taken into account: %.200s.", strings.Join(kinds, ", "))}
 	}
 	return manifests, notes, nil

@@ -158,7 +158,7 @@ func TestAShapeIsOfferedOnlyInTheZonesThatListIt(t *testing.T) {
 	shapes := ocisim.DefaultShapes(e4)
 	shapes[0].ADs = []int{2}
 	f := testbed.Parallel(t, ocisim.Options{Shapes: shapes})
-	zones := lo.UniqMap(f.Types()[e4+"-1-4"].Offerings, func(o *core.Offering, _ int) string { return o.Zone() })
+	zones := lo.Uniq(lo.Map(f.Types()[e4+"-1-4"].Offerings, func(o *core.Offering, _ int) string { return o.Zone() }))
 	expect.Equal(t, "zones", fmt.Sprint(zones), "[PHX-AD-2]")
 }
 

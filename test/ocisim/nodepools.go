@@ -154,7 +154,7 @@ func (s *Sim) summarize(p *NodePool) object {
 		"nodeSource":        object{"sourceType": "IMAGE", "imageId": p.ImageID, "sourceName": image.Name},
 		"nodeSourceDetails": object{"sourceType": "IMAGE", "imageId": p.ImageID, "bootVolumeSizeInGBs": orNull(p.BootVolumeGB)},
 		"initialNodeLabels": lo.Map(slices.Sorted(maps.Keys(p.Labels)), func(key string, _ int) object { return object{"key": key, "value": p.Labels[key]} }),
-		"subnetIds":         lo.UniqMap(p.Placements, func(at Placement, _ int) string { return at.SubnetID }),
+		"subnetIds":         lo.Uniq(lo.Map(p.Placements, func(at Placement, _ int) string { return at.SubnetID })),
 		"nodeConfigDetails": object{
 			"size": p.size, "nsgIds": p.NSGIDs, "kmsKeyId": orNull(p.KMSKeyID), "isPvEncryptionInTransitEnabled": p.EncryptInTransit,
 			"freeformTags": p.FreeformTags, "definedTags": p.DefinedTags, "nodePoolPodNetworkOptionDetails": pods,

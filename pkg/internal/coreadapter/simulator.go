@@ -105,7 +105,7 @@ func (s Simulator) antiAffinityDomains(pods []*corev1.Pod, nodes []*state.StateN
 	}
 	pool := &karpv1.NodePool{}
 	for key := range keys.Delete(corev1.LabelHostname) {
-		values := lo.Compact(lo.UniqMap(nodes, func(n *state.StateNode, _ int) string { return n.Labels()[key] }))
+		values := lo.Compact(lo.Uniq(lo.Map(nodes, func(n *state.StateNode, _ int) string { return n.Labels()[key] })))
 		pool.Spec.Template.Spec.Requirements = append(pool.Spec.Template.Spec.Requirements,
 			karpv1.NodeSelectorRequirementWithMinValues{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values})
 	}

@@ -56,7 +56,7 @@ func openPools(f *testbed.Fixture, shape string) int {
 
 // causes lists the causes in the NodeClass's status.
 func causes(f *testbed.Fixture) []string {
-	all := lo.UniqMap(f.Refresh().Status.UnavailableOfferings, func(u v1alpha1.UnavailableOffering, _ int) string { return u.Cause })
+	all := lo.Uniq(lo.Map(f.Refresh().Status.UnavailableOfferings, func(u v1alpha1.UnavailableOffering, _ int) string { return u.Cause }))
 	slices.Sort(all)
 	return all
 }

@@ -37,7 +37,7 @@ func withEachMix(t *testing.T, test func(p *provisioner, pods []*corev1.Pod)) {
 }
 
 func groupsOf(claims []*karpv1.NodeClaim) []string {
-	return lo.UniqMap(claims, func(claim *karpv1.NodeClaim, _ int) string { return claim.Labels[v1alpha1.LabelSpreadGroup] })
+	return lo.Uniq(lo.Map(claims, func(claim *karpv1.NodeClaim, _ int) string { return claim.Labels[v1alpha1.LabelSpreadGroup] }))
 }
 
 func TestPendingPodsGetNoSecondNodeWhileTheirsBoot(t *testing.T) {

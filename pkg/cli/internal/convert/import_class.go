@@ -36,7 +36,7 @@ func importClass(v value) *v1alpha1.OCINodeClassSpec {
 
 // termsOf selects resources by their OCIDs.
 func termsOf(ids ...value) []v1alpha1.SelectorTerm {
-	distinct := lo.Compact(lo.UniqMap(ids, func(id value, _ int) string { return id.ocid() }))
+	distinct := lo.Compact(lo.Uniq(lo.Map(ids, func(id value, _ int) string { return id.ocid() })))
 	return lo.Map(distinct, func(id string, _ int) v1alpha1.SelectorTerm { return v1alpha1.SelectorTerm{ID: id} })
 }
 

@@ -91,7 +91,7 @@ func readPlacement(config value) placement {
 	action.skip("type")
 	action.get("is-preserve-boot-volume").drop("a boot volume is always deleted with its instance")
 	config.get("host-group-id").drop("host groups are not supported")
-	faultDomains := lo.UniqMap(config.get("fault-domains").texts(), func(name string, _ int) string { return strings.ToUpper(name) })
+	faultDomains := lo.Uniq(lo.Map(config.get("fault-domains").texts(), func(name string, _ int) string { return strings.ToUpper(name) }))
 	reserved := config.get("capacity-reservation-id").text() != ""
 	if reserved && len(faultDomains) > 0 {
 		config.get("fault-domains").note("not carried over: a NodePool that requires fault domains would pass over a reservation that names none")

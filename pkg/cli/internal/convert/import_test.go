@@ -177,6 +177,20 @@ func TestPlacementsShareANodePoolOnlyIfItCanStandForThem(t *testing.T) {
 	}
 }
 
+func TestSubnetsAndFaultDomainsKeepTheirOrder(t *testing.T) {
+	pool := managedPool(`node-config-details: {placement-configs: [
+		{availability-domain: "a:AD-1", subnet-id: ocid1.subnet.c, fault-domains: [FAULT-DOMAIN-1, FAULT-DOMAIN-2, FAULT-DOMAIN-3]},
+		{availability-domain: "a:AD-2", subnet-id: ocid1.subnet.b, fault-domains: [FAULT-DOMAIN-1, FAULT-DOMAIN-2, FAULT-DOMAIN-3]},
+		{availability-domain: "a:AD-3", subnet-id: ocid1.subnet.d, fault-domains: [FAULT-DOMAIN-1, FAULT-DOMAIN-2, FAULT-DOMAIN-3]}]}`)
+	want := []v1alpha1.SelectorTerm{{ID: "ocid1.subnet.c"}, {ID: "ocid1.subnet.b"}, {ID: "ocid1.subnet.d"}}
+	// An order that comes of a map is often right by chance.
+	for range 20 {
+		if got := mustImport(t, pool); !reflect.DeepEqual(got.classes[0].Spec.SubnetSelectorTerms, want) || len(got.pools) != 1 {
+			t.Fatalf("got\n%s", got.yaml)
+		}
+	}
+}
+
 func TestNamesBecomePlainAndUnique(t *testing.T) {
 	var input string
 	for i, name := range []string{"Web_Pool 1", "web-pool-1", "ünd", "日本", strings.Repeat("x", 255)} {

@@ -117,7 +117,7 @@ func (p pendingPod) judgeNodes(pool nodePool, c choice, allowed scheduling.Requi
 	}
 	v := verdict{stage: uncheckedStage, clause: because(NotKnown, "of something that takes OCI credentials to tell: its selectors and tolerations suit NodePool %s, whose shapes could not be looked up (%v)", pool.Name, pool.lookupErr).
 		so("Give your credentials with --config-file, --profile and --auth.")}
-	if causes := lo.UniqMap(pool.class.Status.UnavailableOfferings, func(u v1alpha1.UnavailableOffering, _ int) string { return u.Cause }); len(causes) > 0 {
+	if causes := lo.Uniq(lo.Map(pool.class.Status.UnavailableOfferings, func(u v1alpha1.UnavailableOffering, _ int) string { return u.Cause })); len(causes) > 0 {
 		v.details = []string{fmt.Sprintf("The status of OCINodeClass %s lists offerings that are unavailable: %s.", pool.className(), some(causes))}
 	}
 	return v

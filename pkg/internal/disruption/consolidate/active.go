@@ -151,7 +151,7 @@ func (p *Planner) evacuate(ctx context.Context, f *fleet, steps []*step, replace
 func (p *Planner) begin(ctx context.Context, f *fleet, m *activePlan, steps []*step) (err error) {
 	for _, s := range steps {
 		s.begun, m.progressed = true, p.Clock.Now()
-		claim, to := f.byName[s.node].NodeClaim, some(lo.UniqMap(s.routes, func(r drain.Route, _ int) string { return r.To }))
+		claim, to := f.byName[s.node].NodeClaim, some(lo.Uniq(lo.Map(s.routes, func(r drain.Route, _ int) string { return r.To })))
 		if s.empties {
 			p.Mover.Publish(claim, corev1.EventTypeNormal, "Evacuating", fmt.Sprintf("Its pods move to %s, %s", to, m.purpose))
 		} else {

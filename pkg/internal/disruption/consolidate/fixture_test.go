@@ -107,10 +107,11 @@ func (l shapeLoop) expectOnlyReplacement(capacityType string, shapes ...string) 
 	l.T.Helper()
 	got := lo.Map(l.Replacements(), func(claim karpv1.NodeClaim, _ int) string {
 		requirements := scheduling.NewNodeSelectorRequirementsWithMinValues(claim.Spec.Requirements...)
-		allowed := lo.UniqMap(requirements.Get(corev1.LabelInstanceTypeStable).Values(), func(name string, _ int) string {
+		allowed := lo.Uniq(lo.Map(requirements.Get(corev1.LabelInstanceTypeStable).Values(), func(name string, _ int) string {
 			shape, _, _ := strings.Cut(name, "-")
 			return shape
-		})
+		}))
+
 		slices.SortFunc(allowed, cmp.Compare)
 		return fmt.Sprint(requirements.Get(karpv1.CapacityTypeLabelKey).Values(), allowed)
 	})

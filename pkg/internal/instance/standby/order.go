@@ -38,5 +38,5 @@ func (k *Keeper) Arrange(ctx context.Context, claim *karpv1.NodeClaim, plan *pla
 
 func (k *Keeper) spotPools(ctx context.Context, nodePool string) ([]unavailable.Key, error) {
 	claims, err := instance.Claims(ctx, k.Kube, client.MatchingLabels{karpv1.NodePoolLabelKey: nodePool, karpv1.CapacityTypeLabelKey: karpv1.CapacityTypeSpot})
-	return lo.UniqMap(claims, func(claim *karpv1.NodeClaim, _ int) unavailable.Key { return unavailable.PoolOf(claim) }), err
+	return lo.Uniq(lo.Map(claims, func(claim *karpv1.NodeClaim, _ int) unavailable.Key { return unavailable.PoolOf(claim) })), err
 }

@@ -41,7 +41,7 @@ func Shortlist(types []*cloudprovider.InstanceType, requirements scheduling.Requ
 	sizes := map[shapeAs]int{}
 	for _, t := range allowed {
 		if shape := shapeOf(t); order.Lists(shape) {
-			for _, capacityType := range lo.UniqMap(offerings[t.Name], func(o *cloudprovider.Offering, _ int) string { return o.CapacityType() }) {
+			for _, capacityType := range lo.Uniq(lo.Map(offerings[t.Name], func(o *cloudprovider.Offering, _ int) string { return o.CapacityType() })) {
 				if sizes[shapeAs{shape, capacityType}]++; sizes[shapeAs{shape, capacityType}] <= preferredSizes {
 					kept.Insert(t.Name)
 				}

@@ -80,7 +80,7 @@ func ofWantedRelease(c *Class, offered []okeImage) ([]okeImage, error) {
 	if version := osVersion(c); version != "" {
 		wanted := lo.Filter(usable, func(i okeImage, _ int) bool { return i.os.is(version) })
 		if len(wanted) == 0 && len(usable) > 0 {
-			releases := slices.Sorted(slices.Values(lo.UniqMap(usable, func(i okeImage, _ int) string { return i.os.text })))
+			releases := slices.Sorted(slices.Values(lo.Uniq(lo.Map(usable, func(i okeImage, _ int) string { return i.os.text }))))
 			return nil, fmt.Errorf("image.osVersion is %q, and OKE's %s images for Kubernetes %s are of %s: give one of those, or its major version",
 				version, c.Spec.Image.Family, c.Cluster.Version, strings.Join(releases, ", "))
 		}
