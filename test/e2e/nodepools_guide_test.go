@@ -96,7 +96,6 @@ func TestGuideMovesAPoolOverAndBackWhileItsDeploymentsServe(t *testing.T) {
 		return lo.Uniq(lo.Map(append(s.awaitPods("shop", 1), s.awaitPods("api", 2)...), func(node corev1.Node, _ int) string {
 			return lo.Must(s.Sim.Instance(node.Spec.ProviderID)).NodePoolID
 		}))
-
 	}
 	over, back, _ := strings.Cut(string(lo.Must(os.ReadFile(filepath.Join(checkout, "docs", "node-pools.md")))), "## Go back")
 

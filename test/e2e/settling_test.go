@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/test/lab"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
 )
 
@@ -177,5 +178,14 @@ func TestSettlingLeavesADaemonSetRoomAfterABurst(t *testing.T) {
 		s.eventually(func() error {
 			return expect(len(s.workingNodes("agent")) == len(s.claims()), "%d pods run on %d nodes", len(s.workingNodes("agent")), len(s.claims()))
 		})
+	})
+}
+
+// At core's own pace, so many passes would take over an hour.
+func TestTheDisruptionLoopRunsAtTheIntervalThatIsSet(t *testing.T) {
+	s := start(t, lab.Config{Env: []string{"DISRUPTION_INTERVAL=10ms"}})
+	s.eventually(func() error {
+		passes := s.metrics().Sum("controller_runtime_reconcile_total", `controller="disruption"`)
+		return expect(passes >= 400, "the loop has made %v passes", passes)
 	})
 }

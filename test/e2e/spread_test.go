@@ -57,3 +57,15 @@ func TestOneZoneSpreadsOverFaultDomainsAndKeepsAnOnDemandFloor(t *testing.T) {
 	types := countBy(s.awaitPods("web", 4), karpv1.CapacityTypeLabelKey)
 	s.check(types["on-demand"] == 2 && types["spot"] == 2, "want half of the pods on on-demand, got %v", types)
 }
+
+func TestNodesWithNoWorkloadInCommonAllGetTheCheapestShape(t *testing.T) {
+	s := start(t, lab.Config{})
+	s.example("spot-with-fallback.yaml")
+	s.consolidateAfter("Never")
+	// There are three zones, so spreading by size alone would give the fourth node a dearer shape.
+	for i := range 4 {
+		s.run(workload{name: fmt.Sprint("app", i), replicas: 1, cpu: "1500m", packed: true})
+	}
+	shapes := countBy(s.nodes(), v1alpha1.LabelInstanceShape)
+	s.check(shapes[e4] == 4, "want four nodes of %s, got %v", e4, shapes)
+}

@@ -111,7 +111,6 @@ func (l shapeLoop) expectOnlyReplacement(capacityType string, shapes ...string) 
 			shape, _, _ := strings.Cut(name, "-")
 			return shape
 		}))
-
 		slices.SortFunc(allowed, cmp.Compare)
 		return fmt.Sprint(requirements.Get(karpv1.CapacityTypeLabelKey).Values(), allowed)
 	})

@@ -271,3 +271,17 @@ func TestFullNodesTradePodsThroughLittleNewRoom(t *testing.T) {
 	w.settle()
 	w.check(len(w.skewed()) == 0 && w.moves() == 8 && w.bill() <= 1.3*before, "want one move for each pair, and new room for two pods; the bill was %.4f", before)
 }
+
+func TestASavingAlsoMakesRoomForThePodsOfACrowdedCapacityPool(t *testing.T) {
+	w := newWorld(t, 1, exactFit)
+	w.setBudget("100%")
+	w.exhaust(spot, e5, e6)
+	w.deploy(&app{name: "pair", replicas: 2, cpu: "1700m", memory: "1Mi"})
+	w.provision()
+	w.replenish(spot, e5)
+	w.exhaust(spot, e4)
+	smallNodes(w, 6)
+	w.check(len(w.skewed()) == 1, "the pair is spread already, so this shows nothing")
+	w.settle()
+	w.check(len(w.skewed()) == 0 && w.launches == 1, "want one new node, for the saving and the pair alike")
+}
