@@ -65,14 +65,25 @@ func (s *search) batchWithinMargin(ctx context.Context) *plan {
 	return nil
 }
 
-// largeSaving returns a plan that saves much on one node.
+// largeSaving returns a plan for nodes on each of which much can be saved. They go together if they can, since the
+// next plan would wait for this one's new nodes to boot.
 func (s *search) largeSaving(ctx context.Context) *plan {
+	isLarge := func(p *plan) bool { return p != nil && p.NetSaving >= largeShare*priceOf(p.emptied) }
+	var singly []*plan
 	for _, n := range lo.Filter(s.wasteful(), s.mayGoForItsPrice) {
-		if p := s.saving(ctx, []*node{n}); p != nil && p.NetSaving >= largeShare*n.Price {
+		if p := s.saving(ctx, []*node{n}); isLarge(p) {
+			if singly = append(singly, p); len(singly) == mostAtOnce {
+				break
+			}
+		}
+	}
+	if len(singly) > 1 {
+		alike := byKind(lo.FlatMap(singly, func(p *plan, _ int) []*node { return p.emptied }))[0]
+		if p := s.saving(ctx, s.batches(alike)[0]); isLarge(p) {
 			return p
 		}
 	}
-	return nil
+	return lo.FirstOrEmpty(singly)
 }
 
 // withinMargin plans all of the nodes afresh. If the bill, which includes them, is too high beside that, it spares one

@@ -190,6 +190,28 @@ func TestAPodThatHasJustMovedIsLeftAloneForAWhile(t *testing.T) {
 	w.check(w.bill() < before, "the node was not shrunk once its pods had rested")
 }
 
+func TestNodesThatCanEachSaveMuchGoInOnePlan(t *testing.T) {
+	w := newWorld(t, 3, exactFit)
+	w.setBudget("100%")
+	// Beside these full nodes, what the two others waste is within the margin.
+	w.deploy(&app{name: "full", replicas: 12, cpu: "15", memory: "1Gi"})
+	w.provision()
+	for _, zone := range []int{1, 2} {
+		inZone := func(pod *corev1.Pod) {
+			pod.Spec.NodeSelector = map[string]string{corev1.LabelTopologyZone: ocisim.Zone(zone)}
+		}
+		peak := &app{name: fmt.Sprint("peak", zone), replicas: 1, cpu: "4", memory: "1Mi", edit: inZone}
+		w.deploy(peak, &app{name: fmt.Sprint("rest", zone), replicas: 1, cpu: "1500m", memory: "1Mi", edit: inZone})
+		w.provision()
+	}
+	w.scale(w.apps[1], 0)
+	w.scale(w.apps[3], 0)
+	for i := 0; i < 10 && w.launches == 0; i++ {
+		w.pass()
+	}
+	w.check(w.launches == 2, "want both smaller nodes launched together, so that neither waits for the other's boot")
+}
+
 func TestPodsRestEvenIfTheirPlanWasGivenUpWhileTheyMoved(t *testing.T) {
 	w := newWorld(t, 3, exactFit)
 	w.setBudget("100%")
