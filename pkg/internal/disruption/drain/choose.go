@@ -61,6 +61,7 @@ func (e *Mover) choose(ctx context.Context, w workload, moves []move, owners *wo
 		case m.whyNoSurge == "":
 			// A surge takes nothing down, so the last wave before a deadline can be of any size.
 			urgent = m.source != nil && m.source.Forces() && m.evictBy.Sub(e.Clock.Now()) <= p.surgeTime()
+			m.ahead = urgent && p.replicas == 1
 			if !urgent {
 				allowances = []*int{&extra}
 			}

@@ -62,7 +62,7 @@ func (e *Mover) movePods(ctx context.Context, moves []move, owners *workloads) e
 	e.policies = lo.PickByKeys(e.policies, lo.Map(lo.Keys(byWorkload), func(w workload, _ int) string { return w.namespace }))
 
 	// The simulation is run only if some pod could otherwise go.
-	var room sets.Set[types.UID]
+	var room, roomAhead sets.Set[types.UID]
 	var simulated bool
 	var errs []error
 	hasRoom := func(m move) bool {
@@ -78,6 +78,16 @@ func (e *Mover) movePods(ctx context.Context, moves []move, owners *workloads) e
 				errs, simulated = append(errs, err), err == nil
 				e.noRoom.ran(e.Clock.Now(), now)
 			}
+		}
+		if m.ahead && simulated && !room.Has(m.pod.UID) && roomAhead == nil {
+			var err error
+			roomAhead, err = e.withRoom(ctx, podsOf(lo.Filter(moves, func(m move, _ int) bool {
+				return m.source != nil && m.source.Forces() && !m.stays && !isReleased(m.pod) && owners.ownerOf(ctx, m.pod).replicas == 1
+			})))
+			errs = append(errs, err)
+		}
+		if m.ahead && roomAhead.Has(m.pod.UID) {
+			room.Insert(m.pod.UID)
 		}
 		switch {
 		case room.Has(m.pod.UID):

@@ -92,6 +92,8 @@ type move struct {
 	stays bool
 	// whyNoSurge is set once the pod is chosen, if it is to be evicted before its successor has started.
 	whyNoSurge string
+	// ahead is set for a single replica whose surge can wait no longer. It may take room that other pods are meant for.
+	ahead bool
 	// serving is set for one that is to be released: how many pods of its ReplicaSet serve.
 	serving int
 }

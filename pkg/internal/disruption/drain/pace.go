@@ -38,8 +38,10 @@ type pace struct {
 }
 
 // surgeTime is how long before its eviction deadline a pod must be released. Too early costs only an extra pod for a
-// few seconds, so it is generous.
-func (p pace) surgeTime() time.Duration { return p.start*5/4 + 2*handover }
+// few seconds, so it is generous. A single replica gets twice as long, which puts it ahead of others' last waves.
+func (p pace) surgeTime() time.Duration {
+	return (p.start*5/4 + 2*handover) * lo.Ternary[time.Duration](p.replicas == 1, 2, 1)
+}
 
 // quarter is how many pods may be down at once while there is time.
 func (p pace) quarter() int { return max(1, (p.replicas+3)/4) }

@@ -12,6 +12,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -114,6 +115,27 @@ func TestNoMoreThanMaxSurgeAreReleasedUntilTheLastWave(t *testing.T) {
 	f.after(81, 11)
 	f.expectReleased(11)
 	f.after(4, 0)
+}
+
+func TestASingleReplicaGetsScarceRoomAheadOfTheLastWave(t *testing.T) {
+	f := rolling(t, 1)
+	takes := func(cpu string) func(*corev1.Pod) {
+		return func(pod *corev1.Pod) {
+			pod.OwnerReferences, pod.Labels = nil, map[string]string{hashLabel: "other"}
+			pod.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = resource.MustParse(cpu)
+		}
+	}
+	f.serve(1, "a-new", takes("18"))
+	f.serve(1, "b-new", takes("20"))
+	f.serve(1, "c-new", takes("20"))
+	// Core gives the room that is left to this larger pod, and the single replica a node that is still booting.
+	f.serve(1, "a-old", takes("2"))
+	f.booting("a-late", nil)
+	f.notice("a-old")
+	f.after(0, 2)
+	f.expectReleased(0)
+	f.after(80, 2)
+	f.expectReleased(1)
 }
 
 func TestReplicaThatWasDownAnywayIsNotWaitedFor(t *testing.T) {
