@@ -41,3 +41,7 @@ spec:
   disruption:
     consolidationPolicy: WhenEmptyOrUnderutilized
     consolidateAfter: 1m
+    budgets:
+      - {nodes: 10%, reasons: [Drifted, Unhealthy]}
+      # After a storm, both fleets are paid for until the last on-demand node has gone. Each workload keeps its own pace.
+      - {nodes: 50%, reasons: [Empty, Underutilized]}
