@@ -72,9 +72,11 @@ func (s *search) largeSaving(ctx context.Context) *plan {
 	var singly []*plan
 	for _, n := range lo.Filter(s.wasteful(), s.mayGoForItsPrice) {
 		if p := s.saving(ctx, []*node{n}); isLarge(p) {
-			if singly = append(singly, p); len(singly) == mostAtOnce {
-				break
-			}
+			singly = append(singly, p)
+		}
+		// Time must be left to plan them together.
+		if len(singly) == mostAtOnce || len(singly) > 0 && s.deadline.Sub(s.Clock.Now()) < searchTimeout/2 {
+			break
 		}
 	}
 	if len(singly) > 1 {

@@ -62,10 +62,13 @@ func (e *Mover) movePods(ctx context.Context, moves []move, owners *workloads) e
 	e.policies = lo.PickByKeys(e.policies, lo.Map(lo.Keys(byWorkload), func(w workload, _ int) string { return w.namespace }))
 
 	// The simulation is run only if some pod could otherwise go.
-	var room, roomAhead sets.Set[types.UID]
+	var room sets.Set[types.UID]
 	var simulated bool
 	var errs []error
 	hasRoom := func(m move) bool {
+		if m.ahead {
+			return true // aheadFirst looks for its room.
+		}
 		// The room that the last wave's successors take does not show until they are scheduled.
 		if m.to != nil && len(e.lastWave.moves) > 0 {
 			return false
@@ -78,16 +81,6 @@ func (e *Mover) movePods(ctx context.Context, moves []move, owners *workloads) e
 				errs, simulated = append(errs, err), err == nil
 				e.noRoom.ran(e.Clock.Now(), now)
 			}
-		}
-		if m.ahead && simulated && !room.Has(m.pod.UID) && roomAhead == nil {
-			var err error
-			roomAhead, err = e.withRoom(ctx, podsOf(lo.Filter(moves, func(m move, _ int) bool {
-				return m.source != nil && m.source.Forces() && !m.stays && !isReleased(m.pod) && owners.ownerOf(ctx, m.pod).replicas == 1
-			})))
-			errs = append(errs, err)
-		}
-		if m.ahead && roomAhead.Has(m.pod.UID) {
-			room.Insert(m.pod.UID)
 		}
 		switch {
 		case room.Has(m.pod.UID):
@@ -105,8 +98,9 @@ func (e *Mover) movePods(ctx context.Context, moves []move, owners *workloads) e
 		chosen, err := e.choose(ctx, w, own, owners, hasRoom)
 		going, errs = append(going, chosen...), append(errs, err)
 	}
+	going, aheadErr := e.aheadFirst(ctx, going)
 	going, err := e.steer(ctx, going, origins)
-	errs = append(errs, err)
+	errs = append(errs, aheadErr, err)
 	outcomes := loop.InParallel(ctx, callTimeout, going, func(ctx context.Context, m move) error {
 		if m.whyNoSurge == "" {
 			return e.release(ctx, m)
@@ -117,6 +111,26 @@ func (e *Mover) movePods(ctx context.Context, moves []move, owners *workloads) e
 		errs = append(errs, e.note(m, byWorkload[m.workload], outcomes[i]))
 	}
 	return errors.Join(errs...)
+}
+
+// aheadFirst returns those of the chosen pods that go ahead and have room, or else the others. Those were promised the
+// same room, so they wait for the next round to see what is left of it.
+func (e *Mover) aheadFirst(ctx context.Context, chosen []move) ([]move, error) {
+	ahead, others := lo.FilterReject(chosen, func(m move, _ int) bool { return m.ahead })
+	if len(ahead) == 0 {
+		return others, nil
+	}
+	now := e.situation(len(ahead))
+	if !e.noRoomAhead.due(e.Clock.Now(), now) {
+		return others, nil
+	}
+	room, err := e.withRoom(ctx, podsOf(ahead))
+	if ahead = lo.Filter(ahead, func(m move, _ int) bool { return room.Has(m.pod.UID) }); len(ahead) == 0 {
+		e.noRoomAhead.ran(e.Clock.Now(), now)
+		return others, err
+	}
+	e.noRoomAhead = repetition{}
+	return ahead, err
 }
 
 func evict(ctx context.Context, kube client.Client, pod *corev1.Pod, grace *int64) error {

@@ -56,8 +56,8 @@ type Mover struct {
 	// lastWave is empty once its successors have been scheduled.
 	lastWave       wave
 	lastSimulation launchState
-	// noRoom spaces out the simulations that look for room while there is none.
-	noRoom repetition
+	// noRoom spaces out the simulations that look for room while there is none, and noRoomAhead those for pods that go ahead.
+	noRoom, noRoomAhead repetition
 	// moving has the workloads that have pods to move.
 	moving map[workload]*progress
 	// policies has the NetworkPolicies of their namespaces.

@@ -38,7 +38,7 @@ type pace struct {
 }
 
 // surgeTime is how long before its eviction deadline a pod must be released. Too early costs only an extra pod for a
-// few seconds, so it is generous. A single replica gets twice as long, which puts it ahead of others' last waves.
+// few seconds, so it is generous. A single replica gets twice as long, so that it goes before the last waves of pods that start as fast.
 func (p pace) surgeTime() time.Duration {
 	return (p.start*5/4 + 2*handover) * lo.Ternary[time.Duration](p.replicas == 1, 2, 1)
 }

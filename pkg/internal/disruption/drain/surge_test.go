@@ -129,12 +129,13 @@ func TestASingleReplicaGetsScarceRoomAheadOfTheLastWave(t *testing.T) {
 	f.serve(1, "b-new", takes("20"))
 	f.serve(1, "c-new", takes("20"))
 	// Core gives the room that is left to this larger pod, and the single replica a node that is still booting.
-	f.serve(1, "a-old", takes("2"))
+	f.serve(1, "a-old", takes("2"), func(pod *corev1.Pod) {
+		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: "db", UID: "db", Controller: new(true)}}
+	})
 	f.booting("a-late", nil)
-	f.notice("a-old")
+	// The eviction deadline is 7 s away, which is urgent only for a single replica.
+	f.begin("a-old", Record{Reason: "Preempted", Deadline: f.clock.Now().Add(40 * time.Second)})
 	f.after(0, 2)
-	f.expectReleased(0)
-	f.after(80, 2)
 	f.expectReleased(1)
 }
 
