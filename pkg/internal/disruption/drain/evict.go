@@ -113,8 +113,8 @@ func (e *Mover) movePods(ctx context.Context, moves []move, owners *workloads) e
 	return errors.Join(errs...)
 }
 
-// aheadFirst returns those of the chosen pods that go ahead and have room, or else the others. Those were promised the
-// same room, so they wait for the next round to see what is left of it.
+// aheadFirst returns the urgent single replicas that have room now. If there are any, the other chosen pods wait a round,
+// since they may have counted on the same room. If there are none, it returns those other pods.
 func (e *Mover) aheadFirst(ctx context.Context, chosen []move) ([]move, error) {
 	ahead, others := lo.FilterReject(chosen, func(m move, _ int) bool { return m.ahead })
 	if len(ahead) == 0 {
