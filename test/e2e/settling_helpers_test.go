@@ -28,6 +28,7 @@ func inEachSetUp(t *testing.T, env []string, test func(*scenario)) {
 		for _, budget := range []string{"10%", "100%"} {
 			t.Run(fit+"-"+strings.TrimSuffix(budget, "%"), func(t *testing.T) {
 				s := start(t, lab.Config{Boot: 20 * time.Second, Env: slices.Concat(readmeInstall, env, []string{"BATCH_IDLE_DURATION=1s"})})
+				s.Sim.StaggerBoots(2 * time.Second)
 				for _, daemonSet := range nodes.DaemonSets(ocisim.Flannel) {
 					s.must(s.Client.Create(s.ctx, daemonSet))
 				}

@@ -3,9 +3,11 @@ package e2e
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
@@ -68,4 +70,32 @@ func TestNodesWithNoWorkloadInCommonAllGetTheCheapestShape(t *testing.T) {
 	}
 	shapes := countBy(s.nodes(), v1alpha1.LabelInstanceShape)
 	s.check(shapes[e4] == 4, "want four nodes of %s, got %v", e4, shapes)
+}
+
+func TestReplicasStartApartAlthoughTheirNodesJoinOneByOne(t *testing.T) {
+	s := start(t, lab.Config{})
+	s.Sim.StaggerBoots(3 * time.Second)
+	s.example("spot-with-fallback.yaml")
+	s.nodeClass("default", "flex: {fit: Exact}")
+	// No pod may be moved afterwards.
+	pool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
+	s.patch(pool, `{"spec": {"disruption": {"budgets": [{"nodes": "0"}]}}}`)
+	s.awaitNodePool(pool)
+
+	// The three pairs are planned together, on nodes that have no room for a further pod.
+	pairs := lo.Times(3, func(i int) workload {
+		return workload{name: fmt.Sprint("app", i), replicas: 2, cpu: "1900m", packed: true}
+	})
+	s.StopControllers()
+	for _, w := range pairs {
+		s.deploy(w)
+		s.awaitUnschedulable(w.name, 2)
+	}
+	s.restart()
+	s.awaitRolledOut()
+	s.logNodes("at first")
+	s.check(len(s.skewed(pairs...)) == 0, "one capacity pool has both replicas of %v", s.skewed(pairs...))
+	s.eventually(func() error {
+		return expect(lo.EveryBy(s.nodes(), func(n corev1.Node) bool { return len(n.Spec.Taints) == 0 }), "a node is still tainted")
+	})
 }

@@ -223,7 +223,8 @@ func (s *Sim) accept(c *call, in *instance, late verdict) {
 	in.stuckPods = late.outcome == "" && s.takeFault(c, StuckPods) != nil
 	in.noPodAddresses = late.outcome == "" && s.takeFault(c, PodSubnetFull) != nil
 	in.podNetworkDenied = late.outcome == "" && s.takeFault(c, PodNetworkDenied) != nil
-	boot, provisioning := s.boot, s.boot/2
+	boot := s.boot + s.bootStep*time.Duration(len(s.instances)%3)
+	provisioning := boot / 2
 	if in.bareMetal() {
 		provisioning += s.behaviours.BareMetalDelay
 	}

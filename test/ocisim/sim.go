@@ -72,12 +72,14 @@ type Sim struct {
 	creds  *credentials
 	ads    int
 
-	mu         sync.Mutex
-	closed     bool
-	serial     int
-	timers     map[*time.Timer]struct{}
-	watchers   []func(id string)
-	boot       time.Duration
+	mu       sync.Mutex
+	closed   bool
+	serial   int
+	timers   map[*time.Timer]struct{}
+	watchers []func(id string)
+	boot     time.Duration
+	// bootStep is what StaggerBoots was given.
+	bootStep   time.Duration
 	start      time.Duration
 	behaviours Behaviours
 	cluster    Cluster
@@ -196,6 +198,13 @@ func (s *Sim) ADs() int { return s.ads }
 func (s *Sim) SetBoot(d time.Duration) {
 	defer s.lock()()
 	s.boot = d
+}
+
+// StaggerBoots has nodes that are launched together join one by one, as real ones do. Of any three launches in a row,
+// one boots for a step longer than usual, and one for two.
+func (s *Sim) StaggerBoots(step time.Duration) {
+	defer s.lock()()
+	s.bootStep = step
 }
 
 // SetStart changes the time of later starts. Zero means a third of the boot time.

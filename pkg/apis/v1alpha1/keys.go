@@ -75,6 +75,9 @@ const (
 	// TaintAvoid is on a node for a short while, to steer the pods that consolidation moves to another. Its effect is
 	// PreferNoSchedule.
 	TaintAvoid = Group + "/avoid"
+	// TaintPlannedPods is on a new node until the pods that it was launched for have been scheduled. Karpenter takes a
+	// taint with this prefix for part of a node's start, and still counts on the node's room.
+	TaintPlannedPods = "readiness.k8s.io/karpenter-oci-planned-pods"
 	// TaintEvacuating keeps new pods off a node whose pods are being moved. Its value is the reason, such as
 	// Preempted, and its effect is NoSchedule.
 	TaintEvacuating = Group + "/evacuating"

@@ -41,7 +41,7 @@ func joins(t *testing.T, f *testbed.Fixture, instanceType string, edit func(core
 }
 
 func reconcile(t *testing.T, f *testbed.Fixture, node *corev1.Node) {
-	lo.Must(f.NewNodeController().Reconcile(t.Context(), node.DeepCopy()))
+	lo.Must(f.NewNodeController(testbed.NothingPlanned).Reconcile(t.Context(), node.DeepCopy()))
 }
 
 func TestAShortfallSparesAnImageThatHasShownBetter(t *testing.T) {

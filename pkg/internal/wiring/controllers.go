@@ -2,6 +2,7 @@ package wiring
 
 import (
 	"github.com/awslabs/operatorpkg/controller"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/garbagecollection"
@@ -24,7 +25,7 @@ func (p *Parts) ownControllers(cluster *state.Cluster) []controller.Controller {
 	p.Chooser.UseSiblings(coreadapter.Siblings{Kube: p.Kube, Cluster: cluster}.Hosts)
 	p.Chooser.UseUsage(cluster)
 	return []controller.Controller{
-		p.NewNodeClassController(), p.NewLivenessController(), p.NewNodeController(), p.NewPriceController(),
+		p.NewNodeClassController(), p.NewLivenessController(), p.NewNodeController(cluster.PodNodeClaimMapping), p.NewPriceController(),
 		&nodepool.Controller{Kube: p.Kube, Recorder: p.Recorder}, p.NewMaxPriceController(), p.NewLimitsController(), p.NewVolumesController(),
 		&preemption.Controller{
 			Kube: p.Kube, Clock: p.Clock, Timing: p.Timing, Cloud: p.Cloud, Reclaimer: p.Reclaimer,
@@ -54,9 +55,9 @@ func (p *Parts) NewLivenessController() *liveness.Controller {
 	}
 }
 
-// NewNodeController returns the controller that prepares each new Node.
-func (p *Parts) NewNodeController() *node.Controller {
-	return &node.Controller{Kube: p.Kube, Clock: p.Clock, Offerings: p.Offerings}
+// NewNodeController returns the controller that prepares each new Node. claimOf is that of [node.PlannedPods].
+func (p *Parts) NewNodeController(claimOf func(pod types.NamespacedName) string) *node.Controller {
+	return &node.Controller{Kube: p.Kube, Clock: p.Clock, Offerings: p.Offerings, Planned: node.PlannedPods{Kube: p.Kube, Clock: p.Clock, ClaimOf: claimOf}}
 }
 
 // NewPriceController returns the controller that refreshes prices.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/awslabs/operatorpkg/controller"
+	"github.com/awslabs/operatorpkg/option"
 	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -46,12 +47,16 @@ func (p *Parts) Controllers(ctx context.Context, core *coreoperator.Operator, pr
 	overlaid = overlay.Decorate(spread.WithinLimits{CloudProvider: measured, Kube: core.GetClient(), Cluster: cluster}, core.GetClient(), core.InstanceTypeStore)
 	handover := drain.Handover{Kube: core.GetClient(), Clock: core.Clock, EvictionMargin: p.Timing.EvictionMargin}
 	kube := coreadapter.WithDrainer{Client: SchedulingClient(core.GetClient(), overlaid, cluster), Drainer: handover}
+	nodes := p.NewNodeController(cluster.PodNodeClaimMapping)
+	hooks := []option.Function[controllers.ControllerOptions]{controllers.WithRegistrationHook(node.RegistrationHook{Controller: nodes})}
+	if p.SpreadWorkloads {
+		hooks = append(hooks, controllers.WithRegistrationHook(nodes.Planned))
+	}
 	all, err := Disruption{
 		Operator: core, Provider: overlaid, Cluster: cluster, OCI: p.Cloud, Compartments: p.Inventory.Compartments, Timing: p.Timing, Surge: p.Surge,
 		Resizer: placement.Resizer{Chooser: p.Chooser, Classes: p.Classes}, Unavailable: p.Unavailable,
 	}.Controllers(ctx,
-		controllers.NewControllers(ctx, core.Manager, core.Clock, kube, core.EventRecorder, overlaid, measured, cluster, core.InstanceTypeStore, core.PredictionStore,
-			controllers.WithRegistrationHook(node.RegistrationHook{Controller: p.NewNodeController()})),
+		controllers.NewControllers(ctx, core.Manager, core.Clock, kube, core.EventRecorder, overlaid, measured, cluster, core.InstanceTypeStore, core.PredictionStore, hooks...),
 	)
 	if err == nil {
 		err = errors.Join(

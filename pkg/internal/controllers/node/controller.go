@@ -1,5 +1,5 @@
-// Package node undoes what OKE does to a new node behind Karpenter's back, learns the node's real resources, takes
-// the taint off a node whose evacuation was cancelled, and prepares each node to outlive its claim.
+// Package node undoes what OKE does to a new node behind Karpenter's back, learns the node's real resources, lets
+// its planned pods on first, takes the taint off a node whose evacuation was cancelled, and prepares each node to outlive its claim.
 package node
 
 import (
@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/awslabs/operatorpkg/reasonable"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -36,6 +37,7 @@ type Controller struct {
 	Kube      client.Client
 	Clock     clock.PassiveClock
 	Offerings *instancetype.Builder
+	Planned   PlannedPods
 }
 
 // Register implements controller.Controller.
@@ -71,10 +73,14 @@ func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 	stored := node.DeepCopy()
 	restoreLabelsAndTaints(node, claims[0])
 	adoption.Protect(node, claims[0], system)
-	if equality.Semantic.DeepEqual(stored, node) {
-		return reconcile.Result{}, nil
+	tainted, err := c.Planned.open(ctx, node, claims[0])
+	if err != nil {
+		return reconcile.Result{}, err
 	}
-	// After a conflict, the change that caused it brings the node back here.
+	if equality.Semantic.DeepEqual(stored, node) {
+		return reconcile.Result{RequeueAfter: lo.Ternary(tainted, recheckAfter, 0)}, nil
+	}
+	// The patch brings the node back here. After a conflict, the change that caused it does.
 	err = c.Kube.Patch(ctx, node, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
 	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 		return reconcile.Result{}, fmt.Errorf("updating the node's labels, taints and owners: %w", err)

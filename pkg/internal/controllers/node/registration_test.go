@@ -14,7 +14,7 @@ import (
 func TestRegistrationWaitsUntilAnUndeclaredTaintOfOKEIsLifted(t *testing.T) {
 	f := testbed.New(t, ocisim.Options{ADs: 1})
 	f.Ready()
-	hook := node.RegistrationHook{Controller: f.NewNodeController()}
+	hook := node.RegistrationHook{Controller: f.NewNodeController(testbed.NothingPlanned)}
 	taints := []corev1.Taint{{Key: "amd.com/gpu", Effect: corev1.TaintEffectNoSchedule}}
 	for _, declared := range []bool{false, true} {
 		claim, _ := f.Launch("1")

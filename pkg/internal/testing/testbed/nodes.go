@@ -33,11 +33,14 @@ func (f *Fixture) Join(claim *karpv1.NodeClaim) *corev1.Node {
 	return node
 }
 
+// NothingPlanned stands in for core's note of the NodeClaim that a pod was planned for.
+func NothingPlanned(types.NamespacedName) string { return "" }
+
 // ReconcileNode runs the provider's node controller on a stored Node, and updates the given copy.
 func (f *Fixture) ReconcileNode(node *corev1.Node) {
 	f.t.Helper()
 	f.Must(f.Kube.Get(f.t.Context(), client.ObjectKeyFromObject(node), node))
-	_, err := f.NewNodeController().Reconcile(f.t.Context(), node)
+	_, err := f.NewNodeController(NothingPlanned).Reconcile(f.t.Context(), node)
 	f.Must(err)
 }
 
