@@ -42,7 +42,12 @@ type balanced struct {
 
 // balance launches the standby nodes that a NodePool lacks, and discards those that it has long had no need of.
 func (r *round) balance(ctx context.Context, pool *karpv1.NodePool, planned []need, t *trend) (balanced, error) {
+	offered, err := r.Chooser.Offered(ctx, pool, r.class)
+	if err != nil {
+		return balanced{}, err
+	}
 	needs := wanted(planned, r.nodeClass.Spec.Standby, pool)
+	needs = append(needs, smallBeside(needs, pool, offered)...)
 	all, launching, err := r.candidates(ctx, pool.Name, needs)
 	if err != nil {
 		return balanced{}, err
@@ -56,10 +61,6 @@ func (r *round) balance(ctx context.Context, pool *karpv1.NodePool, planned []ne
 
 	soon := assign(lo.Reject(all, func(c candidate, _ int) bool { return c.ageing }))
 	missing := lo.Filter(needs, func(_ need, i int) bool { return soon[i] == none })
-	offered, err := r.Chooser.Offered(ctx, pool, r.class)
-	if err != nil {
-		return result, err
-	}
 	var claims []*karpv1.NodeClaim
 	for _, n := range missing {
 		if claim, obstacle := claimToPrepare(n, pool, offered); obstacle != nil {

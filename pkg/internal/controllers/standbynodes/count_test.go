@@ -3,6 +3,7 @@ package standbynodes_test
 import (
 	"context"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -39,19 +40,41 @@ func TestStandbyNodesFollowTheSpotPodsWithoutChurn(t *testing.T) {
 			expect.Equal(t, "the standby node", f.awaitStandby(1)[0], first[0])
 
 			grown := f.addPods(spot, 14)
-			larger := f.awaitStandby(1, first...)
-			expect.Equal(t, "room for 20 CPUs", f.instance(larger[0]).OCPUs > 10, true)
+			// A large one has a small one beside it.
+			larger := lo.Filter(f.awaitStandby(2, first...), func(id string, _ int) bool { return f.instance(id).OCPUs > 10 })
+			expect.Equal(t, "standby nodes with room for 20 CPUs", len(larger), 1)
 			apart := f.addPods(spot, 3, alone)
-			expect.Equal(t, "the larger one is kept", slices.Contains(f.awaitStandby(3), larger[0]), true)
+			expect.Equal(t, "the larger one is kept", slices.Contains(f.awaitStandby(4), larger[0]), true)
 
 			f.Remove(slices.Concat(grown, apart)...)
 			f.steps(8)
-			expect.Equal(t, "standby nodes soon after the pods went", len(f.standbyNodes()), 3)
+			expect.Equal(t, "standby nodes soon after the pods went", len(f.standbyNodes()), 4)
 			f.awaitStandby(1)
 			f.awaitNoLeak()
-			expect.Equal(t, "launches in all", len(f.Sim.State().Launches), launches+3)
+			expect.Equal(t, "launches in all", len(f.Sim.State().Launches), launches+4)
 		})
 	}
+}
+
+func TestAFewPodsStartASmallStandbyNodeAndLeaveTheLargeOne(t *testing.T) {
+	f := newFixture(t, keepAll)
+	f.addPods(f.addSpotNode(), 12)
+	f.awaitStandby(2)
+	_, started := f.Launch("1", testbed.OnDemand)
+	expect.Equal(t, "OCPUs", started.OCPUs, 2)
+	expect.Equal(t, "it was a standby node", len(f.Events("StandbyStarted")), 1)
+}
+
+func TestANodePoolOfLargeSizesOnlyGetsNoSmallStandbyNode(t *testing.T) {
+	f := newFixture(t, keepAll)
+	f.Edit(f.pool, func() {
+		f.pool.Spec.Template.Spec.Requirements = append(f.pool.Spec.Template.Spec.Requirements, testbed.In(v1alpha1.LabelInstanceOCPUs, "8"))
+	})
+	f.addPods(f.addSpotNode(), 12)
+	f.awaitStandby(1)
+	f.steps(3)
+	expect.Equal(t, "standby nodes", len(f.standbyNodes()), 1)
+	expect.Equal(t, "the status blames the shapes", strings.Contains(f.outlook().Message, "billed"), false)
 }
 
 func TestStandbyNodeThatOnlySomePlansNeedIsKeptUntilThePodsChange(t *testing.T) {

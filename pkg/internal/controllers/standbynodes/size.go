@@ -3,6 +3,8 @@ package standbynodes
 import (
 	"errors"
 	"maps"
+	"slices"
+	"strconv"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +19,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/catalog"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 )
 
 // A stopped instance costs the same in any size. So it is made larger than its need, and the pods can grow by that much
@@ -30,6 +33,23 @@ var (
 	errBilledWhileStopped = errors.New("the shapes that its pods can use are billed while stopped, or are bare metal: allow a standard or optimized VM")
 	errUnavailable        = errors.New("no on-demand offering for its pods is available: see status.unavailableOfferings")
 )
+
+// smallBeside returns a need without pods for each large one, up to one for each spread group. Many claims are for
+// a few pods only, as after a single preemption, and would otherwise start a node that costs five times as much.
+func smallBeside(needs []need, pool *karpv1.NodePool, offered []*cloudprovider.InstanceType) []need {
+	const smallVCPUs = 4
+	small := need{claim: anyClaimOf(pool)}
+	small.claim.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2"), corev1.ResourceMemory: resource.MustParse("8Gi")}
+	small.claim.Spec.Requirements = append(small.claim.Spec.Requirements, karpv1.NodeSelectorRequirementWithMinValues{
+		Key: v1alpha1.LabelInstanceCPU, Operator: corev1.NodeSelectorOpLt, Values: []string{strconv.Itoa(smallVCPUs + 1)},
+	})
+	// The NodePool may allow no such size.
+	if _, err := claimToPrepare(small, pool, offered); errors.Is(err, errBilledWhileStopped) {
+		return nil
+	}
+	large := lo.CountBy(needs, func(n need) bool { return n.claim.Spec.Resources.Requests.Cpu().Value() > 2*smallVCPUs })
+	return slices.Repeat([]need{small}, min(large, len(spread.Groups)))
+}
 
 // claimToPrepare returns the claim that launches a standby node for a need. It belongs to no NodePool, so that it counts
 // neither towards limits nor as a static NodePool's node. The types are those that the NodePool offers.

@@ -2,6 +2,7 @@ package standbynodes_test
 
 import (
 	"context"
+	"fmt"
 	"testing"
 	"time"
 
@@ -80,6 +81,26 @@ func TestAfterANoticeAStandbyNodeIsPreferredToSpotOnlyIfALaunchIsTooLate(t *test
 	claim, started := f.Launch("1")
 	expect.Equal(t, "with a slow boot", started.ID, stopped)
 	expect.Equal(t, "counts as a fallback", claim.Annotations[v1alpha1.AnnotationFallbackFrom] != "", true)
+}
+
+func TestAClaimThatFitsNoStandbyNodeTakesOneForSomeOfItsPodsOnlyIfALaunchIsTooLate(t *testing.T) {
+	f := newFixture(t, keepOne, "flex: {fit: Exact}")
+	stopped := f.awaitStandby(1)[0]
+	getsIt := func(name string, pods int, cpu string) bool {
+		claim := f.Provision(f.pool, lo.Times(pods, func(i int) *corev1.Pod { return testbed.Pod(fmt.Sprint(name, i), cpu, "100Mi") })...)
+		return claim.Status.ProviderID == stopped
+	}
+	f.setBoot(165 * time.Second)
+	preempted := f.addSpotNode()
+	f.Must(f.Sim.SetCapacity(ocisim.Pool{CapacityType: ocisim.Spot}, 0))
+	expect.Equal(t, "without a notice", getsIt("calm", 8, "1"), false)
+
+	f.Must(f.Reclaimer.HandleLosses(t.Context(), []instance.Loss{{
+		Claim: preempted, Deadline: f.Time.Now().Add(2 * time.Minute), Announced: true, Reason: instance.ReasonPreempted,
+	}})[0])
+	expect.Equal(t, "for one pod, which it cannot hold", getsIt("large", 1, "8"), false)
+	expect.Equal(t, "for far more than it holds", getsIt("many", 20, "1"), false)
+	expect.Equal(t, "for twice what it holds", getsIt("some", 8, "1"), true)
 }
 
 func TestStartThatDoesNotWorkFallsBackInTheSameCallAndLeaksNothing(t *testing.T) {

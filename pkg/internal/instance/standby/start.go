@@ -59,13 +59,17 @@ func (s *starter) Resume(ctx context.Context) (launch.Result, bool) {
 // Start implements launch.Standby.
 func (s *starter) Start(ctx context.Context, next *placement.Placement) (launch.Result, bool) {
 	voluntary := s.claim.Annotations[v1alpha1.AnnotationReplacementFor] != ""
-	if next != nil && next.Location.CapacityType != karpv1.CapacityTypeOnDemand && (voluntary || !s.launchIsTooLate(ctx)) {
+	urgent := !voluntary && s.launchIsTooLate(ctx)
+	if next != nil && next.Location.CapacityType != karpv1.CapacityTypeOnDemand && !urgent {
 		return launch.Result{}, false
 	}
-	// A move that was planned to save money would be undone by a standby node that costs more than the launch.
-	affordable := func(p placement.Placement) bool { return !voluntary || next != nil && p.Price <= next.Price }
+	worthIt := func(o option) bool {
+		// A move that was planned to save money would be undone by a standby node that costs more than the launch.
+		// Room for some of the pods in time is better than for all too late, and core makes another claim for the rest.
+		return (!voluntary || next != nil && o.Price <= next.Price) && (o.share == 1 || o.share > 0 && urgent)
+	}
 	for !s.gaveUp {
-		node, p, taken := s.take(ctx, affordable)
+		node, p, taken := s.take(ctx, worthIt)
 		if !taken {
 			break
 		}
@@ -90,16 +94,24 @@ func (s *starter) launchIsTooLate(ctx context.Context) bool {
 	})
 }
 
-// take records a suitable standby node as the claim's: the cheapest of those that the fewest other claims depend on. That
-// comes before the start, so that after a crash this claim finds the instance, and no other can have it.
-func (s *starter) take(ctx context.Context, affordable func(placement.Placement) bool) (node v1alpha1.StandbyNode, best placement.Placement, taken bool) {
+// option is what a claim would get with a standby node.
+type option struct {
+	placement.Placement
+	// share is how much of the claim it has room for.
+	share float64
+}
+
+// take records a suitable standby node as the claim's: of those with the most room for it, the cheapest that the fewest other
+// claims depend on. That comes before the start, so that after a crash this claim finds the instance, and no other can have it.
+func (s *starter) take(ctx context.Context, worthIt func(option) bool) (node v1alpha1.StandbyNode, _ placement.Placement, taken bool) {
+	var best option
 	err := s.Update(ctx, s.plan.Class().Name, func(class *v1alpha1.OCINodeClass) {
 		var chosen *v1alpha1.StandbyNode
 		tied := s.othersTiedToZones(ctx, class.Status.StandbyNodes)
 		for i, candidate := range class.Status.StandbyNodes {
-			p, ok := s.suits(ctx, candidate)
-			if ok && affordable(p) && (chosen == nil || cmp.Or(tied[p.Location.Zone.Name]-tied[best.Location.Zone.Name], cmp.Compare(p.Price, best.Price)) < 0) {
-				chosen, best = &class.Status.StandbyNodes[i], p
+			o := s.optionOf(ctx, candidate)
+			if worthIt(o) && (chosen == nil || cmp.Or(cmp.Compare(best.share, o.share), tied[o.Location.Zone.Name]-tied[best.Location.Zone.Name], cmp.Compare(o.Price, best.Price)) < 0) {
+				chosen, best = &class.Status.StandbyNodes[i], o
 			}
 		}
 		// The plan's reading of the NodeClass may be from before an edit that has made every standby node stale.
@@ -113,7 +125,7 @@ func (s *starter) take(ctx context.Context, affordable func(placement.Placement)
 		log.FromContext(ctx).Error(err, "launching, because no standby node could be taken")
 		s.gaveUp = true
 	}
-	return node, best, taken && err == nil
+	return node, best.Placement, taken && err == nil
 }
 
 // othersTiedToZones counts, by zone, the NodePool's other claims that have no instance yet and can have one only there,
@@ -131,14 +143,15 @@ func (s *starter) othersTiedToZones(ctx context.Context, standby []v1alpha1.Stan
 	}))
 }
 
-func (s *starter) suits(ctx context.Context, node v1alpha1.StandbyNode) (placement.Placement, bool) {
+// optionOf returns one with a share of 0 if the node does not suit the claim.
+func (s *starter) optionOf(ctx context.Context, node v1alpha1.StandbyNode) option {
 	if node.State != v1alpha1.StandbyStopped || node.NodePool != s.order.NodePool || slices.Contains(s.tried, node.InstanceID) ||
 		WhyStale(node, s.plan.Class(), s.Clock.Now()) != "" {
-		return placement.Placement{}, false
+		return option{}
 	}
 	record := LaunchOf(node)
-	p, ok := s.plan.Startable(record)
-	return p, ok && s.order.EditsAlike(ctx, p, record)
+	p, share := s.plan.ShareOn(record)
+	return option{p, lo.Ternary(share > 0 && s.order.EditsAlike(ctx, p, record), share, 0)}
 }
 
 // start starts a standby node that the claim has taken. If that fails, it gives the node back or has it terminated.

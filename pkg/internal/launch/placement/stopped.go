@@ -14,38 +14,61 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
 )
 
+// A stopped instance that is too small for a claim is worth starting only if it holds leastShare of it, and if the claim has
+// at least fewestPods, so that some of them are likely to fit.
+const leastShare, fewestPods = 1.0 / 3, 6
+
+// almostAll is the share of an instance that holds a claim's requests, but perhaps not its volumes or a DaemonSet that core missed.
+const almostAll = 0.99
+
 // Startable returns the placement of a stopped instance, if the claim could have that instance and OCI may have a host for it.
 func (p *Plan) Startable(r Record) (Placement, bool) {
+	stopped, share := p.ShareOn(r)
+	return stopped, share == 1
+}
+
+// ShareOn is like Startable, and returns how much of the claim the instance has room for, from 0 to 1. Only a claim with
+// exact fit can have a part, since no other is known to accept sizes that it does not list.
+func (p *Plan) ShareOn(r Record) (Placement, float64) {
 	stopped, offered := p.Recall(r)
 	if !offered {
-		return Placement{}, false
+		return Placement{}, 0
 	}
 	snapshot := p.snapshot()
 	// A stopped instance has its addresses, and its share of the limits.
 	obstacle, blocked := stopped.Snapshot.Obstacle(stopped.Entry, stopped.Location)
-	if blocked && !obstacle.Cause.IsLimit() && obstacle.Cause != unavailable.SubnetFull && obstacle.Cause != unavailable.PodSubnetFull {
-		return Placement{}, false
+	if blocked && !obstacle.Cause.IsLimit() && obstacle.Cause != unavailable.SubnetFull && obstacle.Cause != unavailable.PodSubnetFull ||
+		!p.allows(stopped.Location) || !p.requirements.Get(v1alpha1.LabelFaultDomain).Has(r.FaultDomain) ||
+		!p.decoratorOffers(p.decoratedType(snapshot, stopped.Entry), stopped.Location) {
+		return Placement{}, 0
 	}
-	return stopped, p.allows(stopped.Location) && p.requirements.Get(v1alpha1.LabelFaultDomain).Has(r.FaultDomain) &&
-		p.admitsSize(snapshot, stopped.Entry) && resources.Fits(p.requests, stopped.Type.Allocatable()) &&
-		p.decoratorOffers(p.decoratedType(snapshot, stopped.Entry), stopped.Location)
+	admitted, largeEnough := p.admitsSize(snapshot, stopped.Entry)
+	room := stopped.Type.Allocatable()
+	if admitted && largeEnough && resources.Fits(p.requests, room) {
+		return stopped, 1
+	}
+	share := almostAll
+	for name, needed := range p.requests {
+		share = min(share, lo.Ternary(needed.IsZero(), 1, new(room[name]).AsApproximateFloat64()/needed.AsApproximateFloat64()))
+	}
+	return stopped, lo.Ternary(admitted && share >= leastShare && p.exact != nil && p.exact.Pods() >= fewestPods, share, 0)
 }
 
-// admitsSize reports whether the claim lists the size or, with exact fit, could be launched in a smaller and in a larger
-// one. The upper bound matters to consolidation, whose claims list only what is cheaper than the nodes that they replace.
-func (p *Plan) admitsSize(snapshot *instancetype.Snapshot, e *instancetype.Entry) bool {
-	var smaller, larger bool
+// admitsSize reports whether the claim lists the size or, with exact fit, a larger one. That bound matters to
+// consolidation, whose claims list only what is cheaper than the nodes that they replace. It also reports whether
+// the size is at least one of those that the claim could be launched in.
+func (p *Plan) admitsSize(snapshot *instancetype.Snapshot, e *instancetype.Entry) (admitted, largeEnough bool) {
 	for _, f := range p.fits {
 		other := snapshot.Entries[f.index]
 		if f.withheld {
 			continue
 		}
 		if other.Name == e.Name {
-			return true
+			return true, true
 		}
-		smaller, larger = smaller || e.Machine.Contains(other.Machine), larger || other.Machine.Contains(e.Machine)
+		admitted, largeEnough = admitted || other.Machine.Contains(e.Machine), largeEnough || e.Machine.Contains(other.Machine)
 	}
-	return smaller && larger && p.exact != nil && p.exact.Allows(e.Machine)
+	return admitted && p.exact != nil && p.exact.Allows(e.Machine), largeEnough
 }
 
 // AvoidShapesInZones has the plan try last the shape and zone of each of these spot capacity pools, whatever the capacity
