@@ -22,13 +22,13 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/deadlines"
 	draingroupcontroller "github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/draingroup"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/maintenance"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/moves"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/spreadgroup"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/static"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/consolidate"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/methods"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/moves"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
@@ -55,19 +55,20 @@ type Disruption struct {
 func (d Disruption) Controllers(ctx context.Context, core []controller.Controller) ([]controller.Controller, error) {
 	all := slices.Clone(core)
 	mover, err := newMover(ctx, d, all)
-	if err == nil {
-		err = swapDisruption(ctx, d, all, mover)
-	}
 	if err != nil {
 		return nil, err
 	}
 	kube, clock, recorder := d.Operator.GetClient(), d.Operator.Clock, d.Operator.EventRecorder
+	moved := moves.NewController(kube, clock, mover.CauseOfRoute)
+	if err := swapDisruption(ctx, d, all, mover, moved); err != nil {
+		return nil, err
+	}
 	events := &maintenance.Controller{Kube: kube, Cloud: d.OCI, Compartments: d.Compartments, Clock: clock, Recorder: recorder, Timing: d.Timing}
 	return append(all,
 		&draingroupcontroller.Controller{Kube: kube, Cluster: d.Cluster, Clock: clock, Recorder: recorder, Timing: d.Timing},
 		events, &deadlines.Controller{Kube: kube, Cluster: d.Cluster, Clock: clock, Recorder: recorder, HasPolled: events.HasPolled},
 		&cordon.Controller{Kube: kube, Clock: clock, Recorder: recorder},
-		MoverLoops{mover}, spreadgroup.NewController(kube, clock), moves.NewController(kube, clock, mover.CauseOfRoute),
+		MoverLoops{mover}, spreadgroup.NewController(kube, clock), moved,
 	), nil
 }
 
@@ -102,7 +103,7 @@ func (c MoverLoops) Register(_ context.Context, m manager.Manager) error {
 	)
 }
 
-func swapDisruption(ctx context.Context, d Disruption, all []controller.Controller, mover *drain.Mover) error {
+func swapDisruption(ctx context.Context, d Disruption, all []controller.Controller, mover *drain.Mover, moved *moves.Controller) error {
 	kube, clock, recorder := d.Operator.GetClient(), d.Operator.Clock, d.Operator.EventRecorder
 	queue, err := coreadapter.Find[*disruption.Queue](all)
 	if err != nil {
@@ -113,7 +114,7 @@ func swapDisruption(ctx context.Context, d Disruption, all []controller.Controll
 	wrapper := &methods.Wrapper{Kube: kube, Cluster: d.Cluster, Clock: clock, Recorder: recorder, Timing: d.Timing}
 	planner := &consolidate.Planner{
 		Method:  disruption.NewSingleNodeConsolidation(disruption.MakeConsolidation(clock, d.Cluster, kube, provisioner, provider, recorder, queue)),
-		Wrapper: wrapper, Mover: mover, Provider: provider, Resizer: d.Resizer, Unavailable: d.Unavailable, Started: clock.Now(),
+		Wrapper: wrapper, Mover: mover, Moves: moved, Provider: provider, Resizer: d.Resizer, Unavailable: d.Unavailable, Started: clock.Now(),
 	}
 	wrapped, err := wrapper.Wrap(disruption.NewMethods(ctx, coreadapter.Pace(d.Timing.DisruptionInterval).Clock(clock), d.Cluster, kube, provisioner, provider, recorder, queue), planner)
 	if err != nil {

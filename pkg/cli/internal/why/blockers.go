@@ -15,11 +15,11 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/moves"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/advisory"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/draingroup"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/draingroup/window"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/moves"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 )
 
@@ -126,8 +126,7 @@ func (n node) failedMove() []clause {
 func (n node) restingPods() []clause {
 	resting := podNames(n.movable(), func(pod *corev1.Pod) bool {
 		m, _ := moves.Of(pod)
-		byChoice := slices.Contains([]string{string(karpv1.DisruptionReasonUnderutilized), drain.CauseSpreading, drain.CauseDaemonSet}, m.Reason)
-		return byChoice && n.clock.Since(m.Time) < n.restAfterMove
+		return m.ByConsolidation() && n.clock.Since(m.Time) < n.restAfterMove
 	})
 	if len(resting) == 0 {
 		return nil

@@ -18,10 +18,10 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/moves"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/advisory"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/deadline"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/moves"
 )
 
 // fleet is what bears on the disruption of any node.

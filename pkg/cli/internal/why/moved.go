@@ -7,10 +7,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/moves"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/advisory"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drift"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/moves"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 )
 

@@ -21,7 +21,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/cli/internal/launchable"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/controllers/moves"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/moves"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/exactfit"
 )

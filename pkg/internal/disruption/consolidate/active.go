@@ -33,11 +33,12 @@ type activePlan struct {
 	purpose string
 	// nodes has the names of all that it empties or fills.
 	nodes, destinations sets.Set[string]
-	// workloads are those of its pods, and known has all the pods that these had before.
-	workloads, known sets.Set[types.UID]
+	workloads           sets.Set[types.UID]
 	// unavailable is what was unavailable when it was made.
 	unavailable *unavailable.View
-	progressed  time.Time
+	// left is how many of its pods have yet to go, and progressed when it last got further.
+	left       int
+	progressed time.Time
 }
 
 // step is what a plan does to one node.
@@ -48,22 +49,13 @@ type step struct {
 	empties, begun bool
 }
 
-type lastMove struct {
-	at  time.Time
-	aim aim
-}
-
 // start launches the plan's new nodes, and begins to empty as many of the old as the budgets allow.
 func (p *Planner) start(ctx context.Context, f *fleet, plan *plan) error {
-	m := &activePlan{
-		aim: plan.aim, purpose: plan.purpose, unavailable: p.Unavailable.View(), progressed: p.Clock.Now(),
-		workloads: sets.New[types.UID](), known: sets.New[types.UID](),
-	}
+	m := &activePlan{aim: plan.aim, purpose: plan.purpose, unavailable: p.Unavailable.View(), progressed: p.Clock.Now(), workloads: sets.New[types.UID]()}
 	for _, pods := range lo.PartitionBy(slices.Concat(plan.turns...), func(p *pod) *node { return p.node }) {
 		turn := slices.IndexFunc(plan.turns, func(turn []*pod) bool { return slices.Contains(turn, pods[0]) })
 		m.steps = append(m.steps, &step{node: pods[0].node.name, turn: turn, empties: slices.Contains(plan.emptied, pods[0].node), routes: lo.Map(pods, func(p *pod, _ int) drain.Route {
 			m.workloads.Insert(p.workload.UID)
-			m.known.Insert(lo.Map(p.workload.Pods, func(pod *corev1.Pod, _ int) types.UID { return pod.UID })...)
 			return drain.Route{Pod: p.Pod}
 		})})
 	}
@@ -157,8 +149,8 @@ func (p *Planner) begin(ctx context.Context, f *fleet, m *activePlan, steps []*s
 		} else {
 			cause := lo.Ternary(m.aim == roomForDaemonSet, drain.CauseDaemonSet, drain.CauseSpreading)
 			p.Mover.Publish(claim, corev1.EventTypeNormal, cause, fmt.Sprintf("%d of its pods move to %s, %s", len(s.routes), to, m.purpose))
-			for i, r := range s.routes {
-				s.routes[i].Cause, p.moved[r.Pod.UID] = cause, lastMove{p.Clock.Now(), m.aim}
+			for i := range s.routes {
+				s.routes[i].Cause = cause
 			}
 		}
 		if m.aim == preferredShape {
@@ -170,16 +162,7 @@ func (p *Planner) begin(ctx context.Context, f *fleet, m *activePlan, steps []*s
 
 // advance drops the plans that are over, and begins the steps whose turn has come. It reports whether there were any.
 func (p *Planner) advance(ctx context.Context, f *fleet) (began bool, err error) {
-	p.moved = lo.PickBy(p.moved, func(uid types.UID, last lastMove) bool {
-		return f.pods[uid] != nil || p.Clock.Since(last.at) < p.Timing.RestAfterMove
-	})
-	for _, m := range slices.Concat(p.active, p.givenUp) {
-		p.noteSuccessors(f, m)
-	}
-	over, active := lo.FilterReject(p.active, func(m *activePlan, _ int) bool { return p.review(f, m) })
-	p.active, p.givenUp = active, lo.Filter(append(p.givenUp, over...), func(m *activePlan, _ int) bool {
-		return slices.ContainsFunc(m.steps, func(s *step) bool { return s.begun && f.byName[s.node] != nil && f.byName[s.node].leaving })
-	})
+	p.active = slices.DeleteFunc(p.active, func(m *activePlan) bool { return p.review(f, m) })
 	for _, m := range p.active {
 		if steps := f.due(m.thisTurn()); len(steps) > 0 && f.areReady(m.destinations) {
 			if _, err := p.evacuate(ctx, f, steps, nil); err != nil {
@@ -195,19 +178,11 @@ func (f *fleet) areReady(names sets.Set[string]) bool {
 	return lo.EveryBy(names.UnsortedList(), func(name string) bool { return f.byName[name].Initialized() })
 }
 
+func (f *fleet) isPresent(r drain.Route) bool { return f.present.Has(r.Pod.UID) }
+
 func (f *fleet) hasRoom(r drain.Route) bool {
 	pod, to := f.pods[r.Pod.UID], f.byName[r.To]
 	return pod == nil || !to.Initialized() || resources.Fits(pod.requests, to.Available())
-}
-
-// noteSuccessors lets the new pods of the plan's workloads rest.
-func (p *Planner) noteSuccessors(f *fleet, m *activePlan) {
-	for _, pod := range f.pods {
-		if m.workloads.Has(pod.workload.UID) && !m.known.Has(pod.UID) {
-			m.known.Insert(pod.UID)
-			p.moved[pod.UID], m.progressed = lastMove{p.Clock.Now(), m.aim}, p.Clock.Now()
-		}
-	}
 }
 
 // review notes the plan's progress, and reports whether it is over.
@@ -224,29 +199,34 @@ func (p *Planner) review(f *fleet, m *activePlan) (over bool) {
 	if slices.ContainsFunc(m.thisTurn(), func(s *step) bool { return !s.empties && !lo.EveryBy(s.routes, f.hasRoom) }) {
 		return true
 	}
-	if !f.areReady(m.destinations) {
-		m.progressed = p.Clock.Now()
+	if left := lo.CountBy(m.routes(), f.isPresent); left != m.left || !f.areReady(m.destinations) {
+		m.left, m.progressed = left, p.Clock.Now()
 	}
 	m.steps = slices.DeleteFunc(m.steps, func(s *step) bool {
 		n := f.byName[s.node]
 		overtaken := n == nil || !s.begun && (n.leaving || s.empties && !lo.EveryBy(n.pods, s.has))
-		return overtaken || !slices.ContainsFunc(s.routes, func(r drain.Route) bool { return f.present.Has(r.Pod.UID) })
+		return overtaken || !slices.ContainsFunc(s.routes, f.isPresent)
 	})
 	return len(m.steps) == 0
 }
 
-// fail keeps the same plan from being made again at once. If the failure made an offering unavailable, the next is another.
+// fail keeps the same plan from being made again at once. If the failure made an offering unavailable, the next is
+// another, and need not wait. Pods that could not be moved are left alone for as long as if they had been.
 func (p *Planner) fail(m *activePlan) {
-	if p.Unavailable.View() != m.unavailable {
-		return
-	}
 	p.failed = lo.PickBy(p.failed, func(_ string, until time.Time) bool { return p.Clock.Now().Before(until) })
 	for _, s := range m.steps {
-		p.failed[s.node] = p.Clock.Now().Add(p.Timing.UnavailableTTL)
+		if s.begun && p.Clock.Since(m.progressed) > giveUpAfter {
+			p.failed[s.node] = p.Clock.Now().Add(p.Timing.RestAfterMove)
+		} else if p.Unavailable.View() == m.unavailable {
+			p.failed[s.node] = p.Clock.Now().Add(p.Timing.UnavailableTTL)
+		}
 	}
 }
 
+func (m *activePlan) routes() []drain.Route {
+	return lo.FlatMap(m.steps, func(s *step, _ int) []drain.Route { return s.routes })
+}
+
 func (p *Planner) setRoutes() {
-	steps := lo.FlatMap(p.active, func(m *activePlan, _ int) []*step { return m.steps })
-	p.Mover.SetRoutes(lo.FlatMap(steps, func(s *step, _ int) []drain.Route { return s.routes }))
+	p.Mover.SetRoutes(lo.FlatMap(p.active, func(m *activePlan, _ int) []drain.Route { return m.routes() }))
 }

@@ -156,7 +156,7 @@ func (s *search) saving(ctx context.Context, nodes []*node) *plan {
 func (s *search) goesSoon(n *node) bool {
 	dueOnSpot := n.nodePool != nil && n.nodePool.hasSpot && n.Labels()[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeOnDemand
 	return len(n.pods) == 0 || s.justChanged(n) && n.used() < size(n.Allocatable())/2 ||
-		dueOnSpot && (n.runsAJob() || slices.ContainsFunc(n.pods, s.rests))
+		dueOnSpot && (n.runsAJob() || n.resting() > 0)
 }
 
 // returnsToSpot goes by one node, since those of a batch have one capacity type.

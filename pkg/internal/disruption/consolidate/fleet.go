@@ -76,6 +76,9 @@ type pod struct {
 	protected bool
 	// displaced says that its node is going, and that core makes room for it.
 	displaced bool
+	// movedFor is the reason of the move that made it, if any, and rests says that the Planner made that a short while ago.
+	movedFor string
+	rests    bool
 }
 
 // size puts resources on one scale, at roughly the ratio of their prices.
@@ -87,10 +90,22 @@ func (n *node) isDrifted() bool {
 	return n.Managed() && n.NodeClaim.StatusConditions().IsTrue(karpv1.ConditionTypeDrifted)
 }
 
+// isStopgap reports whether it is a standby node that was started in place of spot. Such a node is far larger and
+// dearer than its pods need, and any that moved there would rest, and keep it.
+func (n *node) isStopgap() bool {
+	if !n.Managed() || n.NodeClaim.Annotations[v1alpha1.AnnotationFallbackFrom] == "" {
+		return false
+	}
+	record, _ := placement.RecordOf(n.NodeClaim)
+	return record.Started
+}
+
 // runsAJob reports whether emptying the node would lose work.
 func (n *node) runsAJob() bool {
 	return slices.ContainsFunc(n.pods, func(p *pod) bool { return drain.RunsOnce(p.Pod) })
 }
+
+func (n *node) resting() int { return lo.CountBy(n.pods, func(p *pod) bool { return p.rests }) }
 
 func (n *node) used() float64 {
 	return lo.SumBy(n.pods, func(p *pod) float64 { return size(p.requests) })
@@ -133,7 +148,12 @@ func (p *Planner) look(ctx context.Context, budgets map[string]int, candidates [
 					return nil, err
 				}
 				protected = protected || !canSpare
-				f.pods[object.UID] = &pod{Pod: object, node: n, workload: w, requests: resources.RequestsForPods(object), protected: protected, displaced: n.leaving && pdbs.IsCurrentlyReschedulable(object, p.Clock, nil)}
+				move := p.Moves.MadeBy(object)
+				f.pods[object.UID] = &pod{
+					Pod: object, node: n, workload: w, requests: resources.RequestsForPods(object), protected: protected,
+					displaced: n.leaving && pdbs.IsCurrentlyReschedulable(object, p.Clock, nil),
+					movedFor:  move.Reason, rests: move.ByConsolidation() && p.Clock.Since(move.Time) < p.Timing.RestAfterMove,
+				}
 				n.pods = append(n.pods, f.pods[object.UID])
 			}
 			n.mayGo = n.mayGo && !protected

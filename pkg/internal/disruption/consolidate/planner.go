@@ -9,7 +9,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
@@ -17,6 +16,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/methods"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/moves"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 )
 
@@ -29,6 +29,7 @@ type Planner struct {
 	disruption.Method
 	*methods.Wrapper
 	Mover *drain.Mover
+	Moves *moves.Controller
 	// Provider is the one that core's loop was given.
 	Provider    cloudprovider.CloudProvider
 	Resizer     placement.Resizer
@@ -38,10 +39,6 @@ type Planner struct {
 
 	totals map[string]disruption.NodePoolTotals
 	active []*activePlan
-	// givenUp has the plans that have failed, for as long as evacuations that they began go on.
-	givenUp []*activePlan
-	// moved has the pods that came of a move, or that one failed to move.
-	moved map[types.UID]lastMove
 	// failed has, by name, until when the nodes of a plan that failed are left alone.
 	failed map[string]time.Time
 	// seen has what is remembered of each NodePool, by its name.

@@ -56,7 +56,7 @@ func (s *search) roomForDaemonSets(ctx context.Context) *plan {
 // pods that were just moved only if it must, and never those that were moved for this very reason.
 func (s *search) freeing(n *node, needed corev1.ResourceList) (chosen []*pod, enough bool) {
 	pods := lo.Reject(n.pods, func(p *pod, _ int) bool {
-		return p.protected || drain.RunsOnce(p.Pod) || s.moving.Has(p.workload.UID) || s.rests(p) && s.moved[p.UID].aim == roomForDaemonSet
+		return p.protected || drain.RunsOnce(p.Pod) || s.moving.Has(p.workload.UID) || p.rests && p.movedFor == drain.CauseDaemonSet
 	})
 	suffice := func(pods []*pod) bool {
 		return resources.Fits(needed, lo.Reduce(pods, func(room corev1.ResourceList, p *pod, _ int) corev1.ResourceList {
@@ -65,7 +65,7 @@ func (s *search) freeing(n *node, needed corev1.ResourceList) (chosen []*pod, en
 	}
 	// The pods that are least fit to move are spared first: those that rest, and then the smallest, since it takes many of them.
 	slices.SortStableFunc(pods, func(a, b *pod) int {
-		return cmp.Or(lo.Ternary(s.rests(b), 1, 0)-lo.Ternary(s.rests(a), 1, 0), cmp.Compare(size(a.requests), size(b.requests)))
+		return cmp.Or(lo.Ternary(b.rests, 1, 0)-lo.Ternary(a.rests, 1, 0), cmp.Compare(size(a.requests), size(b.requests)))
 	})
 	chosen = pods
 	for _, p := range pods {
@@ -161,10 +161,11 @@ func (s *search) thin(ctx context.Context, g goal) *plan {
 	return p
 }
 
-// withoutHopeless leaves out the workloads with a pod that was moved to spread them, and is still where there are too many.
+// withoutHopeless leaves out the workloads whose newest pod was moved to spread them, and is where there are too many.
 func (s *search) withoutHopeless(pods []*pod) []*pod {
 	tried := lo.Filter(podsOn(s.nodes), func(p *pod, _ int) bool {
-		return s.moved[p.UID].aim == evenerSpread && s.spread.steady[p.workload] && !s.moving.Has(p.workload.UID) && !p.node.leaving
+		newest := p.movedFor == drain.CauseSpreading && !slices.ContainsFunc(p.workload.Pods, func(other *corev1.Pod) bool { return other.CreationTimestamp.After(p.CreationTimestamp.Time) })
+		return newest && s.spread.steady[p.workload] && !s.moving.Has(p.workload.UID) && !p.node.leaving
 	})
 	hopeless := lo.KeyBy(s.spread.surplus(tried, tally{}, func(p part) bool { return !onAnySpot(p) }), func(p *pod) *drain.Workload { return p.workload })
 	return lo.Filter(pods, func(p *pod, _ int) bool {

@@ -133,6 +133,23 @@ func TestAWorkloadWhosePodsComeBackIsGivenUp(t *testing.T) {
 	w.expectEvent("NotSpreading", "ReplicaSet default/app")
 }
 
+func TestAWorkloadThatIsSkewedAgainAfterAGoodMoveIsNotGivenUp(t *testing.T) {
+	w, a := newWorld(t, 3), tiny(2)
+	w.neverConsolidate()
+	w.oneByOne(a)
+	w.settle()
+	// The pod that stayed is lost, and its successor lands beside the one that moved.
+	stayed, moved := w.podsOf(a)[0], w.podsOf(a)[1]
+	a.edit = func(pod *corev1.Pod) { pod.Annotations = map[string]string{"host": moved.Spec.NodeName} }
+	w.remove(a, stayed)
+	w.makePods()
+	w.schedule()
+	a.edit = nil
+	w.check(len(w.skewed()) == 1, "the workload is spread already, so this shows nothing")
+	w.settle()
+	w.check(len(w.skewed()) == 0, "want the new pod moved")
+}
+
 // runDaemonSet gives each node that has none a pod with these requests. The DaemonSet's own template has none.
 func (w *world) runDaemonSet(cpu string) {
 	set := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: "agent", Namespace: "default"}}

@@ -85,7 +85,7 @@ func (s *search) prepare(ctx context.Context) (d digest, err error) {
 			s.consolidatable.Insert(n)
 		}
 		_, _ = fmt.Fprintln(state, n.name, n.Labels(), n.Taints(), size(n.Available()), n.leaving, n.open, n.mayGo, s.busy.Has(n.name), s.consolidatable.Has(n))
-		_, _ = fmt.Fprintln(timers, s.mayMoveBack(n), lo.CountBy(n.pods, s.rests))
+		_, _ = fmt.Fprintln(timers, s.mayMoveBack(n), n.resting())
 		for _, p := range n.pods {
 			if p.displaced && !s.busy.Has(n.name) {
 				s.waiting = append(s.waiting, p.Pod)
@@ -149,12 +149,9 @@ func (s *search) justChanged(n *node) bool {
 	return n.nodePool != nil && disruptionutils.IsUnderConsolidateAfter(n.nodePool.NodePool, n.NodeClaim, s.Clock)
 }
 
-// rests reports whether the pod was moved a short while ago.
-func (s *search) rests(p *pod) bool { return s.Clock.Since(s.moved[p.UID].at) < s.Timing.RestAfterMove }
-
 // canMove reports whether the pod may be moved by choice.
 func (s *search) canMove(p *pod) bool {
-	return p.node.open && !p.node.nodePool.filling && !p.protected && !s.rests(p) && !s.moving.Has(p.workload.UID) && !s.busy.Has(p.node.name)
+	return p.node.open && !p.node.nodePool.filling && !p.protected && !p.rests && !s.moving.Has(p.workload.UID) && !s.busy.Has(p.node.name)
 }
 
 // canEmpty reports whether the node may be removed by choice. One without pods is left to core.

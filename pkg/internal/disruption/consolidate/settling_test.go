@@ -368,3 +368,42 @@ func TestAPlanNeitherPaysNorLaunchesForOtherPods(t *testing.T) {
 	}
 	w.check(len(w.claims()) == before+1, "want a smaller node for the one pod, and none for the protected or the pending one")
 }
+
+func TestPodsStillRestAfterARestart(t *testing.T) {
+	w := newWorld(t, 3, exactFit)
+	w.setBudget("100%")
+	smallNodes(w, 6)
+	w.settle()
+	w.restart()
+	for _, a := range w.apps[2:] {
+		w.scale(a, 0)
+	}
+	w.settle()
+	w.check(w.moves() > 0 && w.repeated() == 0, "a pod was moved again at once")
+}
+
+// The pods that a notice moved there may return to spot at once, and one that consolidation moved would keep the node for them.
+func TestAStandbyNodeThatStandsInForSpotGetsNoPodsByChoice(t *testing.T) {
+	for _, started := range []bool{false, true} {
+		w := newWorld(t, 1, exactFit)
+		w.exhaust(spot, e4, e5, e6)
+		smallNodes(w, 1)
+		first := w.claims()[0].Name
+		held := &app{name: "held", replicas: 2, cpu: "4", memory: "1Mi", edit: func(pod *corev1.Pod) {
+			pod.Annotations = map[string]string{karpv1.DoNotDisruptAnnotationKey: "true"}
+			pod.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{}}
+		}}
+		w.deploy(held)
+		w.provision()
+		w.scale(held, 1)
+		roomy, _ := lo.Find(w.claims(), func(c *karpv1.NodeClaim) bool { return c.Name != first })
+		w.EditClaim(roomy.Name, func(claim *karpv1.NodeClaim) {
+			record, _ := placement.RecordOf(claim)
+			record.Started = started
+			claim.Annotations[v1alpha1.AnnotationLaunch] = record.Annotation()
+		})
+		w.skip(time.Minute)
+		w.settle()
+		w.check((w.moves() == 0) == started, "it was a standby node: %t", started)
+	}
+}

@@ -128,7 +128,7 @@ func (s *search) pack(ctx context.Context, p *plan) error {
 	}
 
 	open, closed := lo.FilterReject(staying, func(n *node, _ int) bool {
-		return n.Initialized() && !n.isDrifted() && !s.busy.Has(n.name) && (p.takes == nil || p.takes(n))
+		return n.Initialized() && !n.isDrifted() && !n.isStopgap() && !s.busy.Has(n.name) && (p.takes == nil || p.takes(n))
 	})
 	room := lo.SliceToMap(open, func(n *node) (*node, corev1.ResourceList) { return n, n.Available() })
 	var left []*pod

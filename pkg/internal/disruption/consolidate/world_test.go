@@ -2,6 +2,7 @@ package consolidate_test
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -27,6 +28,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/coreadapter"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/moves"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/spread"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/disruptiontest"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
@@ -45,6 +47,8 @@ type world struct {
 	// afterJoin and afterPass are called if they are set.
 	afterJoin, afterPass func()
 	made                 int
+	// scheduled has, by name, every pod that was given a node.
+	scheduled map[string]*corev1.Pod
 	// launches counts the nodes that consolidation has bought.
 	launches int
 }
@@ -56,9 +60,9 @@ type app struct {
 	edit              func(*corev1.Pod)
 	// moves counts its pods that the Mover has evicted, and repeated those that had been made by a move themselves.
 	moves, repeated int
-	// pods has whether each of its pods took the place of an evicted one.
+	// pods has whether each of its pods took the place of an evicted one, and owed the moves whose successors are yet to be made.
 	pods map[string]bool
-	owed int
+	owed []moves.Move
 }
 
 // newWorld has the NodePool of examples/spot-with-fallback.yaml.
@@ -66,7 +70,7 @@ func newWorld(t *testing.T, zones int, classFields ...string) *world {
 	if testing.Short() {
 		t.Skip("it is slow under the race detector")
 	}
-	w := &world{shapeLoop: newLoopOn(t, ocisim.Options{ADs: zones, Shapes: ocisim.DefaultShapes(e4, e5, e6)}, classFields...)}
+	w := &world{scheduled: map[string]*corev1.Pod{}, shapeLoop: newLoopOn(t, ocisim.Options{ADs: zones, Shapes: ocisim.DefaultShapes(e4, e5, e6)}, classFields...)}
 	w.cloud.Chooser.UseSiblings(coreadapter.Siblings{Kube: w.Kube, Cluster: w.Deps.Cluster}.Hosts)
 	w.Ctx, w.Clock.DuringSleep = spread.ByDefault(w.Ctx), w.runMover
 	w.AddPool(disruptiontest.Node{Name: "default", EditPool: func(pool *karpv1.NodePool) {
@@ -159,7 +163,7 @@ func (w *world) makePods() {
 		for name, wasSuccessor := range lo.OmitByKeys(a.pods, lo.Keys(present)) {
 			delete(a.pods, name)
 			w.Deps.Cluster.DeletePod(client.ObjectKey{Namespace: "default", Name: name})
-			a.moves, a.repeated, a.owed = a.moves+1, a.repeated+lo.Ternary(wasSuccessor, 1, 0), a.owed+1
+			a.moves, a.repeated, a.owed = a.moves+1, a.repeated+lo.Ternary(wasSuccessor, 1, 0), append(a.owed, w.moveOf(w.scheduled[name]))
 		}
 		for len(a.pods) < a.replicas {
 			w.made++
@@ -169,10 +173,20 @@ func (w *world) makePods() {
 			if a.edit != nil {
 				a.edit(pod)
 			}
+			if a.pods[pod.Name] = len(a.owed) > 0; len(a.owed) > 0 {
+				metav1.SetMetaDataAnnotation(&pod.ObjectMeta, v1alpha1.AnnotationMoved, string(lo.Must(json.Marshal(a.owed[0]))))
+				a.owed = a.owed[1:]
+			}
 			w.Create(pod)
-			a.pods[pod.Name], a.owed = a.owed > 0, max(0, a.owed-1)
 		}
 	}
+}
+
+// moveOf returns what the controller of package moves would write on the successor of a pod that has just left.
+func (w *world) moveOf(pod *corev1.Pod) moves.Move {
+	claim := &karpv1.NodeClaim{}
+	lo.Must0(client.IgnoreNotFound(w.Kube.Get(w.Ctx, client.ObjectKey{Name: pod.Spec.NodeName}, claim)))
+	return moves.Move{Time: w.Clock.Now(), Reason: cmp.Or(moves.ReasonOf(claim), disruptiontest.Find[wiring.MoverLoops](w.All).CauseOfRoute(pod.UID))}
 }
 
 // schedule scores nodes with kube-scheduler's default weights: for a taint, for pods of the same app, and for free room.
@@ -201,6 +215,7 @@ func (w *world) schedule() {
 		pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
 		lo.Must0(w.Kube.Status().Update(w.Ctx, pod))
 		lo.Must0(w.Deps.Cluster.UpdatePod(w.Ctx, pod))
+		w.scheduled[pod.Name] = pod
 		w.writeClaim(pod.Spec.NodeName, func(claim *karpv1.NodeClaim) error {
 			claim.Status.LastPodEventTime = metav1.NewTime(w.Clock.Now())
 			return w.Kube.Status().Update(w.Ctx, claim)

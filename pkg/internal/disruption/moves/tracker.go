@@ -37,10 +37,16 @@ type tracker struct {
 	// nodes has, by name, those that are going or have gone.
 	nodes map[string]leavingNode
 	// left has the pods that have left and still exist, and awaiting those whose successor has yet to appear.
-	left     map[types.UID]*departure
-	awaiting map[owner][]*departure
-	// successors has the moves that are yet to be written.
-	successors map[types.UID]Move
+	left       map[types.UID]*departure
+	awaiting   map[owner][]*departure
+	successors map[types.UID]successor
+}
+
+// successor is a pod that a move made. It is remembered once that is written too, since the cache shows a write late and
+// an admission policy may refuse it.
+type successor struct {
+	Move
+	written bool
 }
 
 type leavingNode struct {
@@ -66,7 +72,7 @@ type departure struct {
 func newTracker(clk clock.PassiveClock, causeOfRoute func(types.UID) string) *tracker {
 	return &tracker{
 		clock: clk, causeOfRoute: causeOfRoute, nodes: map[string]leavingNode{},
-		left: map[types.UID]*departure{}, awaiting: map[owner][]*departure{}, successors: map[types.UID]Move{},
+		left: map[types.UID]*departure{}, awaiting: map[owner][]*departure{}, successors: map[types.UID]successor{},
 	}
 }
 
@@ -118,7 +124,7 @@ func (t *tracker) podAdded(pod *corev1.Pod) {
 	o, _ := ownerOf(pod)
 	if i := slices.IndexFunc(t.awaiting[o], t.stillAwaits); i >= 0 {
 		d := t.awaiting[o][i]
-		d.replaced, t.successors[pod.UID] = true, d.Move
+		d.replaced, t.successors[pod.UID] = true, successor{Move: d.Move}
 	}
 }
 
@@ -181,17 +187,27 @@ func (t *tracker) await(d *departure) {
 	t.awaiting[d.owner] = append(others, d)
 }
 
+// madeBy returns the move that made the pod, whether or not it has been written yet.
+func (t *tracker) madeBy(pod *corev1.Pod) Move {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	written, _ := Of(pod)
+	return cmp.Or(t.successors[pod.UID].Move, written)
+}
+
 // toWrite returns the move that a successor should be annotated with now. That waits until it runs, so that the writes
 // do not compete with evictions and with the scheduler while time is short.
 func (t *tracker) toWrite(pod *corev1.Pod) (Move, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	m, known := t.successors[pod.UID]
-	return m, known && pod.Status.Phase == corev1.PodRunning
+	s, known := t.successors[pod.UID]
+	return s.Move, known && !s.written && pod.Status.Phase == corev1.PodRunning
 }
 
 func (t *tracker) written(pod *corev1.Pod) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	delete(t.successors, pod.UID)
+	if s, known := t.successors[pod.UID]; known {
+		t.successors[pod.UID] = successor{s.Move, true}
+	}
 }

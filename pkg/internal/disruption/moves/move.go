@@ -7,8 +7,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 )
 
 // Move is stored in an annotation of the successor. Users' clusters hold it, so fields can only be added.
@@ -19,6 +21,11 @@ type Move struct {
 	Time time.Time `json:"time"`
 	// Reason is that of the node's evacuation, such as Preempted or ImageDrifted, or else the pod's own, such as Spreading.
 	Reason string `json:"reason"`
+}
+
+// ByConsolidation reports whether the planner chose the move.
+func (m Move) ByConsolidation() bool {
+	return m.Reason == string(karpv1.DisruptionReasonUnderutilized) || m.Reason == drain.CauseSpreading || m.Reason == drain.CauseDaemonSet
 }
 
 // Of returns the move that made the pod, if one is recorded.

@@ -129,3 +129,16 @@ func TestANodeThatWentLongAgoExplainsNothingOnAManagedNodeWithItsAddress(t *test
 	s.evict(s.pod("ReplicaSet", "rolled", "old"))
 	s.wantNext("ReplicaSet", "a", "", "")
 }
+
+func TestASuccessorIsKnownBeforeItsAnnotationIsWrittenAndWhileTheCacheLacksIt(t *testing.T) {
+	s := newStory(t)
+	s.claimChanged(evacuated("Underutilized"))
+	s.evict(s.pod("ReplicaSet", "first", "old"))
+	pod := s.pod("ReplicaSet", "second", "")
+	s.podAdded(pod)
+	before := s.madeBy(pod)
+	s.written(pod)
+	if !before.ByConsolidation() || s.madeBy(pod) != before {
+		t.Errorf("got %+v, and then %+v", before, s.madeBy(pod))
+	}
+}

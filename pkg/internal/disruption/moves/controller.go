@@ -36,6 +36,9 @@ func NewController(kube client.Client, clk clock.PassiveClock, causeOfRoute func
 	return &Controller{kube: kube, tracker: newTracker(clk, causeOfRoute)}
 }
 
+// MadeBy returns the move that made the pod, or the zero Move. Unlike [Of], it knows of one that is yet to be written.
+func (c *Controller) MadeBy(pod *corev1.Pod) Move { return c.tracker.madeBy(pod) }
+
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // Register implements controller.Controller.
