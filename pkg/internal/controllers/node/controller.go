@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/awslabs/operatorpkg/reasonable"
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -73,12 +72,12 @@ func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 	stored := node.DeepCopy()
 	restoreLabelsAndTaints(node, claims[0])
 	adoption.Protect(node, claims[0], system)
-	tainted, err := c.Planned.open(ctx, node, claims[0])
+	again, err := c.Planned.open(ctx, node, claims[0])
 	if err != nil {
 		return reconcile.Result{}, err
 	}
 	if equality.Semantic.DeepEqual(stored, node) {
-		return reconcile.Result{RequeueAfter: lo.Ternary(tainted, recheckAfter, 0)}, nil
+		return reconcile.Result{RequeueAfter: again}, nil
 	}
 	// The patch brings the node back here. After a conflict, the change that caused it does.
 	err = c.Kube.Patch(ctx, node, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))

@@ -30,8 +30,8 @@ const (
 	// The taint stays for at most holdOnceReady on a node that is registered and Ready. It stays for at most holdInAll on
 	// any, since a node may be waiting for a network plugin that does not tolerate it.
 	holdOnceReady, holdInAll = 10 * time.Second, time.Minute
-	// recheckAfter is the pause between two looks at whether the planned pods have been scheduled.
-	recheckAfter = 200 * time.Millisecond
+	// recheckAfter is the pause between two looks at whether the planned pods have been scheduled. None can be while the node is not Ready.
+	recheckAfter, recheckUnreadyAfter = 200 * time.Millisecond, 5 * time.Second
 	// patchTimeout keeps a slow admission webhook from holding up the node's registration.
 	patchTimeout = 5 * time.Second
 )
@@ -55,37 +55,47 @@ func (PlannedPods) Name() string { return "planned-pods" }
 // Core's own patch of the node then meets a conflict, and core starts again.
 func (p PlannedPods) Registered(ctx context.Context, claim *karpv1.NodeClaim) (done cloudprovider.NodeLifecycleHookResult, err error) {
 	stored, err := nodeclaimutils.NodeForNodeClaim(ctx, p.Kube, claim)
-	// A node that has been adopted is registered a second time.
-	if err != nil || slices.ContainsFunc(stored.Spec.Taints, isPlannedPodsTaint) || stored.Labels[karpv1.NodeRegisteredLabelKey] != "" {
+	// A node that has been adopted is registered a second time. What removes a startup taint may not tolerate this one.
+	if err != nil || slices.ContainsFunc(stored.Spec.Taints, isPlannedPodsTaint) || isRegistered(stored) || len(claim.Spec.StartupTaints) > 0 {
 		return done, err
 	}
 	own, others, err := p.pending(ctx, claim)
-	replicas := lo.CountValuesBy(slices.Concat(own, others), replicaOf)
-	contested := len(own) > 1 && slices.ContainsFunc(others, func(pod *corev1.Pod) bool { return replicas[replicaOf(pod)] > 1 })
-	if !contested || !p.tolerate(ctx, own, tolerationFor(claim)) {
+	if !contested(own, others) || !p.tolerate(ctx, own, tolerationFor(claim)) {
 		return done, err
 	}
 	node := stored.DeepCopy()
 	node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: v1alpha1.TaintPlannedPods, Value: string(claim.UID), Effect: corev1.TaintEffectNoSchedule})
 	if err := p.Kube.Patch(ctx, node, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})); err != nil && !apierrors.IsConflict(err) {
-		return done, fmt.Errorf("keeping the node for its planned pods: %w", err)
+		log.FromContext(ctx).Info("the node is open to all pods, because it could not be tainted for its planned ones", "cause", err.Error())
 	}
 	return done, nil
 }
 
-// open takes the taint off a registered node whose planned pods have been scheduled, or are waited for no longer. It
-// reports whether the taint is still there. The caller stores the node.
-func (p PlannedPods) open(ctx context.Context, node *corev1.Node, claim *karpv1.NodeClaim) (tainted bool, err error) {
-	if !slices.ContainsFunc(node.Spec.Taints, isPlannedPodsTaint) {
-		return false, nil
+// contested reports whether the node is for several replicas, and others that are meant to be apart could take their room.
+// If a pod of higher priority is waiting, it must come first, or it would preempt them.
+func contested(own, others []*corev1.Pod) bool {
+	priority := func(pod *corev1.Pod, _ int) int32 { return lo.FromPtr(pod.Spec.Priority) }
+	replicas := lo.CountValuesBy(slices.Concat(own, others), replicaOf)
+	return len(own) > 1 && lo.Max(lo.Map(others, priority)) <= lo.Min(lo.Map(own, priority)) &&
+		slices.ContainsFunc(others, func(pod *corev1.Pod) bool { return replicaOf(pod) != "" && replicas[replicaOf(pod)] > 1 })
+}
+
+// open takes the taint off a registered node whose planned pods have been scheduled, or are waited for no longer. If the
+// taint stays, it returns when to look again. The caller stores the node.
+func (p PlannedPods) open(ctx context.Context, node *corev1.Node, claim *karpv1.NodeClaim) (again time.Duration, err error) {
+	if !slices.ContainsFunc(node.Spec.Taints, isPlannedPodsTaint) || !isRegistered(node) {
+		return 0, nil
 	}
 	own, _, err := p.pending(ctx, claim)
-	if err != nil || node.Labels[karpv1.NodeRegisteredLabelKey] == "" || len(own) > 0 && !p.isOverdue(node, claim) {
-		return true, err
+	// Core may have planned further pods for the node since it registered.
+	if err != nil || !p.isOverdue(node, claim) && p.tolerate(ctx, own, tolerationFor(claim)) {
+		return lo.Ternary(nodeutils.GetCondition(node, corev1.NodeReady).Status == corev1.ConditionTrue, recheckAfter, recheckUnreadyAfter), err
 	}
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isPlannedPodsTaint)
-	return false, nil
+	return 0, nil
 }
+
+func isRegistered(node *corev1.Node) bool { return node.Labels[karpv1.NodeRegisteredLabelKey] != "" }
 
 func (p PlannedPods) isOverdue(node *corev1.Node, claim *karpv1.NodeClaim) bool {
 	ready, registered := nodeutils.GetCondition(node, corev1.NodeReady), claim.StatusConditions(status.WithObservedOnly()).Get(karpv1.ConditionTypeRegistered)
@@ -99,17 +109,22 @@ func tolerationFor(claim *karpv1.NodeClaim) corev1.Toleration {
 	return corev1.Toleration{Key: v1alpha1.TaintPlannedPods, Operator: corev1.TolerationOpEqual, Value: string(claim.UID), Effect: corev1.TaintEffectNoSchedule}
 }
 
-// pending returns the replicas without a node that were planned for the claim, and the others. Core forgets its plans
-// in a restart, and the cache shows a toleration late, so either counts.
+// pending returns the replicas without a node that were planned for the claim, and the pods that were planned for others.
+// Core forgets its plans in a restart, and the cache shows a toleration late, so either counts.
 func (p PlannedPods) pending(ctx context.Context, claim *karpv1.NodeClaim) (own, others []*corev1.Pod, err error) {
 	var list corev1.PodList
 	if err := p.Kube.List(ctx, &list, client.MatchingFields{"spec.nodeName": ""}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, nil, fmt.Errorf("listing pending pods: %w", err)
 	}
-	replicas := lo.Filter(lo.ToSlicePtr(list.Items), func(pod *corev1.Pod, _ int) bool { return podutils.IsActive(pod) && replicaOf(pod) != "" })
-	own, others = lo.FilterReject(replicas, func(pod *corev1.Pod, _ int) bool {
-		return p.ClaimOf(client.ObjectKeyFromObject(pod)) == claim.Name || slices.Contains(pod.Spec.Tolerations, tolerationFor(claim))
-	})
+	for _, pod := range lo.ToSlicePtr(list.Items) {
+		switch planned := p.ClaimOf(client.ObjectKeyFromObject(pod)); {
+		case !podutils.IsActive(pod):
+		case planned == claim.Name && replicaOf(pod) != "", slices.Contains(pod.Spec.Tolerations, tolerationFor(claim)):
+			own = append(own, pod)
+		case planned != claim.Name && planned != "":
+			others = append(others, pod)
+		}
+	}
 	return own, others, nil
 }
 

@@ -29,13 +29,14 @@ type arrival struct {
 	controller *node.Controller
 	claim      *karpv1.NodeClaim
 	node       *corev1.Node
-	// own has the pods that were planned for the node, and others the rest.
+	// own has the pods that were planned for the node, and others those for othersClaim.
 	own, others []*corev1.Pod
+	othersClaim string
 }
 
 // newArrival takes the names of the pods' owners, which are of the given kind.
 func newArrival(t *testing.T, kind string, own, others []string) *arrival {
-	a := &arrival{Fixture: testbed.New(t, ocisim.Options{ADs: 1}), t: t}
+	a := &arrival{Fixture: testbed.New(t, ocisim.Options{ADs: 1}), t: t, othersClaim: "another"}
 	a.Ready()
 	a.claim, _ = a.Launch("1")
 	a.node = a.Join(a.claim)
@@ -51,7 +52,7 @@ func newArrival(t *testing.T, kind string, own, others []string) *arrival {
 	})
 	a.own, a.others = pods[:len(own)], pods[len(own):]
 	a.controller = a.NewNodeController(func(key types.NamespacedName) string {
-		return lo.Ternary(slices.ContainsFunc(a.own, func(pod *corev1.Pod) bool { return pod.Name == key.Name }), a.claim.Name, "another")
+		return lo.Ternary(slices.ContainsFunc(a.own, func(pod *corev1.Pod) bool { return pod.Name == key.Name }), a.claim.Name, a.othersClaim)
 	})
 	return a
 }
@@ -66,6 +67,10 @@ func (a *arrival) editNode(change func()) { a.Edit(a.node, change) }
 // register does as core does.
 func (a *arrival) register() {
 	expect.Equal(a.t, "the hook holds the node back", !lo.IsEmpty(lo.Must(a.controller.Planned.Registered(a.t.Context(), a.claim))), false)
+	a.markRegistered()
+}
+
+func (a *arrival) markRegistered() {
 	a.editNode(func() { a.node.Labels[karpv1.NodeRegisteredLabelKey] = "true" })
 }
 
@@ -100,14 +105,13 @@ func TestANewNodeTakesOtherPodsOnlyOnceItsPlannedOnesAreScheduled(t *testing.T) 
 	expect.Equal(t, "it looks again", a.reconcile(), false)
 }
 
-func TestANodeWaitsForPlannedPodsWhoseTolerationTheCacheDoesNotShowYet(t *testing.T) {
+func TestAPodThatIsPlannedForTheNodeLaterGetsTheTolerationToo(t *testing.T) {
 	a := twoPairs(t)
 	a.register()
-	for _, pod := range a.own {
-		a.Edit(pod, func() { pod.Spec.Tolerations = nil })
-	}
+	a.own = append(a.own, a.others[0])
 	a.reconcile()
 	expect.Equal(t, "taints", len(a.node.Spec.Taints), 1)
+	expect.Equal(t, "planned pods that it takes", a.admitted(a.own), 3)
 }
 
 func TestANodeWhosePlannedPodsDoNotComeIsSoonOpenToAll(t *testing.T) {
@@ -116,16 +120,23 @@ func TestANodeWhosePlannedPodsDoNotComeIsSoonOpenToAll(t *testing.T) {
 		a.register()
 		a.node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready, LastTransitionTime: metav1.NewTime(a.Time.Now())}}
 		a.Must(a.Kube.Status().Update(t.Context(), a.node))
-		a.Time.Skip(wait + time.Second)
+		a.Time.Skip(wait / 2)
+		a.reconcile()
+		expect.Equal(t, fmt.Sprintf("taints after half of %s, with Ready %s", wait, ready), len(a.node.Spec.Taints), 1)
+		a.Time.Skip(wait/2 + time.Second)
 		a.reconcile()
 		expect.Equal(t, fmt.Sprintf("taints after %s, with Ready %s", wait, ready), len(a.node.Spec.Taints), 0)
 	}
 }
 
-type refusingPodPatches struct{ client.Client }
+// refusing stands in for an admission policy that refuses patches of one kind.
+type refusing[T client.Object] struct{ client.Client }
 
-func (refusingPodPatches) Patch(context.Context, client.Object, client.Patch, ...client.PatchOption) error {
-	return errors.New("denied by a policy")
+func (c refusing[T]) Patch(ctx context.Context, object client.Object, patch client.Patch, opts ...client.PatchOption) error {
+	if _, refused := object.(T); refused {
+		return errors.New("denied by a policy")
+	}
+	return c.Client.Patch(ctx, object, patch, opts...)
 }
 
 func TestANodeIsOpenToAllFromTheStart(t *testing.T) {
@@ -133,18 +144,25 @@ func TestANodeIsOpenToAllFromTheStart(t *testing.T) {
 	for name, c := range map[string]struct {
 		kind        string
 		own, others []string
-		edit        func(*node.PlannedPods)
+		edit        func(*arrival)
 	}{
-		"no other pod is pending":         {kind: "ReplicaSet", own: []string{"a", "a"}},
-		"the others are single replicas":  {kind: "ReplicaSet", own: []string{"a", "a"}, others: []string{"b", "c"}},
-		"it is for one pod":               {kind: "ReplicaSet", own: []string{"a"}, others: []string{"a", "a"}},
-		"the pods are an operator's":      {kind: "Cluster", own: pairs, others: pairs},
-		"a policy refuses the toleration": {kind: "ReplicaSet", own: pairs, others: pairs, edit: func(p *node.PlannedPods) { p.Kube = refusingPodPatches{p.Kube} }},
+		"no other pod is pending":        {kind: "ReplicaSet", own: []string{"a", "a"}},
+		"the others are single replicas": {kind: "ReplicaSet", own: []string{"a", "a"}, others: []string{"b", "c"}},
+		"it is for one pod":              {kind: "ReplicaSet", own: []string{"a"}, others: []string{"a", "a"}},
+		"the pods are an operator's":     {kind: "Cluster", own: pairs, others: pairs},
+		"the others have no node coming": {"ReplicaSet", pairs, pairs, func(a *arrival) { a.othersClaim = "" }},
+		"another pod has priority": {"ReplicaSet", pairs, pairs, func(a *arrival) {
+			a.Edit(a.others[0], func() { a.others[0].Spec.Priority = new(int32(1)) })
+		}},
+		"it has a startup taint":          {"ReplicaSet", pairs, pairs, func(a *arrival) { a.claim.Spec.StartupTaints = []corev1.Taint{{Key: "starting"}} }},
+		"it was registered before":        {"ReplicaSet", pairs, pairs, (*arrival).markRegistered},
+		"a policy refuses the toleration": {"ReplicaSet", pairs, pairs, func(a *arrival) { a.controller.Planned.Kube = refusing[*corev1.Pod]{a.Kube} }},
+		"a policy refuses the taint":      {"ReplicaSet", pairs, pairs, func(a *arrival) { a.controller.Planned.Kube = refusing[*corev1.Node]{a.Kube} }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := newArrival(t, c.kind, c.own, c.others)
 			if c.edit != nil {
-				c.edit(&a.controller.Planned)
+				c.edit(a)
 			}
 			a.register()
 			expect.Equal(t, "taints", len(a.node.Spec.Taints), 0)

@@ -3,7 +3,6 @@ package standbynodes
 import (
 	"errors"
 	"maps"
-	"slices"
 	"strconv"
 
 	"github.com/samber/lo"
@@ -38,17 +37,22 @@ var (
 // a few pods only, as after a single preemption, and would otherwise start a node that costs five times as much.
 func smallBeside(needs []need, pool *karpv1.NodePool, offered []*cloudprovider.InstanceType) []need {
 	const smallVCPUs = 4
-	small := need{claim: anyClaimOf(pool)}
-	small.claim.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2"), corev1.ResourceMemory: resource.MustParse("8Gi")}
-	small.claim.Spec.Requirements = append(small.claim.Spec.Requirements, karpv1.NodeSelectorRequirementWithMinValues{
-		Key: v1alpha1.LabelInstanceCPU, Operator: corev1.NodeSelectorOpLt, Values: []string{strconv.Itoa(smallVCPUs + 1)},
-	})
-	// The NodePool may allow no such size.
-	if _, err := claimToPrepare(small, pool, offered); errors.Is(err, errBilledWhileStopped) {
-		return nil
-	}
-	large := lo.CountBy(needs, func(n need) bool { return n.claim.Spec.Resources.Requests.Cpu().Value() > 2*smallVCPUs })
-	return slices.Repeat([]need{small}, min(large, len(spread.Groups)))
+	return lo.Slice(lo.FilterMap(needs, func(large need, _ int) (need, bool) {
+		if large.claim.Spec.Resources.Requests.Cpu().Value() <= 2*smallVCPUs {
+			return need{}, false
+		}
+		small := anyClaimOf(pool)
+		small.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2"), corev1.ResourceMemory: resource.MustParse("8Gi")}
+		small.Spec.Requirements = append(small.Spec.Requirements, karpv1.NodeSelectorRequirementWithMinValues{
+			Key: v1alpha1.LabelInstanceCPU, Operator: corev1.NodeSelectorOpLt, Values: []string{strconv.Itoa(smallVCPUs + 1)},
+		})
+		small.Spec.Requirements = append(small.Spec.Requirements, lo.Filter(large.claim.Spec.Requirements, func(r karpv1.NodeSelectorRequirementWithMinValues, _ int) bool {
+			return r.Key == corev1.LabelArchStable
+		})...)
+		// The NodePool may allow no such size.
+		_, err := claimToPrepare(need{claim: small}, pool, offered)
+		return need{claim: small}, !errors.Is(err, errBilledWhileStopped)
+	}), 0, len(spread.Groups))
 }
 
 // claimToPrepare returns the claim that launches a standby node for a need. It belongs to no NodePool, so that it counts

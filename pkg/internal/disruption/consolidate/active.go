@@ -20,6 +20,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/capacity/unavailable"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/moves"
 )
 
 // giveUpAfter is how long a plan whose new nodes are ready may get no further.
@@ -162,6 +163,7 @@ func (p *Planner) begin(ctx context.Context, f *fleet, m *activePlan, steps []*s
 
 // advance drops the plans that are over, and begins the steps whose turn has come. It reports whether there were any.
 func (p *Planner) advance(ctx context.Context, f *fleet) (began bool, err error) {
+	p.stayed = lo.PickBy(p.stayed, func(uid types.UID, _ moves.Move) bool { return f.present.Has(uid) })
 	p.active = slices.DeleteFunc(p.active, func(m *activePlan) bool { return p.review(f, m) })
 	for _, m := range p.active {
 		if steps := f.due(m.thisTurn()); len(steps) > 0 && f.areReady(m.destinations) {
@@ -210,16 +212,19 @@ func (p *Planner) review(f *fleet, m *activePlan) (over bool) {
 	return len(m.steps) == 0
 }
 
-// fail keeps the same plan from being made again at once. If the failure made an offering unavailable, the next is
-// another, and need not wait. Pods that could not be moved are left alone for as long as if they had been.
+// fail keeps the same plan from being made again at once. If the failure made an offering unavailable, the next is another.
 func (p *Planner) fail(m *activePlan) {
+	for _, r := range m.routes() {
+		if r.Cause != "" && p.Clock.Since(m.progressed) > giveUpAfter {
+			p.stayed[r.Pod.UID] = moves.Move{Reason: r.Cause, Time: p.Clock.Now()}
+		}
+	}
+	if p.Unavailable.View() != m.unavailable {
+		return
+	}
 	p.failed = lo.PickBy(p.failed, func(_ string, until time.Time) bool { return p.Clock.Now().Before(until) })
 	for _, s := range m.steps {
-		if s.begun && p.Clock.Since(m.progressed) > giveUpAfter {
-			p.failed[s.node] = p.Clock.Now().Add(p.Timing.RestAfterMove)
-		} else if p.Unavailable.View() == m.unavailable {
-			p.failed[s.node] = p.Clock.Now().Add(p.Timing.UnavailableTTL)
-		}
+		p.failed[s.node] = p.Clock.Now().Add(p.Timing.UnavailableTTL)
 	}
 }
 

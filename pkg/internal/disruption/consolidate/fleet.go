@@ -148,7 +148,7 @@ func (p *Planner) look(ctx context.Context, budgets map[string]int, candidates [
 					return nil, err
 				}
 				protected = protected || !canSpare
-				move := p.Moves.MadeBy(object)
+				move := cmp.Or(p.stayed[object.UID], p.Moves.MadeBy(object))
 				f.pods[object.UID] = &pod{
 					Pod: object, node: n, workload: w, requests: resources.RequestsForPods(object), protected: protected,
 					displaced: n.leaving && pdbs.IsCurrentlyReschedulable(object, p.Clock, nil),

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
@@ -39,6 +40,8 @@ type Planner struct {
 
 	totals map[string]disruption.NodePoolTotals
 	active []*activePlan
+	// stayed has the pods that a plan failed to move. They are treated as if they had moved and come back.
+	stayed map[types.UID]moves.Move
 	// failed has, by name, until when the nodes of a plan that failed are left alone.
 	failed map[string]time.Time
 	// seen has what is remembered of each NodePool, by its name.

@@ -53,7 +53,7 @@ func (s *search) roomForDaemonSets(ctx context.Context) *plan {
 }
 
 // freeing returns few pods whose going leaves the node that much room, and reports whether there are such. It takes
-// pods that were just moved only if it must, and never those that were moved for this very reason.
+// pods that were just moved only if it must, and never those that were just moved to free room.
 func (s *search) freeing(n *node, needed corev1.ResourceList) (chosen []*pod, enough bool) {
 	pods := lo.Reject(n.pods, func(p *pod, _ int) bool {
 		return p.protected || drain.RunsOnce(p.Pod) || s.moving.Has(p.workload.UID) || p.rests && p.movedFor == drain.CauseDaemonSet
@@ -162,10 +162,12 @@ func (s *search) thin(ctx context.Context, g goal) *plan {
 }
 
 // withoutHopeless leaves out the workloads whose newest pod was moved to spread them, and is where there are too many.
+// So it does those with such a pod that could not be moved.
 func (s *search) withoutHopeless(pods []*pod) []*pod {
 	tried := lo.Filter(podsOn(s.nodes), func(p *pod, _ int) bool {
-		newest := p.movedFor == drain.CauseSpreading && !slices.ContainsFunc(p.workload.Pods, func(other *corev1.Pod) bool { return other.CreationTimestamp.After(p.CreationTimestamp.Time) })
-		return newest && s.spread.steady[p.workload] && !s.moving.Has(p.workload.UID) && !p.node.leaving
+		newer := func(other *corev1.Pod) bool { return other.CreationTimestamp.After(p.CreationTimestamp.Time) }
+		return p.movedFor == drain.CauseSpreading && (lo.HasKey(s.stayed, p.UID) || !slices.ContainsFunc(p.workload.Pods, newer)) &&
+			s.spread.steady[p.workload] && !s.moving.Has(p.workload.UID) && !p.node.leaving
 	})
 	hopeless := lo.KeyBy(s.spread.surplus(tried, tally{}, func(p part) bool { return !onAnySpot(p) }), func(p *pod) *drain.Workload { return p.workload })
 	return lo.Filter(pods, func(p *pod, _ int) bool {

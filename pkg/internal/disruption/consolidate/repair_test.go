@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -130,6 +131,18 @@ func TestAWorkloadWhosePodsComeBackIsGivenUp(t *testing.T) {
 	w.settle()
 	w.check(w.moves() > 0 && len(w.skewed()) == 1, "the pods did not come back, so this shows nothing")
 	w.staysIdle()
+	w.expectEvent("NotSpreading", "ReplicaSet default/app")
+}
+
+func TestAWorkloadWhosePodsCannotBeEvictedIsGivenUp(t *testing.T) {
+	w := newWorld(t, 3)
+	w.oneByOne(tiny(2))
+	w.EvictionErr = apierrors.NewTooManyRequests("denied by a webhook", 1)
+	for range 6 {
+		w.settle()
+		w.skip(10 * time.Minute)
+	}
+	w.check(w.launches == 1 && len(w.claims()) == 1, "want one try, and its node removed")
 	w.expectEvent("NotSpreading", "ReplicaSet default/app")
 }
 

@@ -58,8 +58,8 @@ type leavingNode struct {
 
 // owner is whatever replaces a pod. A StatefulSet replaces each with one of the same name.
 type owner struct {
-	uid     types.UID
-	podName string
+	uid           types.UID
+	kind, podName string
 }
 
 type departure struct {
@@ -81,7 +81,7 @@ func ownerOf(pod *corev1.Pod) (owner, bool) {
 	if ref == nil || podutils.IsOwnedByDaemonSet(pod) {
 		return owner{}, false
 	}
-	return owner{ref.UID, lo.Ternary(podutils.IsOwnedByStatefulSet(pod), pod.Name, "")}, true
+	return owner{ref.UID, ref.Kind, lo.Ternary(podutils.IsOwnedByStatefulSet(pod), pod.Name, "")}, true
 }
 
 // ReasonOf says why the claim's node is going, with the kind of drift in place of Drifted. It is "" if the node stays.
@@ -156,8 +156,8 @@ func (t *tracker) podGone(pod *corev1.Pod) {
 	case d == nil && !hasLeft(pod):
 		// The watch missed its last changes.
 		t.depart(pod)
-	case d != nil && !d.replaced && d.owner.podName != "":
-		// A StatefulSet makes the successor only now, however long the pod took to stop.
+	case d != nil && !d.replaced && d.owner.kind != "ReplicaSet":
+		// A StatefulSet, and many an operator, makes the successor only now, however long the pod took to stop.
 		t.await(d)
 	}
 	delete(t.left, pod.UID)

@@ -142,3 +142,12 @@ func TestASuccessorIsKnownBeforeItsAnnotationIsWrittenAndWhileTheCacheLacksIt(t 
 		t.Errorf("got %+v, and then %+v", before, s.madeBy(pod))
 	}
 }
+
+func TestAnOperatorsPodThatStopsSlowlyStillHasASuccessor(t *testing.T) {
+	s := newStory(t)
+	s.claimChanged(evacuated("Underutilized"))
+	stopping := s.evict(s.pod("Cluster", "first", "old"))
+	s.time.Step(10 * time.Minute)
+	s.podGone(stopping)
+	s.wantNext("Cluster", "second", "first", "Underutilized")
+}

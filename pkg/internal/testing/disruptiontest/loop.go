@@ -132,8 +132,8 @@ type Loop struct {
 	Provider *Provider
 	Deps     wiring.Disruption
 	// Core is the list before the swap, and all the list after it.
-	Core, All []controller.Controller
-	GroupsErr error
+	Core, All              []controller.Controller
+	GroupsErr, EvictionErr error
 	// Events has the reason and the message of each event.
 	Events []string
 	mu     sync.Mutex
@@ -167,6 +167,11 @@ func New(t *testing.T) *Loop {
 				return listPods(tracker, pods, new(client.ListOptions).ApplyOptions(opts))
 			}
 			return c.List(ctx, list, opts...)
+		}, SubResourceCreate: func(ctx context.Context, c client.Client, name string, pod, eviction client.Object, opts ...client.SubResourceCreateOption) error {
+			if l.EvictionErr != nil {
+				return l.EvictionErr
+			}
+			return c.SubResource(name).Create(ctx, pod, eviction, opts...)
 		}}).Build()
 	// The manager is never started, so it dials nothing.
 	m := lo.Must(manager.New(&rest.Config{Host: "127.0.0.1:1"}, manager.Options{
