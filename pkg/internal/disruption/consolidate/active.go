@@ -1,6 +1,7 @@
 package consolidate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,6 +64,10 @@ func (p *Planner) start(ctx context.Context, f *fleet, plan *plan) error {
 	if !lo.EveryBy(m.steps, f.allows) {
 		return nil
 	}
+	// Each node is paid for until it goes, and the last may find its room taken.
+	slices.SortStableFunc(m.steps, func(a, b *step) int {
+		return cmp.Or(a.turn-b.turn, cmp.Compare(f.byName[b.node].Price, f.byName[a.node].Price))
+	})
 	// An evacuation waits for its replacements by itself.
 	first := lo.Filter(f.due(m.thisTurn()), func(s *step, _ int) bool { return s.empties || len(plan.onClaims) == 0 })
 	if len(first) == 0 && len(plan.thinned) == 0 {

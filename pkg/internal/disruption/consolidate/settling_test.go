@@ -407,3 +407,22 @@ func TestAStandbyNodeThatStandsInForSpotGetsNoPodsByChoice(t *testing.T) {
 		w.check((w.moves() == 0) == started, "it was a standby node: %t", started)
 	}
 }
+
+func TestTheDearestNodeIsEmptiedFirst(t *testing.T) {
+	w := newWorld(t, 1, exactFit)
+	w.exhaust(spot, e4, e5, e6)
+	w.deploy(&app{name: "gone", replicas: 1, cpu: "7", memory: "1Mi"}, &app{name: "least", replicas: 1, cpu: "800m", memory: "1Mi"})
+	w.provision()
+	dearest := w.claims()[0].Name
+	smallNodes(w, 3)
+	w.scale(w.apps[0], 0)
+	w.replenish(spot, e4, e5, e6)
+	w.skip(2 * time.Hour)
+	for range 5 {
+		if !slices.ContainsFunc(w.claims(), drain.IsLeaving) && w.moves() == 0 {
+			w.pass()
+		}
+	}
+	first, _ := lo.Find(w.claims(), drain.IsLeaving)
+	w.check(first != nil && first.Name == dearest, "want %s to go first", dearest)
+}

@@ -2,6 +2,7 @@ package drain
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"testing"
 	"time"
@@ -203,11 +204,14 @@ func TestVoluntaryEvacuationWhoseRoomIsTakenIsCancelledAndBuysNothing(t *testing
 	f := newFixture(t)
 	f.nodes("a-old")
 	f.deploy(4, "a-old")
-	f.begin("a-old", Record{Reason: "Underutilized"})
-	for _, seconds := range []time.Duration{0, 11, 1} {
-		f.after(seconds, 4)
+	// A rollout or a scale-up often takes the room, and a new plan then succeeds. If it does not, nor will a third.
+	for try, rests := range []bool{false, true} {
+		f.begin("a-old", Record{Reason: "Underutilized", Since: f.Clock.Now(), ID: fmt.Sprint(try)})
+		for _, seconds := range []time.Duration{0, 11, 1} {
+			f.after(seconds, 4)
+		}
+		f.check(!IsLeaving(f.claim("a-old")) && IsResting(f.claim("a-old"), f.Clock.Now()) == rests, "the node should stay, and be left alone only the second time")
 	}
-	f.check(!IsLeaving(f.claim("a-old")) && IsResting(f.claim("a-old"), f.Clock.Now()), "the node should stay, and be left alone for a while")
 	f.check(!f.marked("a-old") && f.launched() == 0, "a node was asked for")
 	f.expectEvent("EvacuationCalledOff", "taken the room")
 }

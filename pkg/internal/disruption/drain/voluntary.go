@@ -90,18 +90,25 @@ func (e *Mover) lacksRoom(s *source) bool {
 	return s.planned() && !s.roomless.IsZero() && e.Clock.Since(s.roomless) > roomTimeout
 }
 
-func (e *Mover) isStuck(s *source) bool {
-	return e.lacksRoom(s) || slices.ContainsFunc(s.moves, e.successorIsLate) || e.Clock.Since(s.progressed) > stallTimeout
+// retryAfter returns until when a node whose evacuation is cancelled now is left alone, or zero.
+func (e *Mover) retryAfter(s *source) time.Time {
+	now, rest := e.Clock.Now(), restFactor*e.PodReadyTimeout
+	again := IsResting(s.claim, now.Add(-rest))
+	switch {
+	case slices.ContainsFunc(s.moves, e.successorIsLate), e.Clock.Since(s.progressed) > stallTimeout, e.lacksRoom(s) && again:
+		// Whatever kept the pods from moving would most likely do so again.
+		return now.Add(rest)
+	case e.lacksRoom(s):
+		// Pods come and go while replacements boot, and a new plan allows for them. This only notes the failure.
+		return now
+	default:
+		return time.Time{}
+	}
 }
 
 // cancel leaves the node as it is, and Releases then puts its released pods back. Replacements that did come up are removed by core once it finds them empty.
 func (e *Mover) cancel(ctx context.Context, s *source, obstacle string) error {
-	// Whatever kept the pods from moving would most likely do so again.
-	var retryAfter time.Time
-	if e.isStuck(s) {
-		retryAfter = e.Clock.Now().Add(restFactor * e.PodReadyTimeout)
-	}
-	if err := Forget(ctx, e.Kube, s.claim, retryAfter); err != nil {
+	if err := Forget(ctx, e.Kube, s.claim, e.retryAfter(s)); err != nil {
 		return fmt.Errorf("cancelling it: %w", err)
 	}
 	log.FromContext(ctx).Info("cancelled an evacuation", "NodeClaim", s.claim.Name, "cause", obstacle)
