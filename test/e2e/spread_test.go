@@ -82,8 +82,8 @@ func TestReplicasStartApartAlthoughTheirNodesJoinOneByOne(t *testing.T) {
 	s.patch(pool, `{"spec": {"disruption": {"budgets": [{"nodes": "0"}]}}}`)
 	s.awaitNodePool(pool)
 
-	// The three pairs are planned together, on nodes that have no room for a further pod.
-	pairs := lo.Times(3, func(i int) workload {
+	// The pairs are planned together, on nodes that have no room for a further pod.
+	pairs := lo.Times(7, func(i int) workload {
 		return workload{name: fmt.Sprint("app", i), replicas: 2, cpu: "1900m", packed: true}
 	})
 	s.StopControllers()

@@ -98,6 +98,24 @@ func TestMovesAreToldFromRolloutsAndFollowedToTheirSuccessors(t *testing.T) {
 	}
 }
 
+func TestAPodIsNotTakenForTheSuccessorOfAnotherMove(t *testing.T) {
+	l, _ := webLedger()
+	at := func(minute time.Duration, pod *corev1.Pod, gone bool) { l.observe(minute*time.Minute, pod, gone) }
+	// One move is under way at the start.
+	at(0, webPod("leaving", "a", released), false)
+	at(0, webPod("old", "a"), false)
+	at(1, webPod("leaving", "a", released), true)
+	// This pod goes as its Deployment scales down, so the next new one is the preempted pod's successor.
+	at(2, webPod("old", "a", evicted), true)
+	l.nodes.doomed = sets.New("a")
+	at(3, webPod("first", "a"), true)
+	at(3, webPod("new", "b"), false)
+	at(4, webPod("new", "b", evicted), true)
+	if r := l.report(time.Hour); r.MovedVoluntarily != 3 || r.MovedTwice != 0 {
+		t.Errorf("got %+v", r.Moves)
+	}
+}
+
 func TestOnlyALongStretchWithoutChangeIsQuiet(t *testing.T) {
 	const m = time.Minute
 	got := quietSpans([]span{{70 * m, 100 * m}, {80 * m, 80 * m}, {180 * m, 180 * m}}, 240*m)

@@ -47,9 +47,10 @@ func newMoveLog() *moveLog {
 	return &moveLog{leaving: map[types.UID]*Move{}, origins: map[types.UID]*Move{}, vacancies: map[string][]*Move{}}
 }
 
+// created takes the latest vacancy, since an earlier pod may have left just as its owner scaled down.
 func (l *moveLog) created(owner string, pod *corev1.Pod) {
 	if open := l.vacancies[owner]; len(open) > 0 {
-		l.origins[pod.UID], l.vacancies[owner] = open[0], open[1:]
+		l.origins[pod.UID], l.vacancies[owner] = open[len(open)-1], open[:len(open)-1]
 	}
 }
 
@@ -65,7 +66,10 @@ func (l *moveLog) changed(now time.Duration, owner string, pod *corev1.Pod, dele
 		return
 	case move == nil && (released || deleted && (evicted || doomed)):
 		move = &Move{Seconds: now.Seconds(), Pod: pod.Namespace + "/" + pod.Name, Node: pod.Spec.NodeName, Voluntary: !doomed}
-		l.leaving[pod.UID], l.vacancies[owner] = move, append(l.vacancies[owner], move)
+		// The pods that are there at the start come in any order, so their successors cannot be told.
+		if l.leaving[pod.UID] = move; now > 0 {
+			l.vacancies[owner] = append(l.vacancies[owner], move)
+		}
 	case move != nil && !released && !deleted:
 		// The move was cancelled, and the pod is back in its ReplicaSet.
 		delete(l.leaving, pod.UID)

@@ -122,8 +122,8 @@ func (t *tracker) podAdded(pod *corev1.Pod) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	o, _ := ownerOf(pod)
-	if i := slices.IndexFunc(t.awaiting[o], t.stillAwaits); i >= 0 {
-		d := t.awaiting[o][i]
+	// An earlier pod may have left just as its owner scaled down, and will never have a successor.
+	if d, _, found := lo.FindLastIndexOf(t.awaiting[o], t.stillAwaits); found {
 		d.replaced, t.successors[pod.UID] = true, successor{Move: d.Move}
 	}
 }

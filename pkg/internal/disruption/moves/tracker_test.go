@@ -73,8 +73,8 @@ func TestEachPodThatLeavesHasOneSuccessor(t *testing.T) {
 	s.evict(s.pod("ReplicaSet", "first", "old"))
 	s.evict(crowding)
 	s.wantNext("Job", "of another owner", "", "")
-	s.wantNext("ReplicaSet", "a", "first", "Underutilized")
-	s.wantNext("ReplicaSet", "b", "crowding", "Spreading")
+	s.wantNext("ReplicaSet", "a", "crowding", "Spreading")
+	s.wantNext("ReplicaSet", "b", "first", "Underutilized")
 	s.wantNext("ReplicaSet", "scaled up", "", "")
 }
 
