@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"text/tabwriter"
+	"time"
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
@@ -26,6 +27,7 @@ type benchDayOptions struct {
 	seeds                   []int
 	setups                  []string
 	copies, speed, parallel int
+	until                   time.Duration
 	out                     string
 	lab                     labOptions
 }
@@ -63,6 +65,7 @@ func benchDayCommand() *cobra.Command {
 	flags.StringSliceVar(&o.setups, "setup", lo.Map(day.Setups, func(s day.Setup, _ int) string { return string(s) }), "set-ups to compare; may be repeated")
 	flags.IntVar(&o.copies, "copies", 1, "multiplies the workloads")
 	flags.IntVar(&o.speed, "speed", 10, "how many times faster than real time the day passes")
+	flags.DurationVar(&o.until, "until", day.Length, "time of the day at which to stop")
 	flags.IntVar(&o.parallel, "parallel", 1, "how many labs run side by side")
 	flags.StringVar(&o.out, "out", "profiles", "folder for day.json, and for each run's files")
 	addReplayLabFlags(cmd, &o.lab)
@@ -75,6 +78,8 @@ func (o *benchDayOptions) runs() (runs []*dayRun, err error) {
 		return nil, fmt.Errorf("--copies is %d: give 1 to %d", o.copies, day.MaxCopies)
 	case o.speed < 1 || o.speed > replay.MaxSpeed:
 		return nil, fmt.Errorf("--speed is %d: give 1 to %d", o.speed, replay.MaxSpeed)
+	case o.until < time.Minute || o.until > day.Length:
+		return nil, fmt.Errorf("--until is %s: give 1m to %s", o.until, day.Length)
 	case o.parallel < 1:
 		return nil, fmt.Errorf("--parallel is %d: give 1 or more", o.parallel)
 	}
@@ -118,7 +123,7 @@ func (o *benchDayOptions) playAll(cmd *cobra.Command, runs []*dayRun) error {
 // play writes the day's files and replays those, so that a user can edit them and repeat the run with `ocilab replay`.
 func (o *benchDayOptions) play(cmd *cobra.Command, run *dayRun, progress io.Writer) error {
 	path := func(name string) string { return filepath.Join(o.out, "day", run.name(), name) }
-	d := day.New(run.Seed, run.Copies)
+	d := day.New(run.Seed, run.Copies).Until(o.until)
 	manifests, err := d.Manifests(run.Setup)
 	if err != nil {
 		return err

@@ -23,6 +23,7 @@ func TestReplayRefusesBadInputBeforeItStartsALab(t *testing.T) {
 		good:                      f.path("missing"),
 		"bench-day --setup cheap": "plain-spot",
 		"bench-day --copies 0":    "1 to 20",
+		"bench-day --until 4h":    "1m to 3h",
 		"bench-day --parallel 0":  "1 or more",
 		"image --age -1h":         "cannot be negative",
 	} {

@@ -18,8 +18,9 @@ import (
 const (
 	// MaxCopies keeps the day's files within the limits of a scenario.
 	MaxCopies = 20
+	// Length is that of a whole day.
+	Length = 3 * time.Hour
 
-	length = 3 * time.Hour
 	// busy is the time in which the load rises and falls. It changes every loadEvery.
 	busy, loadEvery = 90 * time.Minute, 10 * time.Minute
 	stormLasts      = 10 * time.Minute
@@ -41,7 +42,7 @@ type step struct {
 
 // New draws a day. Each copy has the same 40 workloads in a namespace of its own, and the same load, rollouts and Jobs.
 func New(seed, copies int) Day {
-	d := Day{seed: seed, length: length}
+	d := Day{seed: seed, length: Length}
 	stream := func(n uint64) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), n)) }
 	for i := range copies {
 		random := stream(1)

@@ -31,7 +31,7 @@ func TestTheSeedDecidesADayThatEndsQuietly(t *testing.T) {
 	}
 	for seed := range 100 {
 		// An autoscaler follows the last load five minutes later, and the quiet hour begins 15 minutes after that.
-		if last := lo.LastOrEmpty(New(seed, 1).steps); last.at > length-80*time.Minute {
+		if last := lo.LastOrEmpty(New(seed, 1).steps); last.at > Length-80*time.Minute {
 			t.Errorf("seed %d has a step at %s, which leaves no quiet hour", seed, last.at)
 		}
 	}
