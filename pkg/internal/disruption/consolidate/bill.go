@@ -57,7 +57,7 @@ func (s *search) batchWithinMargin(ctx context.Context) *plan {
 		for alike := range slices.Chunk(kind, mostAtOnce) {
 			for _, batch := range s.batches(lo.Filter(alike, s.mayGoForItsPrice)) {
 				if p := s.withinMargin(ctx, batch, priceOf(lo.Ternary(s.mayQueue(batch), alike, batch))); p != nil {
-					return s.withLargeSavings(ctx, p)
+					return p
 				}
 			}
 		}
@@ -65,23 +65,27 @@ func (s *search) batchWithinMargin(ctx context.Context) *plan {
 	return nil
 }
 
-// largeSaving returns a plan for nodes on each of which much can be saved.
-func (s *search) largeSaving(ctx context.Context) *plan { return s.withLargeSavings(ctx, nil) }
-
-// withLargeSavings adds to the plan, which may be nil, each node on which much more can be saved. A later plan for such
-// a node would wait for this one's new nodes to boot, and for any pod that the node gets from this one to rest.
-func (s *search) withLargeSavings(ctx context.Context, p *plan) *plan {
+// largeSaving returns a plan for nodes on each of which much can be saved. They go together if they can, since the
+// next plan would wait for this one's new nodes to boot.
+func (s *search) largeSaving(ctx context.Context) *plan {
+	isLarge := func(p *plan) bool { return p != nil && p.NetSaving >= largeShare*priceOf(p.emptied) }
+	var singly []*plan
 	for _, n := range lo.Filter(s.wasteful(), s.mayGoForItsPrice) {
-		before := lo.FromPtr(p)
-		nodes := append(slices.Clone(before.emptied), n)
-		if slices.Contains(before.emptied, n) || len(nodes) > mostAtOnce || len(byKind(nodes)) > max(1, len(byKind(before.emptied))) || len(s.batches(nodes)) > 1 {
-			continue
+		if p := s.saving(ctx, []*node{n}); isLarge(p) {
+			singly = append(singly, p)
 		}
-		if more := s.saving(ctx, nodes); more != nil && len(more.emptied) == len(nodes) && more.NetSaving-before.NetSaving >= largeShare*n.Price {
-			p = more
+		// Time must be left to plan them together.
+		if len(singly) == mostAtOnce || len(singly) > 0 && s.deadline.Sub(s.Clock.Now()) < searchTimeout/2 {
+			break
 		}
 	}
-	return p
+	if len(singly) > 1 {
+		alike := byKind(lo.FlatMap(singly, func(p *plan, _ int) []*node { return p.emptied }))[0]
+		if p := s.saving(ctx, s.batches(alike)[0]); isLarge(p) {
+			return p
+		}
+	}
+	return lo.FirstOrEmpty(singly)
 }
 
 // withinMargin plans all of the nodes afresh. If the bill, which includes them, is too high beside that, it spares one
