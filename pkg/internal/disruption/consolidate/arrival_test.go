@@ -2,6 +2,7 @@ package consolidate_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/samber/lo"
@@ -41,4 +42,16 @@ func TestAScaleUpBuysOneNodeUnlessThatWouldHaveOverHalfOfTheWorkload(t *testing.
 		launched := w.launch()
 		w.check(launched == want, "going from 3 replicas to %d launched %d nodes, want %d", replicas, launched, want)
 	}
+}
+
+// OCI's cloud controller manager writes the bare shape as a new node's type, and the node controller puts that right a moment later.
+func TestANodeThatStillBearsItsBareShapeIsNotReportedAsOfAnUnknownType(t *testing.T) {
+	w := newWorld(t, 3, exactFit)
+	smallNodes(w, 1)
+	node := w.nodes()[0]
+	node.Labels[corev1.LabelInstanceTypeStable] = node.Labels[v1alpha1.LabelInstanceShape]
+	lo.Must0(w.Kube.Update(w.Ctx, node))
+	lo.Must0(w.Deps.Cluster.UpdateNode(w.Ctx, node))
+	w.settle()
+	w.check(!strings.Contains(fmt.Sprint(w.Events), "not found"), "the events are %q", w.Events)
 }

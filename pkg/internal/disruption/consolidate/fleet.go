@@ -137,6 +137,10 @@ func (p *Planner) look(ctx context.Context, budgets map[string]int, candidates [
 	offered := lo.KeyBy(candidates, (*disruption.Candidate).ProviderID)
 	for _, state := range p.Cluster.DeepCopyNodes() {
 		c := lo.FromPtr(offered[state.ProviderID()])
+		// A new node bears the bare shape as its type for a moment, and core finds no price for that.
+		if c.StateNode != nil && c.Labels()[corev1.LabelInstanceTypeStable] != c.NodeClaim.Labels[corev1.LabelInstanceTypeStable] {
+			c = disruption.Candidate{}
+		}
 		c.StateNode = state
 		n := p.addNode(f, &c)
 		for _, object := range lo.Ternary(state.Node == nil, nil, byNode[state.Name()]) {
