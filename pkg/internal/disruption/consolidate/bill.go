@@ -82,11 +82,17 @@ func (s *search) largeSaving(ctx context.Context) *plan {
 	if len(singly) > 1 {
 		alike := byKind(lo.FlatMap(singly, func(p *plan, _ int) []*node { return p.emptied }))[0]
 		if p := s.saving(ctx, s.batches(alike)[0]); isLarge(p) {
-			return p
+			singly = slices.Insert(singly, 0, p)
 		}
 	}
-	return lo.FirstOrEmpty(singly)
+	// When pods have only finished resting, the cluster is idle, and a plan that ended within the margin stands.
+	return lo.FindOrElse(singly, nil, func(p *plan) bool {
+		return s.changed || p.returnsToSpot() || p.exceedsMargin(priceOf(p.emptied[0].nodePool.nodes))
+	})
 }
+
+// exceedsMargin reports whether the bill is too high beside what the plan would make of it.
+func (p *plan) exceedsMargin(bill float64) bool { return p.Saving > margin*(bill-p.Saving) }
 
 // withinMargin plans all of the nodes afresh. If the bill, which includes them, is too high beside that, it spares one
 // node after another for as long as the bill still ends within the margin.
@@ -96,7 +102,7 @@ func (s *search) withinMargin(ctx context.Context, nodes []*node, bill float64) 
 		best = s.saving(ctx, nodes)
 	}
 	// What is saved must come in good part from packing, or this would only undo the spread over capacity pools.
-	if best == nil || best.Saving <= margin*(bill-best.Saving) || best.NetSaving <= best.Saving/4 {
+	if best == nil || !best.exceedsMargin(bill) || best.NetSaving <= best.Saving/4 {
 		return nil
 	}
 	needed := best.Saving - margin*(bill-best.Saving)

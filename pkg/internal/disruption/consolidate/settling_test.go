@@ -426,3 +426,22 @@ func TestTheDearestNodeIsEmptiedFirst(t *testing.T) {
 	first, _ := lo.Find(w.claims(), drain.IsLeaving)
 	w.check(first != nil && first.Name == dearest, "want %s to go first", dearest)
 }
+
+// Emptying one node is enough for the margin. Its pod then rests on the other, which could shrink afterwards.
+func TestAFleetWithinTheMarginStaysWhenItsPodsHaveRested(t *testing.T) {
+	w := newWorld(t, 3, exactFit)
+	w.setBudget("100%")
+	peaks := []*app{{name: "peak", replicas: 1, cpu: "5", memory: "1Mi"}, {name: "other-peak", replicas: 1, cpu: "6", memory: "1Mi"}}
+	w.deploy(append(lo.Times(10, func(i int) *app { return &app{name: fmt.Sprint("many", i), replicas: 1, cpu: "200m", memory: "1Mi"} }), peaks[0])...)
+	w.provision()
+	w.deploy(&app{name: "one", replicas: 1, cpu: "1", memory: "1Mi"}, peaks[1])
+	w.provision()
+	w.deploy(&app{name: "full", replicas: 2, cpu: "15500m", memory: "1Mi"})
+	w.provision()
+	for _, peak := range peaks {
+		w.scale(peak, 0)
+	}
+	w.settle()
+	w.check(w.moves() > 0, "nothing was moved, so this shows nothing")
+	w.staysIdle()
+}
