@@ -130,6 +130,25 @@ func TestStandbyNodesKeepEveryReplicaServingThroughAStorm(t *testing.T) {
 	s.eventually(s.nothingIsLeft)
 }
 
+func TestAStandbyNodeIsStartedThoughANodeThatBootsTooLateHasRoom(t *testing.T) {
+	const boot, notice = 15 * time.Second, 45 * time.Second
+	s := start(t, lab.Config{Boot: boot, Start: time.Second, Env: []string{"PREEMPTION_NOTICE=" + notice.String()}})
+	s.nodeClass("default", "standby: {minNodes: 1}")
+	s.nodePool(pool{consolidateAfter: "Never"})
+	s.deploy(workload{replicas: 1, cpu: "1", packed: true})
+	spot := s.awaitPods("app", 1)[0].Spec.ProviderID
+	standby := s.awaitStandby(1)[0]
+
+	// The node for this pod never joins, and has room for both.
+	s.Sim.SetBoot(time.Hour)
+	s.deploy(workload{name: "large", replicas: 1, cpu: "4200m", packed: true})
+	s.eventually(func() error {
+		return expect(lo.CountBy(s.claims(), func(c karpv1.NodeClaim) bool { return c.Status.ProviderID != "" }) == 2, "no node is booting")
+	})
+	s.preempt(ocisim.Preemption{InstanceID: spot, Notice: notice})
+	s.check(s.awaitMoved("app", 1, spot)[0].Spec.ProviderID == standby, "the pod is not on the standby node")
+}
+
 func TestStandbyNodesGoToOneClaimEachThoughTheControllerIsKilledWhileStartingThem(t *testing.T) {
 	s := start(t, lab.Config{})
 	s.nodeClass("default", "standby: {minNodes: 2}", "blockVolumes: [{size: 50Gi}]")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/awslabs/operatorpkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
@@ -29,6 +30,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/methods"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/moves"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance/standby"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/oci"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
@@ -80,6 +82,9 @@ func newMover(ctx context.Context, d Disruption, all []controller.Controller) (*
 	core := drain.Core{Simulator: coreadapter.Simulator{
 		Kube: d.Operator.GetClient(), Cluster: d.Cluster, Provisioner: provisioner, Recorder: d.Operator.EventRecorder, Clock: d.Operator.Clock,
 	}, Live: d.Operator.GetAPIReader(), Surge: d.Surge, PodReadyTimeout: d.Timing.PodReadyTimeout, EvictionMargin: d.Timing.EvictionMargin}
+	core.StandbyOvertakes = func(ctx context.Context, booting, leaving *karpv1.NodeClaim) bool {
+		return standby.Overtakes(ctx, core.Kube, core.Clock.Now(), booting, leaving)
+	}
 	if options.FromContext(ctx).FeatureGates.StaticCapacity {
 		refill, err := coreadapter.Find[*staticprovisioning.Controller](all)
 		patient := &static.Controller{Core: refill, Provider: d.Provider, Nodes: d.Cluster.NodePoolState, Recorder: core.Recorder, Clock: core.Clock}

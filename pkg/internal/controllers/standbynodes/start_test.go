@@ -14,6 +14,7 @@ import (
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/hooks"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance/standby"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/testing/testbed/expect"
 	"github.com/karpenter-oci/karpenter-provider-oci/test/ocisim"
@@ -81,6 +82,36 @@ func TestAfterANoticeAStandbyNodeIsPreferredToSpotOnlyIfALaunchIsTooLate(t *test
 	claim, started := f.Launch("1")
 	expect.Equal(t, "with a slow boot", started.ID, stopped)
 	expect.Equal(t, "counts as a fallback", claim.Annotations[v1alpha1.AnnotationFallbackFrom] != "", true)
+}
+
+func TestAStandbyNodeOvertakesOnlyABootThatEndsTooLate(t *testing.T) {
+	f := newFixture(t, keepOne)
+	f.awaitStandby(1)
+	preempted := f.addSpotNode()
+	booting, _ := f.Launch("1")
+	overtaken := func() bool {
+		f.Must(f.Kube.Get(t.Context(), client.ObjectKeyFromObject(preempted), preempted))
+		return standby.Overtakes(t.Context(), f.Kube, f.Time.Now(), booting, preempted)
+	}
+	f.setBoot(165 * time.Second)
+	expect.Equal(t, "without a notice", overtaken(), false)
+
+	f.Must(f.Reclaimer.HandleLosses(t.Context(), []instance.Loss{{
+		Claim: preempted, Deadline: f.Time.Now().Add(2 * time.Minute), Announced: true, Reason: instance.ReasonPreempted,
+	}})[0])
+	expect.Equal(t, "a slow boot", overtaken(), true)
+	f.setBoot(60 * time.Second)
+	expect.Equal(t, "one that ends in time", overtaken(), false)
+
+	f.setBoot(165 * time.Second)
+	setStart := func(seconds int32) {
+		f.Must(f.Standby.Update(t.Context(), "default", func(class *v1alpha1.OCINodeClass) { class.Status.Storm.StartSeconds = seconds }))
+	}
+	setStart(170)
+	expect.Equal(t, "one that ends before a start would", overtaken(), false)
+	setStart(45)
+	f.Launch("1")
+	expect.Equal(t, "once the standby node is taken", overtaken(), false)
 }
 
 func TestAClaimThatFitsNoStandbyNodeTakesOneForSomeOfItsPodsOnlyIfALaunchIsTooLate(t *testing.T) {

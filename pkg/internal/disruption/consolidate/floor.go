@@ -10,6 +10,7 @@ import (
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype"
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/podrules"
 )
 
 // floorOf returns how many of a workload's pods must not be on spot. The highest share of the NodeClasses that it runs on counts.
@@ -42,7 +43,7 @@ func (s *search) divideByFloors(p *plan, pods []*pod, copies map[*pod]*corev1.Po
 		return onSpot.floor > 0 && s.spread.counts[onSpot]+change[onSpot] > onSpot.limit()
 	})
 	for _, pod := range offSpot {
-		require(copies[pod], corev1.NodeSelectorRequirement{Key: karpv1.CapacityTypeLabelKey, Operator: corev1.NodeSelectorOpNotIn, Values: []string{karpv1.CapacityTypeSpot}})
+		podrules.Require(copies[pod], corev1.NodeSelectorRequirement{Key: karpv1.CapacityTypeLabelKey, Operator: corev1.NodeSelectorOpNotIn, Values: []string{karpv1.CapacityTypeSpot}})
 	}
 	// Core would otherwise add the others to the on-demand nodes that it plans.
 	for _, pod := range lo.Ternary(len(offSpot) > 0, others, nil) {

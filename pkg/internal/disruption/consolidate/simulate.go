@@ -142,7 +142,7 @@ func (s *search) pack(ctx context.Context, p *plan) error {
 			p.change.add(s.spread.partsOn(allowed[i], pod.workload), 1)
 			return
 		}
-		require(copies[pod], corev1.NodeSelectorRequirement{
+		podrules.Require(copies[pod], corev1.NodeSelectorRequirement{
 			Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpNotIn, Values: lo.Map(slices.Concat(closed, refused), func(n *node, _ int) string { return n.HostName() }),
 		})
 		left, remaining = append(left, pod), append(remaining, copies[pod])
@@ -196,17 +196,6 @@ func copyToPlace(ctx context.Context, pod *corev1.Pod) *corev1.Pod {
 		}
 	}
 	return pod
-}
-
-// require adds to each of the pod's selector terms.
-func require(pod *corev1.Pod, requirement corev1.NodeSelectorRequirement) {
-	pod.Spec.Affinity = cmp.Or(pod.Spec.Affinity, &corev1.Affinity{})
-	pod.Spec.Affinity.NodeAffinity = cmp.Or(pod.Spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
-	required := &pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	*required = cmp.Or(*required, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{}}})
-	for i, term := range (*required).NodeSelectorTerms {
-		(*required).NodeSelectorTerms[i].MatchExpressions = append(term.MatchExpressions, requirement)
-	}
 }
 
 // deal ties the pods that need new nodes to as few spread groups as keep their workloads spread, those with the fewest

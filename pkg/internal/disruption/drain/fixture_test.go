@@ -97,6 +97,7 @@ func newFixture(t *testing.T) *fixture {
 			Kube: kube, Cluster: cluster, Recorder: recorder, Clock: f.clock,
 			Provisioner: provisioning.NewProvisioner(kube, recorder, oneType{asked: &f.onSimulation}, cluster, f.clock, nil, nil),
 		},
+		StandbyOvertakes: func(_ context.Context, booting, _ *karpv1.NodeClaim) bool { return strings.HasSuffix(booting.Name, "-late") },
 		Live: kube, Surge: true, PodReadyTimeout: 10 * time.Minute, EvictionMargin: 3 * time.Second,
 	})
 	f.enforcer, f.releases = NewEnforcer(f.Core), NewReleases(f.Core)
@@ -129,6 +130,7 @@ func (f *fixture) booting(name string, annotations map[string]string) {
 		Spec:   karpv1.NodeClaimSpec{NodeClassRef: classRef},
 		Status: karpv1.NodeClaimStatus{ProviderID: name, Capacity: nodeSize, Allocatable: nodeSize},
 	}
+	claim.CreationTimestamp = metav1.NewTime(f.clock.Now())
 	f.create(claim)
 	f.Cluster.UpdateNodeClaim(claim)
 }

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 	"sigs.k8s.io/karpenter/pkg/utils/pdb"
 
+	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/podrules"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
 )
 
@@ -69,7 +70,8 @@ func (e *Mover) launch(ctx context.Context, moves []move) error {
 	}
 	// While a claim is unlaunched, core's state lacks its node, and the simulation would ask for that node again.
 	synced := e.Cluster.Synced(ctx)
-	view, err := e.simulate(ctx, podsOf(moves))
+	e.noteLateNodes(ctx, moves)
+	view, err := e.simulate(ctx, lo.Map(moves, keptOffLateNodes))
 	e.lastSimulation.simulated, e.lastSimulation.waiting = e.Clock.Now(), sets.New[workload]()
 	e.lastSimulation.destinations = sets.New[string]()
 	if err != nil {
@@ -99,8 +101,36 @@ func (e *Mover) launch(ctx context.Context, moves []move) error {
 	return e.askForNodes(ctx, moves, view, budgets)
 }
 
-// askForNodes has core's provisioner launch for the pods that it knows of. It overlooks pods under do-not-disrupt or
-// under a PodDisruptionBudget that allows no eviction, so those get their claims here.
+// noteLateNodes finds, for each pod, the booting nodes that a standby node would overtake. It leaves out the claims that
+// were made after the notice. They were offered the standby nodes, and a further one would fare no better.
+func (e *Mover) noteLateNodes(ctx context.Context, moves []move) {
+	late := map[*source][]string{}
+	for n := range e.Cluster.Nodes() {
+		if !n.Managed() || n.Initialized() {
+			continue
+		}
+		for _, s := range e.sources {
+			if n.NodeClaim.CreationTimestamp.Time.Before(s.Since) && e.StandbyOvertakes(ctx, n.NodeClaim, s.claim) {
+				late[s] = append(late[s], n.HostName())
+			}
+		}
+	}
+	for i, m := range moves {
+		moves[i].lateNodes = late[m.source]
+	}
+}
+
+func keptOffLateNodes(m move, _ int) *corev1.Pod {
+	if len(m.lateNodes) == 0 {
+		return m.pod
+	}
+	pod := m.pod.DeepCopy()
+	podrules.Require(pod, corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpNotIn, Values: m.lateNodes})
+	return pod
+}
+
+// askForNodes has core's provisioner launch for the pods that it knows of. It overlooks pods under do-not-disrupt or under
+// a PodDisruptionBudget that allows no eviction, and counts on a booting node however late. So such pods get their claims here.
 // That happens only once core has nothing left to launch, or both would launch for the same pods.
 func (e *Mover) askForNodes(ctx context.Context, moves []move, view simulation, budgets pdb.Limits) error {
 	needed := view.claimsFor(podsOf(moves))
@@ -112,7 +142,7 @@ func (e *Mover) askForNodes(ctx context.Context, moves []move, view simulation, 
 	}
 	known := lo.Filter(podsOf(moves), func(pod *corev1.Pod, _ int) bool { return budgets.IsCurrentlyReschedulable(pod, e.Clock, nil) })
 	coreView := view
-	if len(known) < len(moves) {
+	if len(known) < len(moves) || lo.SomeBy(moves, func(m move) bool { return len(m.lateNodes) > 0 }) {
 		var err error
 		if coreView, err = e.simulate(ctx, known); err != nil {
 			return err

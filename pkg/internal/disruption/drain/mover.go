@@ -32,6 +32,9 @@ type Core struct {
 	coreadapter.Simulator
 	// StaticNodePools is core's controller that keeps static NodePools at their size. It is nil if they are turned off.
 	StaticNodePools reconcile.ObjectReconciler[*karpv1.NodePool]
+	// StandbyOvertakes reports whether a booting claim is too late for the pods of one that is leaving, and a new claim
+	// would start a standby node that is ready sooner.
+	StandbyOvertakes func(ctx context.Context, booting, leaving *karpv1.NodeClaim) bool
 	// Live reads from the API server.
 	Live client.Reader
 	// Surge says whether a pod's successor is started first where its Deployment allows that, and PodReadyTimeout how
@@ -86,6 +89,8 @@ type move struct {
 	ownCause string
 	// to is the destination of its route, or nil.
 	to *corev1.Node
+	// lateNodes has the host names of the booting nodes that the pod cannot wait for.
+	lateNodes []string
 	// evictBy is zero unless the node has a deadline.
 	evictBy time.Time
 	// stays says that the pod is not to be moved yet, although room is made for it. Its eviction deadline still applies.

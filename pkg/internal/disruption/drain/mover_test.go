@@ -101,6 +101,22 @@ func TestProtectedPodsGetTheirRoomAtOnceAndStayUntilTheLastMoment(t *testing.T) 
 	f.check(f.launched() == 3, "nodes were launched twice")
 }
 
+func TestPodsDoNotCountOnABootingNodeThatAStandbyNodeWouldOvertake(t *testing.T) {
+	for booting, launches := range map[string]int{"a-soon": 0, "a-late": 1} {
+		f := newFixture(t)
+		f.nodes("a-old")
+		f.deploy(1, "a-old")
+		f.booting(booting, nil)
+		f.clock.Step(time.Second)
+		f.notice("a-old")
+		f.after(0, 1)
+		f.check(f.launched() == launches, fmt.Sprintf("beside %s, %d claims were made", booting, f.launched()))
+		f.booting("a-also-late", nil)
+		f.after(10, 1)
+		f.check(f.launched() == launches, "a node that was launched after the notice did not count")
+	}
+}
+
 func TestJobsAndBarePodsRunUntilTheLastMoment(t *testing.T) {
 	f := newFixture(t)
 	f.nodes("a-old", "a-new")

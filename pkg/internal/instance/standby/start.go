@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -16,7 +15,6 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/apis/v1alpha1"
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/disruption/drain"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instance"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/launch/placement"
@@ -85,12 +83,7 @@ func (s *starter) Start(ctx context.Context, next *placement.Placement) (launch.
 func (s *starter) launchIsTooLate(ctx context.Context) bool {
 	claims, err := instance.Claims(ctx, s.Kube, client.MatchingLabels{karpv1.NodePoolLabelKey: s.order.NodePool})
 	return err == nil && slices.ContainsFunc(claims, func(claim *karpv1.NodeClaim) bool {
-		if claim.Annotations[v1alpha1.AnnotationPreempted] == "" {
-			return false
-		}
-		// A node that ended without a notice has no deadline, which counts as one that has passed.
-		evacuation, _ := drain.Of(claim)
-		return s.storm.BootSeconds == 0 || s.Clock.Now().Add(time.Duration(s.storm.BootSeconds)*time.Second+timeToMove).After(evacuation.Deadline)
+		return isPreempted(claim) && (s.storm.BootSeconds == 0 || isTooLateFor(claim, s.Clock.Now().Add(seconds(s.storm.BootSeconds))))
 	})
 }
 

@@ -1,7 +1,9 @@
-// Package podrules reads what a pod asks of its node. It does no I/O.
+// Package podrules reads what a pod asks of its node, and adds to that for a simulation. It does no I/O.
 package podrules
 
 import (
+	"cmp"
+
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +18,17 @@ func RequiredTerms(affinity *corev1.Affinity) []corev1.NodeSelectorTerm {
 		return nil
 	}
 	return affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+}
+
+// Require adds to each of the pod's required terms, so the pod must be a copy.
+func Require(pod *corev1.Pod, requirement corev1.NodeSelectorRequirement) {
+	pod.Spec.Affinity = cmp.Or(pod.Spec.Affinity, &corev1.Affinity{})
+	pod.Spec.Affinity.NodeAffinity = cmp.Or(pod.Spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
+	required := &pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	*required = cmp.Or(*required, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{}}})
+	for i, term := range (*required).NodeSelectorTerms {
+		(*required).NodeSelectorTerms[i].MatchExpressions = append(term.MatchExpressions, requirement)
+	}
 }
 
 // PreferredTerms returns the terms that the node affinity only prefers.
