@@ -2,6 +2,16 @@ package unavailable
 
 import "github.com/samber/lo"
 
+// modestSize is the least for which it is worth moving pods to a spot pool.
+var modestSize = Size{OCPUs: 2, MemoryGB: 16}
+
+// NearlyExhausted reports whether a shortage leaves a pool only its smallest sizes, if any.
+func (v *View) NearlyExhausted(key Key) bool {
+	return lo.SomeBy(v.entries[key], func(m Entry) bool {
+		return (m.Cause == OutOfCapacity || m.Cause == LowCapacity) && m.Scope.Covers(Request{Key: key, Size: modestSize})
+	})
+}
+
 // KeepToSmallest follows the report of a shortage. A refusal says nothing about smaller sizes, so a burst of mixed sizes
 // could cost an empty pool one call for each. From the second refusal in a spot pool, this rules out every size but the
 // smallest, so that one more call shows whether the pool has any room at all.

@@ -62,14 +62,19 @@ func TestTheBillReturnsAfterRolloutsAndABurst(t *testing.T) {
 // onOnDemand has the apps launched while all spot is in the cooldown of a storm, with room for more than they now need.
 func onOnDemand(t *testing.T, fit string) *world {
 	w, apps := newWorld(t, 3, fit), tenApps()
-	for i := range 6 {
-		w.cloud.Unavailable.Preempted(unavailable.NewKey(e4, ocisim.Zone(1+i%2), spot), fmt.Sprint(i))
-	}
+	w.stormStrikes()
 	apps[2].replicas = 12
 	w.deploy(apps...)
 	w.provision()
 	w.scale(apps[2], 3)
 	return w
+}
+
+// stormStrikes puts all spot in a cooldown.
+func (w *world) stormStrikes() {
+	for i := range 6 {
+		w.cloud.Unavailable.Preempted(unavailable.NewKey(e4, ocisim.Zone(1+i%2), spot), fmt.Sprint(i))
+	}
 }
 
 func TestPodsWaitOutACooldownAndThenMoveToSpotOnce(t *testing.T) {
@@ -85,6 +90,26 @@ func TestPodsWaitOutACooldownAndThenMoveToSpotOnce(t *testing.T) {
 		w.settle()
 		onSpot := lo.EveryBy(w.claims(), func(c *karpv1.NodeClaim) bool { return c.Labels[karpv1.CapacityTypeLabelKey] == spot })
 		w.check(onSpot && w.repeated() == 0 && w.bill() <= 1.15*fresh.bill() && len(w.skewed()) == 0, "%s: a fresh fleet costs %.4f", fit, fresh.bill())
+	}
+}
+
+func TestAReturnToSpotIsNotSplitOverTheTinySizesThatAShortageLeavesUntried(t *testing.T) {
+	for refused, returns := range map[unavailable.Size]bool{{OCPUs: 1, MemoryGB: 5}: false, {OCPUs: 4, MemoryGB: 16}: true} {
+		// With a floor, the planner has core prefer spot of any size to a larger on-demand node.
+		w, web := newWorld(t, 3, exactFit, quarterOnDemand), &app{name: "web", replicas: 40, cpu: "500m", memory: "1Gi"}
+		w.stormStrikes()
+		w.deploy(web)
+		w.provision()
+		w.scale(web, 24)
+		w.skip(w.cloud.Timing.StormHold)
+		for _, shape := range []string{e4, e5, e6} {
+			for ad := 1; ad <= 3; ad++ {
+				w.cloud.Unavailable.Mark(unavailable.Scope{Key: unavailable.NewKey(shape, ocisim.Zone(ad), spot), Size: refused}, unavailable.Reason{Cause: unavailable.OutOfCapacity})
+			}
+		}
+		w.pass()
+		onSpot := w.claimsBy(karpv1.CapacityTypeLabelKey)["[spot]"]
+		w.check((onSpot > 0) == returns, "after a refusal of %+v, %d spot nodes were launched", refused, onSpot)
 	}
 }
 

@@ -26,9 +26,10 @@ func ForVoluntaryMove(ctx context.Context, hidden Hidden) context.Context {
 // MovesByChoice reports whether the context is that of a voluntary move.
 func MovesByChoice(ctx context.Context) bool { return ctx.Value(voluntaryMoveKey{}) != nil }
 
-// forVoluntaryMove applies the context's mark, if it has one, and hides two more kinds of offering:
+// forVoluntaryMove applies the context's mark, if it has one, and hides three more kinds of offering:
 //
 //   - spot in a cooldown, which a NodePool without on-demand is still offered as a last resort for pods that have no node;
+//   - spot in a nearly exhausted capacity pool, where the pods would be split over many tiny nodes;
 //   - what would exceed a service limit. Provisioning sees that, since a reading is only advice.
 func (c *Chooser) forVoluntaryMove(ctx context.Context, pool *karpv1.NodePool, snapshot *instancetype.Snapshot, offered []*cloudprovider.InstanceType) []*cloudprovider.InstanceType {
 	hidden, marked := ctx.Value(voluntaryMoveKey{}).(Hidden)
@@ -36,12 +37,13 @@ func (c *Chooser) forVoluntaryMove(ctx context.Context, pool *karpv1.NodePool, s
 		return offered
 	}
 	_, allCooling := snapshot.View.AllSpotCooldown()
-	anyCooling, anyHidden, exceeding := !snapshot.View.FirstCooldownEnd().IsZero(), false, c.exceedingLimits(snapshot, offered)
+	anyObstacle, anyHidden, exceeding := !snapshot.View.Expires().IsZero(), false, c.exceedingLimits(snapshot, offered)
 	offered = instancetype.Without(offered, func(t *cloudprovider.InstanceType, o *cloudprovider.Offering) bool {
 		hide := hidden != nil && hidden(pool.Name, t, o.CapacityType()) || exceeding.Has(typeInZone{t.Name, o.Zone()}) && o.CapacityType() != karpv1.CapacityTypeReserved
-		if !hide && anyCooling && o.CapacityType() == karpv1.CapacityTypeSpot {
-			_, cooling := snapshot.View.Cooldown(PoolOfOffering(t, o))
-			hide = cooling || allCooling
+		if !hide && anyObstacle && o.CapacityType() == karpv1.CapacityTypeSpot {
+			key := PoolOfOffering(t, o)
+			_, cooling := snapshot.View.Cooldown(key)
+			hide = cooling || allCooling || snapshot.View.NearlyExhausted(key)
 		}
 		anyHidden = anyHidden || hide
 		return hide
