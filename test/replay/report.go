@@ -106,7 +106,7 @@ func controllerUse(ctx context.Context, l *lab.Lab) (ControllerUse, error) {
 		return ControllerUse{}, fmt.Errorf("reading the controller's metrics: %w", err)
 	}
 	return ControllerUse{
-		MemoryMB: m.Sum("process_resident_memory_bytes") / (1 << 20), HeapMB: m.Sum("go_memstats_heap_alloc_bytes") / (1 << 20),
+		MemoryMB: m.Sum("process_resident_memory_bytes") / (1 << 20), HeapMB: m.Sum("go_gc_heap_live_bytes") / (1 << 20),
 		Goroutines: int(m.Sum("go_goroutines")), CPUSeconds: m.Sum("process_cpu_seconds_total"), KubernetesCalls: int(m.Sum("client_go_request_total")),
 	}, nil
 }
@@ -184,7 +184,8 @@ func (r Report) Text() string {
 		r.PodsMoved, r.MovedVoluntarily, r.MovedTwice, restTime.Minutes(), r.MovedWhileQuiet, seconds(r.QuietSeconds))
 	row("Nodes launched", "%d, and %d stopped ones started; %d launch calls refused", r.NodesLaunched, r.NodesStarted, r.RefusedLaunches)
 	row("API calls", "%d to OCI, %d to Kubernetes", r.OCICalls, last.KubernetesCalls-first.KubernetesCalls)
-	row("Controller", "%.0f to %.0f MB, %d to %d goroutines, %.1f s of CPU", first.MemoryMB, last.MemoryMB, first.Goroutines, last.Goroutines, last.CPUSeconds-first.CPUSeconds)
+	row("Controller", "%.0f to %.0f MB, of which live heap %.0f to %.0f; %d to %d goroutines; %.1f s of CPU",
+		first.MemoryMB, last.MemoryMB, first.HeapMB, last.HeapMB, first.Goroutines, last.Goroutines, last.CPUSeconds-first.CPUSeconds)
 	for _, note := range r.Notes {
 		row("Note", "%s", note)
 	}
