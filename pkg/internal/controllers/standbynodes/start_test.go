@@ -110,6 +110,10 @@ func TestAStandbyNodeOvertakesOnlyABootThatEndsTooLate(t *testing.T) {
 	setStart(170)
 	expect.Equal(t, "one that ends before a start would", overtaken(), false)
 	setStart(45)
+	f.Edit(f.pool, func() { f.pool.Spec.Replicas = new(int64(1)) })
+	expect.Equal(t, "in a static NodePool", overtaken(), false)
+	f.Edit(f.pool, func() { f.pool.Spec.Replicas = nil })
+	expect.Equal(t, "one that ends after a start would", overtaken(), true)
 	f.Launch("1")
 	expect.Equal(t, "once the standby node is taken", overtaken(), false)
 }

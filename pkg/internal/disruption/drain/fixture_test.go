@@ -58,7 +58,7 @@ func (p oneType) GetInstanceTypes(ctx context.Context, _ *karpv1.NodePool) ([]*c
 	if *p.asked != nil {
 		(*p.asked)(ctx)
 	}
-	where := scheduling.NewLabelRequirements(map[string]string{karpv1.CapacityTypeLabelKey: karpv1.CapacityTypeOnDemand, corev1.LabelTopologyZone: "z"})
+	where := scheduling.NewLabelRequirements(map[string]string{karpv1.CapacityTypeLabelKey: karpv1.CapacityTypeSpot, corev1.LabelTopologyZone: "z"})
 	return []*cloudprovider.InstanceType{{
 		Name: "only", Capacity: nodeSize, Overhead: &cloudprovider.InstanceTypeOverhead{},
 		Requirements: scheduling.NewRequirements(scheduling.NewRequirement(v1alpha1.LabelSpreadGroup, corev1.NodeSelectorOpIn, spread.Groups...)),
@@ -97,7 +97,9 @@ func newFixture(t *testing.T) *fixture {
 			Kube: kube, Cluster: cluster, Recorder: recorder, Clock: f.clock,
 			Provisioner: provisioning.NewProvisioner(kube, recorder, oneType{asked: &f.onSimulation}, cluster, f.clock, nil, nil),
 		},
-		StandbyOvertakes: func(_ context.Context, booting, _ *karpv1.NodeClaim) bool { return strings.HasSuffix(booting.Name, "-late") },
+		StandbyOvertakes: func(_ context.Context, booting, _ *karpv1.NodeClaim) bool {
+			return strings.HasSuffix(booting.Name, "-late")
+		},
 		Live: kube, Surge: true, PodReadyTimeout: 10 * time.Minute, EvictionMargin: 3 * time.Second,
 	})
 	f.enforcer, f.releases = NewEnforcer(f.Core), NewReleases(f.Core)
@@ -125,12 +127,12 @@ func (f *fixture) create(object client.Object) {
 func (f *fixture) booting(name string, annotations map[string]string) {
 	claim := &karpv1.NodeClaim{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: annotations, Finalizers: []string{karpv1.TerminationFinalizer}, Labels: map[string]string{
-			karpv1.NodePoolLabelKey: "default", v1alpha1.LabelSpreadGroup: name[:1], corev1.LabelInstanceTypeStable: "only",
+			karpv1.NodePoolLabelKey: "default", v1alpha1.LabelSpreadGroup: name[:1], corev1.LabelInstanceTypeStable: "only", karpv1.CapacityTypeLabelKey: karpv1.CapacityTypeSpot,
 		}},
 		Spec:   karpv1.NodeClaimSpec{NodeClassRef: classRef},
 		Status: karpv1.NodeClaimStatus{ProviderID: name, Capacity: nodeSize, Allocatable: nodeSize},
 	}
-	claim.CreationTimestamp = metav1.NewTime(f.clock.Now())
+	claim.CreationTimestamp = metav1.NewTime(f.clock.Now().Truncate(time.Second))
 	f.create(claim)
 	f.Cluster.UpdateNodeClaim(claim)
 }

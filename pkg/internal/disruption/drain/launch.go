@@ -19,7 +19,6 @@ import (
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 	"sigs.k8s.io/karpenter/pkg/utils/pdb"
 
-	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/instancetype/podrules"
 	"github.com/karpenter-oci/karpenter-provider-oci/pkg/internal/process/loop"
 )
 
@@ -99,34 +98,6 @@ func (e *Mover) launch(ctx context.Context, moves []move) error {
 		return nil
 	}
 	return e.askForNodes(ctx, moves, view, budgets)
-}
-
-// noteLateNodes finds, for each pod, the booting nodes that a standby node would overtake. It leaves out the claims that
-// were made after the notice. They were offered the standby nodes, and a further one would fare no better.
-func (e *Mover) noteLateNodes(ctx context.Context, moves []move) {
-	late := map[*source][]string{}
-	for n := range e.Cluster.Nodes() {
-		if !n.Managed() || n.Initialized() {
-			continue
-		}
-		for _, s := range e.sources {
-			if n.NodeClaim.CreationTimestamp.Time.Before(s.Since) && e.StandbyOvertakes(ctx, n.NodeClaim, s.claim) {
-				late[s] = append(late[s], n.HostName())
-			}
-		}
-	}
-	for i, m := range moves {
-		moves[i].lateNodes = late[m.source]
-	}
-}
-
-func keptOffLateNodes(m move, _ int) *corev1.Pod {
-	if len(m.lateNodes) == 0 {
-		return m.pod
-	}
-	pod := m.pod.DeepCopy()
-	podrules.Require(pod, corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpNotIn, Values: m.lateNodes})
-	return pod
 }
 
 // askForNodes has core's provisioner launch for the pods that it knows of. It overlooks pods under do-not-disrupt or under

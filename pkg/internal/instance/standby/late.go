@@ -15,14 +15,17 @@ import (
 )
 
 // Overtakes reports whether a booting claim is too late for the pods of a preempted one, and their NodePool has a standby
-// node that would be ready sooner.
+// node that would be ready sooner. A static NodePool replaces the preempted node whatever else is booting.
 func Overtakes(ctx context.Context, kube client.Reader, now time.Time, booting, preempted *karpv1.NodeClaim) bool {
-	var class v1alpha1.OCINodeClass
-	if !isPreempted(preempted) || kube.Get(ctx, client.ObjectKey{Name: preempted.Spec.NodeClassRef.Name}, &class, client.UnsafeDisableDeepCopy) != nil {
+	class, pool := &v1alpha1.OCINodeClass{}, &karpv1.NodePool{}
+	read := func(name string, into client.Object) bool {
+		return kube.Get(ctx, client.ObjectKey{Name: name}, into, client.UnsafeDisableDeepCopy) == nil
+	}
+	if !isPreempted(preempted) || !read(preempted.Spec.NodeClassRef.Name, class) || !read(preempted.Labels[karpv1.NodePoolLabelKey], pool) {
 		return false
 	}
-	if !slices.ContainsFunc(class.Status.StandbyNodes, func(node v1alpha1.StandbyNode) bool {
-		return node.State == v1alpha1.StandbyStopped && node.NodePool == preempted.Labels[karpv1.NodePoolLabelKey]
+	if pool.Spec.Replicas != nil || !slices.ContainsFunc(class.Status.StandbyNodes, func(node v1alpha1.StandbyNode) bool {
+		return node.State == v1alpha1.StandbyStopped && node.NodePool == pool.Name
 	}) {
 		return false
 	}
