@@ -129,6 +129,8 @@ func TestEveryBlockOfASubnetCounts(t *testing.T) {
 		d.expectOnly(t, "subnets", "", status, fmt.Sprintf("about %d free", free))
 	}
 
+	// The first block is full, so the node gets an address of the second.
+	f.Must(f.Sim.SetFreeAddresses(id, 1021))
 	f.Sim.SetSecurityRules(ocisim.EndpointSubnetID, ocisim.SecurityRule{Ingress: true, Peer: "10.8.0.0/28", Port: 6443}, ocisim.SecurityRule{Ingress: true, Peer: "10.8.0.0/28", Port: 12250})
 	_, instance := f.Launch("1")
 	if guest, _ := f.Sim.Guest(instance.ID); !guest.CutOff {
