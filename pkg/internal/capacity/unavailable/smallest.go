@@ -2,7 +2,7 @@ package unavailable
 
 import "github.com/samber/lo"
 
-// modestSize is the least for which it is worth moving pods to a spot pool.
+// modestSize is a small node. A pool that has refused it has room only for nodes that hold a few pods each.
 var modestSize = Size{OCPUs: 2, MemoryGB: 16}
 
 // NearlyExhausted reports whether a shortage leaves a pool only its smallest sizes, if any.

@@ -85,8 +85,8 @@ func TestAfterANoticeAStandbyNodeIsPreferredToSpotOnlyIfALaunchIsTooLate(t *test
 }
 
 func TestAStandbyNodeOvertakesOnlyABootThatEndsTooLate(t *testing.T) {
-	f := newFixture(t, keepOne)
-	f.awaitStandby(1)
+	f := newFixture(t, "standby: {minNodes: 2}")
+	f.awaitStandby(2)
 	preempted := f.addSpotNode()
 	booting, _ := f.Launch("1")
 	overtaken := func() bool {
@@ -114,8 +114,12 @@ func TestAStandbyNodeOvertakesOnlyABootThatEndsTooLate(t *testing.T) {
 	expect.Equal(t, "in a static NodePool", overtaken(), false)
 	f.Edit(f.pool, func() { f.pool.Spec.Replicas = nil })
 	expect.Equal(t, "one that ends after a start would", overtaken(), true)
+	launched := booting
+	booting, _ = f.Launch("1")
+	expect.Equal(t, "one that is itself a start", overtaken(), false)
+	booting = launched
 	f.Launch("1")
-	expect.Equal(t, "once the standby node is taken", overtaken(), false)
+	expect.Equal(t, "once the standby nodes are taken", overtaken(), false)
 }
 
 func TestAClaimThatFitsNoStandbyNodeTakesOneForSomeOfItsPodsOnlyIfALaunchIsTooLate(t *testing.T) {

@@ -137,7 +137,8 @@ func (p *Planner) look(ctx context.Context, budgets map[string]int, candidates [
 	offered := lo.KeyBy(candidates, (*disruption.Candidate).ProviderID)
 	for _, state := range p.Cluster.DeepCopyNodes() {
 		c := lo.FromPtr(offered[state.ProviderID()])
-		// A new node bears the bare shape as its type for a moment, and core finds no price for that.
+		// OCI's cloud controller manager briefly labels a new node with its shape alone as the instance type. Core finds no
+		// price for that, so the node is treated as one that core did not offer.
 		if c.StateNode != nil && c.Labels()[corev1.LabelInstanceTypeStable] != c.NodeClaim.Labels[corev1.LabelInstanceTypeStable] {
 			c = disruption.Candidate{}
 		}

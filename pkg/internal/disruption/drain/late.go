@@ -25,8 +25,8 @@ func (e *Mover) noteLateNodes(ctx context.Context, moves []move) {
 	}
 }
 
-// lateNodesFor leaves out the claims that were made after the notice. They were offered the standby nodes, and a further
-// one would fare no better.
+// lateNodesFor returns the booting nodes that are too late for the source's pods. It leaves out the claims that were made
+// after the notice. They were offered the standby nodes, and a further one would fare no better.
 func (e *Mover) lateNodesFor(ctx context.Context, s *source) (hostnames []string) {
 	// The source's own Record is that of the deletion, if the claim has been deleted too.
 	notice, _ := Of(s.claim)

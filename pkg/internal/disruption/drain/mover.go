@@ -32,8 +32,8 @@ type Core struct {
 	coreadapter.Simulator
 	// StaticNodePools is core's controller that keeps static NodePools at their size. It is nil if they are turned off.
 	StaticNodePools reconcile.ObjectReconciler[*karpv1.NodePool]
-	// StandbyOvertakes reports whether a booting claim is too late for the pods of one that is leaving, and a new claim
-	// would start a standby node that is ready sooner.
+	// StandbyOvertakes reports whether a booting claim is too late for the pods of one that is leaving, and their NodePool
+	// has a standby node that would be ready sooner.
 	StandbyOvertakes func(ctx context.Context, booting, leaving *karpv1.NodeClaim) bool
 	// Live reads from the API server.
 	Live client.Reader
