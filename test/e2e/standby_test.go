@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -131,19 +133,29 @@ func TestStandbyNodesKeepEveryReplicaServingThroughAStorm(t *testing.T) {
 }
 
 func TestAStandbyNodeIsStartedThoughANodeThatBootsTooLateHasRoom(t *testing.T) {
-	const boot, notice = 15 * time.Second, 45 * time.Second
-	s := start(t, lab.Config{Boot: boot, Start: time.Second, Env: []string{"PREEMPTION_NOTICE=" + notice.String()}})
+	const boot, notice = 30 * time.Minute, 10 * time.Minute
+	s := start(t, lab.Config{Start: time.Second, Env: []string{"PREEMPTION_NOTICE=" + notice.String()}})
 	s.nodeClass("default", "standby: {minNodes: 1}")
 	s.nodePool(pool{consolidateAfter: "Never"})
 	s.deploy(workload{replicas: 1, cpu: "1", packed: true})
 	spot := s.awaitPods("app", 1)[0].Spec.ProviderID
 	standby := s.awaitStandby(1)[0]
 
-	// The node for this pod never joins, and has room for both.
-	s.Sim.SetBoot(time.Hour)
+	// Date the first launch back, so that the controller measures a boot which outlasts the notice and the test.
+	first, _ := lo.Find(s.claims(), func(c karpv1.NodeClaim) bool { return c.Status.ProviderID == spot })
+	var launch map[string]json.RawMessage
+	s.must(json.Unmarshal([]byte(first.Annotations[v1alpha1.AnnotationLaunch]), &launch))
+	launch["time"] = lo.Must(json.Marshal(first.CreationTimestamp.Add(-boot)))
+	s.patch(&first, fmt.Sprintf(`{"metadata": {"annotations": {%q: %q}}}`, v1alpha1.AnnotationLaunch, lo.Must(json.Marshal(launch))))
+	s.awaitOutlook(false, "Nodes boot in 18")
+
+	// The node for this pod has room for both.
+	s.Sim.SetBoot(boot)
 	s.deploy(workload{name: "large", replicas: 1, cpu: "4200m", packed: true})
 	s.eventually(func() error {
-		return expect(lo.CountBy(s.claims(), func(c karpv1.NodeClaim) bool { return c.Status.ProviderID != "" }) == 2, "no node is booting")
+		return expect(lo.SomeBy(s.claims(), func(c karpv1.NodeClaim) bool {
+			return !slices.Contains([]string{"", spot, standby}, c.Status.ProviderID)
+		}), "no node is booting")
 	})
 	s.preempt(ocisim.Preemption{InstanceID: spot, Notice: notice})
 	s.check(s.awaitMoved("app", 1, spot)[0].Spec.ProviderID == standby, "the pod is not on the standby node")

@@ -88,6 +88,9 @@ func TestAStandbyNodeOvertakesOnlyABootThatEndsTooLate(t *testing.T) {
 	f := newFixture(t, "standby: {minNodes: 2}")
 	f.awaitStandby(2)
 	preempted := f.addSpotNode()
+	started, _ := f.Launch("1", testbed.OnDemand)
+	// Kubernetes stamps whole seconds, which cannot tell this launch from the notice that follows it.
+	f.Time.Skip(time.Second - time.Duration(f.Time.Now().Nanosecond()))
 	booting, _ := f.Launch("1")
 	overtaken := func() bool {
 		f.Must(f.Kube.Get(t.Context(), client.ObjectKeyFromObject(preempted), preempted))
@@ -115,8 +118,10 @@ func TestAStandbyNodeOvertakesOnlyABootThatEndsTooLate(t *testing.T) {
 	f.Edit(f.pool, func() { f.pool.Spec.Replicas = nil })
 	expect.Equal(t, "one that ends after a start would", overtaken(), true)
 	launched := booting
-	booting, _ = f.Launch("1")
+	booting = started
 	expect.Equal(t, "one that is itself a start", overtaken(), false)
+	booting, _ = f.Launch("1", testbed.Spot)
+	expect.Equal(t, "one that was launched after the notice", overtaken(), false)
 	booting = launched
 	f.Launch("1")
 	expect.Equal(t, "once the standby nodes are taken", overtaken(), false)

@@ -2,7 +2,6 @@ package drain
 
 import (
 	"context"
-	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -25,14 +24,10 @@ func (e *Mover) noteLateNodes(ctx context.Context, moves []move) {
 	}
 }
 
-// lateNodesFor returns the booting nodes that are too late for the source's pods. It leaves out the claims that were made
-// after the notice. They were offered the standby nodes, and a further one would fare no better.
+// lateNodesFor returns the booting nodes that are too late for the source's pods.
 func (e *Mover) lateNodesFor(ctx context.Context, s *source) (hostnames []string) {
-	// The source's own Record is that of the deletion, if the claim has been deleted too.
-	notice, _ := Of(s.claim)
 	for n := range e.Cluster.Nodes() {
-		// A creation time is in whole seconds.
-		if n.Managed() && !n.Initialized() && n.NodeClaim.CreationTimestamp.Time.Before(notice.Since.Truncate(time.Second)) && e.StandbyOvertakes(ctx, n.NodeClaim, s.claim) {
+		if n.Managed() && !n.Initialized() && e.StandbyOvertakes(ctx, n.NodeClaim, s.claim) {
 			hostnames = append(hostnames, n.HostName())
 		}
 	}

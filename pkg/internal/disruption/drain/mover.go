@@ -33,7 +33,7 @@ type Core struct {
 	// StaticNodePools is core's controller that keeps static NodePools at their size. It is nil if they are turned off.
 	StaticNodePools reconcile.ObjectReconciler[*karpv1.NodePool]
 	// StandbyOvertakes reports whether a booting claim is too late for the pods of one that is leaving, and their NodePool
-	// has a standby node that would be ready sooner.
+	// has a standby node that would be ready sooner. It must not say so of a claim that was made for those pods.
 	StandbyOvertakes func(ctx context.Context, booting, leaving *karpv1.NodeClaim) bool
 	// Live reads from the API server.
 	Live client.Reader

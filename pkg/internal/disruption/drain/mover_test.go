@@ -103,23 +103,19 @@ func TestProtectedPodsGetTheirRoomAtOnceAndStayUntilTheLastMoment(t *testing.T) 
 
 func TestPodsDoNotCountOnABootingNodeThatAStandbyNodeWouldOvertake(t *testing.T) {
 	for name, c := range map[string]struct {
-		booting string
-		// ahead is how long before the notice the booting claim was made, by its time stamp in whole seconds.
-		ahead    time.Duration
+		booting  string
 		selector map[string]string
 		launches int
 	}{
-		"in time":                            {booting: "a-soon", ahead: time.Minute},
-		"too late":                           {booting: "a-late", ahead: time.Minute, launches: 1},
-		"too late for a pod that needs spot": {booting: "a-late", ahead: time.Minute, selector: map[string]string{karpv1.CapacityTypeLabelKey: karpv1.CapacityTypeSpot}},
-		"made in the second of the notice":   {booting: "a-late", ahead: time.Second / 2},
+		"in time":                            {booting: "a-soon"},
+		"too late":                           {booting: "a-late", launches: 1},
+		"too late for a pod that needs spot": {booting: "a-late", selector: map[string]string{karpv1.CapacityTypeLabelKey: karpv1.CapacityTypeSpot}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
 			f.nodes("a-old")
 			f.deploy(1, "a-old", func(pod *corev1.Pod) { pod.Spec.NodeSelector = c.selector })
 			f.booting(c.booting, nil)
-			f.clock.Step(c.ahead)
 			f.notice("a-old")
 			f.after(0, 1)
 			f.check(f.launched() == c.launches, fmt.Sprintf("%d claims were made, want %d", f.launched(), c.launches))

@@ -30,9 +30,13 @@ func Overtakes(ctx context.Context, kube client.Reader, now time.Time, booting, 
 		return false
 	}
 	launch, _ := placement.RecordOf(booting)
+	// A launch after the notice was offered the standby nodes, and a further claim would fare no better.
+	if notice, _ := drain.Of(preempted); launch.Started || !launch.Time.Before(notice.Since) {
+		return false
+	}
 	measured := lo.FromPtr(class.Status.Storm)
 	ready := launch.Time.Add(seconds(measured.BootSeconds))
-	return !launch.Started && isTooLateFor(preempted, ready) && now.Add(seconds(measured.StartSeconds)).Before(ready)
+	return isTooLateFor(preempted, ready) && now.Add(seconds(measured.StartSeconds)).Before(ready)
 }
 
 func isPreempted(claim *karpv1.NodeClaim) bool {
