@@ -37,4 +37,6 @@ func TestTheMorningOfTheStandardDayLaunchesAndMovesLittle(t *testing.T) {
 	s.check(report.MovedVoluntarily <= last.Wanted, "%d pods of %d were moved voluntarily", report.MovedVoluntarily, last.Wanted)
 	s.check(report.Bill > 0 && report.Floor > 0 && first.HourlyFloor < first.HourlyCost, "the bill is %v and its floor %v, from %+v", report.Bill, report.Floor, first)
 	s.check(report.OCICalls > 0 && report.ControllerAtEnd.KubernetesCalls > report.ControllerAtStart.KubernetesCalls, "no calls were counted")
+	end := report.ControllerAtEnd
+	s.check(0 < end.HeapMB && end.HeapMB < end.MemoryMB, "the controller's live heap is %.0f of %.0f MB", end.HeapMB, end.MemoryMB)
 }
