@@ -299,7 +299,9 @@ func TestFullNodesTradePodsThroughLittleNewRoom(t *testing.T) {
 	w.check(len(w.skewed()) == 8, "want each pair on a node of its own")
 	before := w.bill()
 	w.settle()
-	w.check(len(w.skewed()) == 0 && w.moves() == 8 && w.bill() <= 1.3*before, "want one move for each pair, and new room for two pods; the bill was %.4f", before)
+	// The two pods of the first turn need new room. So does a later one if all freed room is in its own capacity pool, which
+	// depends on the nodes' random names. No order of eight nodes in three pools makes that more than two further pods.
+	w.check(len(w.skewed()) == 0 && w.moves() == 8 && w.bill() <= 1.35*before, "want one move for each pair, and new room for at most four pods; the bill was %.4f", before)
 }
 
 func TestASavingAlsoMakesRoomForThePodsOfACrowdedCapacityPool(t *testing.T) {

@@ -53,7 +53,7 @@ type goal struct {
 func (g goal) moving() []*pod { return slices.Concat(podsOn(g.emptied), g.thinned) }
 
 // mostTurns is how many turns the nodes that stay are thinned in. Full nodes can trade pods only through new room, and
-// with four turns a quarter of those pods need it.
+// with four turns about a quarter of those pods need it.
 const mostTurns = 4
 
 // inTurns puts the pods of nodes that go last, and the largest first in each turn.
