@@ -147,7 +147,10 @@ func TestAStandbyNodeIsStartedThoughANodeThatBootsTooLateHasRoom(t *testing.T) {
 	s.must(json.Unmarshal([]byte(first.Annotations[v1alpha1.AnnotationLaunch]), &launch))
 	launch["time"] = lo.Must(json.Marshal(first.CreationTimestamp.Add(-boot)))
 	s.patch(&first, fmt.Sprintf(`{"metadata": {"annotations": {%q: %q}}}`, v1alpha1.AnnotationLaunch, lo.Must(json.Marshal(launch))))
-	s.awaitOutlook(false, "Nodes boot in 18")
+	s.eventually(func() error {
+		measured := lo.FromPtr(s.class("default").Status.Storm).BootSeconds
+		return expect(measured >= int32(boot.Seconds()), "the measured boot is %d s", measured)
+	})
 
 	// The node for this pod has room for both.
 	s.Sim.SetBoot(boot)

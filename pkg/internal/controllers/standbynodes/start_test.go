@@ -89,6 +89,7 @@ func TestAStandbyNodeOvertakesOnlyABootThatEndsTooLate(t *testing.T) {
 	f.awaitStandby(2)
 	preempted := f.addSpotNode()
 	started, _ := f.Launch("1", testbed.OnDemand)
+	delayed := f.Claim("1", testbed.Spot)
 	// Kubernetes stamps whole seconds, which cannot tell this launch from the notice that follows it.
 	f.Time.Skip(time.Second - time.Duration(f.Time.Now().Nanosecond()))
 	booting, _ := f.Launch("1")
@@ -120,8 +121,11 @@ func TestAStandbyNodeOvertakesOnlyABootThatEndsTooLate(t *testing.T) {
 	launched := booting
 	booting = started
 	expect.Equal(t, "one that is itself a start", overtaken(), false)
+	booting = delayed
+	f.Must(f.Create(t.Context(), delayed))
+	expect.Equal(t, "one that was asked for before the notice, and launched after it", overtaken(), true)
 	booting, _ = f.Launch("1", testbed.Spot)
-	expect.Equal(t, "one that was launched after the notice", overtaken(), false)
+	expect.Equal(t, "one that was asked for after the notice", overtaken(), false)
 	booting = launched
 	f.Launch("1")
 	expect.Equal(t, "once the standby nodes are taken", overtaken(), false)

@@ -30,13 +30,15 @@ func Overtakes(ctx context.Context, kube client.Reader, now time.Time, booting, 
 		return false
 	}
 	launch, _ := placement.RecordOf(booting)
-	// A launch after the notice was offered the standby nodes, and a further claim would fare no better.
-	if notice, _ := drain.Of(preempted); launch.Started || !launch.Time.Before(notice.Since) {
+	// A claim that was made after the notice may be for these very pods, and a further one would fare no better.
+	// A creation time is in whole seconds, so within the second of the notice only the launch shows which came first.
+	notice, _ := drain.Of(preempted)
+	if earlier := booting.CreationTimestamp.Time.Before(notice.Since.Truncate(time.Second)) || launch.Time.Before(notice.Since); !earlier {
 		return false
 	}
 	measured := lo.FromPtr(class.Status.Storm)
 	ready := launch.Time.Add(seconds(measured.BootSeconds))
-	return isTooLateFor(preempted, ready) && now.Add(seconds(measured.StartSeconds)).Before(ready)
+	return !launch.Started && isTooLateFor(preempted, ready) && now.Add(seconds(measured.StartSeconds)).Before(ready)
 }
 
 func isPreempted(claim *karpv1.NodeClaim) bool {
