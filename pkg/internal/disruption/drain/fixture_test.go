@@ -132,7 +132,6 @@ func (f *fixture) booting(name string, annotations map[string]string) {
 		Spec:   karpv1.NodeClaimSpec{NodeClassRef: classRef},
 		Status: karpv1.NodeClaimStatus{ProviderID: name, Capacity: nodeSize, Allocatable: nodeSize},
 	}
-	claim.CreationTimestamp = metav1.NewTime(f.clock.Now())
 	f.create(claim)
 	f.Cluster.UpdateNodeClaim(claim)
 }
